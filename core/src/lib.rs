@@ -1,0 +1,20 @@
+//! What agentlib decides, apart from any I/O: the run machine, tools, the Vfs and decoding.
+//!
+//! Apps import `agentlib`, which re-exports the stable part of this crate.
+
+#![no_std]
+
+extern crate alloc;
+#[cfg(test)]
+extern crate std;
+
+pub mod decode;
+pub mod digest;
+pub mod provider;
+pub mod run;
+pub mod tool;
+pub mod transport;
+pub mod vfs;
+
+pub use futures_util::future::BoxFuture;
+pub use futures_util::stream::BoxStream;

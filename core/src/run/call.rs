@@ -1,0 +1,146 @@
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{ToolCall, ToolResult};
+use crate::vfs::Edit;
+
+/// A call's place in its run, as a path: `3.0` is the first call of turn 3, and `3.0/1` is the
+/// second call that it made in turn. No id is used twice, even after a revert.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CallId(String);
+
+impl CallId {
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The call that made this one, unless the model did.
+    pub fn parent(&self) -> Option<CallId> {
+        self.0.rsplit_once('/').map(|(parent, _)| parent.into())
+    }
+
+    #[doc(hidden)]
+    pub fn child(&self, index: u32) -> CallId {
+        Self(format!("{self}/{index}"))
+    }
+
+    /// How many calls lie between the model and this one.
+    pub(super) fn depth(&self) -> usize {
+        self.0.matches('/').count()
+    }
+
+    pub(super) fn descends_from(&self, other: &CallId) -> bool {
+        self.0.strip_prefix(&other.0).is_some_and(|rest| rest.starts_with('/'))
+    }
+}
+
+impl<T: Into<String>> From<T> for CallId {
+    fn from(id: T) -> Self {
+        Self(id.into())
+    }
+}
+
+impl fmt::Display for CallId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+/// A call that waits for the user's yes or no.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Question {
+    /// The call, with the arguments that it would run on.
+    #[serde(flatten)]
+    pub call: ToolCall,
+    /// What to ask.
+    #[serde(rename = "question")]
+    pub text: String,
+}
+
+/// A call whose intent is committed, as it is handed to the driver.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Execution {
+    /// The id of its run.
+    pub run_id: String,
+    /// The call, with the arguments that the hooks left.
+    pub call: ToolCall,
+    /// The same on each run of this call.
+    pub idempotency_key: String,
+    /// Where an earlier run of it got to.
+    pub checkpoint: Option<Checkpoint>,
+}
+
+/// The saved progress of a long call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// What the tool saved.
+    pub value: Value,
+    /// Its writes up to then.
+    pub edits: Vec<Edit>,
+    /// How many child calls it had made.
+    pub children: u32,
+}
+
+/// A call that has no result yet.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct OpenCall {
+    /// As it was made, before any hook.
+    pub(super) call: ToolCall,
+    pub(super) stage: Stage,
+    /// What was last asked about or started.
+    pub(super) terms: Option<Terms>,
+    /// The user agreed to `terms`.
+    pub(super) approved: bool,
+    pub(super) checkpoint: Option<Checkpoint>,
+}
+
+impl OpenCall {
+    pub(super) fn new(call: ToolCall) -> Self {
+        Self { call, stage: Stage::Waiting, terms: None, approved: false, checkpoint: None }
+    }
+
+    /// The call with the arguments that it runs on.
+    pub(super) fn effective(&self) -> ToolCall {
+        let arguments = self.terms.as_ref().map_or(&self.call.arguments, |terms| &terms.arguments);
+        ToolCall { id: self.call.id.clone(), name: self.call.name.clone(), arguments: arguments.clone() }
+    }
+}
+
+/// Exactly what would run. A consent holds only as long as these do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub(super) arguments: Value,
+    /// The tool's fingerprint.
+    pub(super) tool: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage {
+    /// Nothing has run.
+    Waiting,
+    /// The user has been asked this.
+    Asking(String),
+    /// The intent is committed, so the effect may have happened.
+    Started { idempotent: bool },
+    /// The result will come from outside.
+    Deferred,
+    /// It was cut off for this reason, and must not run again.
+    Unknown(String),
+}
+
+/// A finished call of the current turn, kept until the turn's last call finishes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct DoneCall {
+    pub(super) call: ToolCall,
+    pub(super) result: ToolResult,
+    /// A child's writes, which go to its parent's overlay.
+    pub(super) edits: Vec<Edit>,
+}

@@ -1,0 +1,171 @@
+use alloc::string::String;
+use core::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallId, HookKind, Question, ToolCall, ToolResult};
+
+/// Something that happened in a run. In JSON, `type` holds the variant's name in snake case.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunEvent {
+    /// The user said something.
+    #[non_exhaustive]
+    UserMessage {
+        /// The message's text.
+        text: String,
+    },
+    /// A provider was chosen for a turn.
+    #[non_exhaustive]
+    Routed {
+        /// Its name.
+        provider: String,
+        /// Why it was chosen.
+        reason: String,
+    },
+    /// More of the answer.
+    #[non_exhaustive]
+    TextDelta {
+        /// The new text.
+        text: String,
+    },
+    /// More of the model's thinking.
+    #[non_exhaustive]
+    ReasoningDelta {
+        /// The new text.
+        text: String,
+    },
+    /// Discard the deltas of the turn in progress.
+    TurnReset,
+    /// The model or a tool made a call. Exactly one result follows.
+    ToolCalled(ToolCall),
+    /// A call has its result.
+    ToolResult(ToolResult),
+    /// A call waits for `Runner::answer`.
+    Question(Question),
+    /// A call waits for `Runner::supply_result` or a push.
+    #[non_exhaustive]
+    ToolDeferred {
+        /// The call.
+        id: CallId,
+    },
+    /// A call was cut off, and may or may not have taken effect.
+    #[non_exhaustive]
+    OutcomeUnknown {
+        /// The call.
+        id: CallId,
+        /// Its tool.
+        name: String,
+    },
+    /// The true result of a call that the model was told is unknown.
+    OutcomeSettled(ToolResult),
+    /// A hook failed, panicked or timed out. This is not replayed.
+    #[non_exhaustive]
+    HookFailed {
+        /// Its kind.
+        hook: HookKind,
+        /// The cause.
+        error: String,
+    },
+    /// The transcript was reverted or imported. Read it again.
+    TranscriptReplaced,
+    /// What follows comes from a new process, which took up unfinished work.
+    Resumed,
+    /// Nothing more happens until a question is answered or a result supplied.
+    Paused,
+    /// The run now belongs to another device.
+    HandedOver,
+    /// The user's message has been dealt with.
+    #[non_exhaustive]
+    Finished {
+        /// Why it ended.
+        stop: Stop,
+        /// The text of the last turn.
+        text: String,
+        /// All model calls since the user's message.
+        usage: Usage,
+    },
+    /// The user's message could not be dealt with.
+    #[non_exhaustive]
+    Failed {
+        /// The cause.
+        error: String,
+    },
+}
+
+impl RunEvent {
+    /// Whether the run now waits for the app: it finished, failed, paused or moved.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Finished { .. } | Self::Failed { .. } | Self::Paused | Self::HandedOver)
+    }
+
+    #[doc(hidden)]
+    pub fn failed(error: String) -> Self {
+        Self::Failed { error }
+    }
+
+    #[doc(hidden)]
+    pub fn hook_failed(hook: HookKind, error: String) -> Self {
+        Self::HookFailed { hook, error }
+    }
+}
+
+/// Why a turn or a request ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The model was done.
+    EndTurn,
+    /// The turn reached its token limit or the end of the context.
+    MaxTokens,
+    /// The request reached its limit of turns.
+    MaxTurns,
+    /// The request used up its token budget.
+    TokenBudget,
+    /// The app cancelled it.
+    Cancelled,
+}
+
+/// Token counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Prompt tokens, the cached ones included.
+    pub input_tokens: u64,
+    /// Prompt tokens that were not computed again.
+    pub cached_tokens: u64,
+    /// Generated tokens.
+    pub output_tokens: u64,
+}
+
+impl Usage {
+    /// Puts the counts together.
+    pub fn new(input_tokens: u64, cached_tokens: u64, output_tokens: u64) -> Self {
+        Self { input_tokens, cached_tokens, output_tokens }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
+
+/// Where a run stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunStatus {
+    /// It waits for a message.
+    Idle,
+    /// It has work to do, now or when it is resumed.
+    Working,
+    /// It waits for an answer or a deferred result.
+    Paused,
+    /// It belongs to another device.
+    HandedOver,
+}

@@ -1,0 +1,193 @@
+//! The points at which an app can watch or steer a run.
+
+use alloc::string::String;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Message, RunEvent, Snapshot, ToolCall, ToolResult};
+
+/// Declares each hook once, as a variant of both [`HookKind`] and [`HookEvent`].
+macro_rules! hooks {
+    ($($(#[$doc:meta])+ $name:ident $({ $($field:ident: $type:ty),+ })?,)+) => {
+        /// When a hook runs. Each says which outcomes it heeds; it ignores the others.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum HookKind {
+            $($(#[$doc])+ $name,)+
+        }
+
+        impl HookKind {
+            /// Every kind.
+            pub const ALL: &[Self] = &[$(Self::$name),+];
+        }
+
+        /// What a hook is told. Match its variants with `..`, since they may gain fields.
+        #[derive(Debug, Clone, PartialEq, Serialize)]
+        #[serde(tag = "hook")]
+        #[non_exhaustive]
+        #[allow(missing_docs, reason = "each variant describes its fields")]
+        pub enum HookEvent {
+            $($(#[$doc])+ $name $({ $($field: $type),+ })?,)+
+        }
+
+        impl HookEvent {
+            /// The hooks that receive it.
+            pub fn kind(&self) -> HookKind {
+                match self {
+                    $(Self::$name { .. } => HookKind::$name,)+
+                }
+            }
+        }
+    };
+}
+
+hooks! {
+    /// A Runner has opened a run, which is new or was `resumed`.
+    OnRunStart { resumed: bool },
+    /// The user's `message` is about to be committed. Heeds `deny` and `replace`.
+    OnUserMessage { message: Message },
+    /// A request has ended with `event`, which is `Finished` or `Failed`.
+    OnRunEnd { event: RunEvent },
+    /// A `provider` was chosen for a turn, for this `reason`. Heeds `deny`.
+    OnRoute { provider: String, reason: String },
+    /// The `provider` is about to be asked for a turn. Heeds `deny`.
+    PreModelCall { provider: String },
+    /// The model has produced `message`, whose calls have not run. Heeds `deny`.
+    PostModelCall { message: Message },
+    /// The transcript is about to be shortened.
+    PreCompact,
+    /// A valid `call` is about to run. Heeds `deny`, `rewrite` and `ask`; a hook that fails or
+    /// times out denies the call.
+    PreToolUse { call: ToolCall, high_impact: bool },
+    /// A `call` has succeeded, and its `result` is about to be committed. Heeds `replace`.
+    PostToolUse { call: ToolCall, result: ToolResult },
+    /// A `call` failed, was refused, or was left unknown, and `result` says so. Heeds `replace`.
+    OnToolError { call: ToolCall, result: ToolResult },
+    /// A non-idempotent `call` was cut off for this `reason`. Heeds `succeeded` and `failed`.
+    OnUnknownOutcome { call: ToolCall, idempotency_key: String, reason: String },
+    /// A `snapshot` was taken.
+    OnSnapshot { snapshot: Snapshot },
+    /// The sub-agent of this `name` is starting.
+    OnSubagentStart { name: String },
+    /// The sub-agent of this `name` has ended.
+    OnSubagentEnd { name: String },
+    /// The run is suspended and its state is committed.
+    OnSuspend,
+    /// The run is back from a suspension in the same process.
+    OnResume,
+    /// The battery has fallen to `percent`, at or below the threshold.
+    OnLowBattery { percent: u8 },
+    /// The device is now on this `network`.
+    OnNetworkChange { network: Network },
+    /// The system wants memory back, and the model has been unloaded.
+    OnMemoryPressure,
+    /// The device is now in this `thermal` state.
+    OnThermalChange { thermal: Thermal },
+    /// The verified push of this `id` has taken effect.
+    OnPush { id: String },
+}
+
+impl HookEvent {
+    #[doc(hidden)]
+    pub fn after_tool(call: ToolCall, result: ToolResult) -> Self {
+        if result.is_error { Self::OnToolError { call, result } } else { Self::PostToolUse { call, result } }
+    }
+
+    /// The call that it is about, if any.
+    pub fn call(&self) -> Option<&ToolCall> {
+        match self {
+            Self::PreToolUse { call, .. }
+            | Self::PostToolUse { call, .. }
+            | Self::OnToolError { call, .. }
+            | Self::OnUnknownOutcome { call, .. } => Some(call),
+            _ => None,
+        }
+    }
+}
+
+/// What a hook decides.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum HookOutcome {
+    /// See [`carry_on`](Self::carry_on).
+    CarryOn,
+    /// See [`deny`](Self::deny).
+    Deny(String),
+    /// See [`rewrite`](Self::rewrite).
+    Rewrite(Value),
+    /// See [`ask`](Self::ask).
+    Ask(String),
+    /// See [`replace`](Self::replace).
+    Replace(String),
+    /// See [`succeeded`](Self::succeeded).
+    Succeeded(String),
+    /// See [`failed`](Self::failed).
+    Failed(String),
+}
+
+impl HookOutcome {
+    /// Changes nothing.
+    pub fn carry_on() -> Self {
+        Self::CarryOn
+    }
+
+    /// Stops the message, turn or call. Later hooks do not run.
+    pub fn deny(reason: impl Into<String>) -> Self {
+        Self::Deny(reason.into())
+    }
+
+    /// Runs the call on these arguments, which are validated again.
+    pub fn rewrite(arguments: Value) -> Self {
+        Self::Rewrite(arguments)
+    }
+
+    /// Runs the call only if the user says yes to this question.
+    pub fn ask(question: impl Into<String>) -> Self {
+        Self::Ask(question.into())
+    }
+
+    /// Commits this in place of the message's text or the tool's output.
+    pub fn replace(text: impl Into<String>) -> Self {
+        Self::Replace(text.into())
+    }
+
+    /// Settles an unknown outcome: the effect happened, with this output.
+    pub fn succeeded(output: impl Into<String>) -> Self {
+        Self::Succeeded(output.into())
+    }
+
+    /// Settles an unknown outcome: the effect did not happen, so the call may be made again.
+    pub fn failed(reason: impl Into<String>) -> Self {
+        Self::Failed(reason.into())
+    }
+}
+
+/// How the device is connected.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Network {
+    /// Not at all.
+    Offline,
+    /// By a connection that costs money, such as mobile data.
+    Metered,
+    /// By Wi-Fi or the like.
+    Unmetered,
+}
+
+/// How hot the device is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Thermal {
+    /// Cool.
+    Nominal,
+    /// Warm.
+    Fair,
+    /// Being slowed down.
+    Serious,
+    /// Close to shutting down.
+    Critical,
+}

@@ -1,0 +1,256 @@
+//! A call's way to its execution: review, consent and intent.
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use serde_json::Value;
+
+use super::limits::{MAX_CALL_DEPTH, MAX_CHILD_CALLS_PER_TURN, check_depth};
+use super::{Effect, Machine, Refusal, Verdict};
+use crate::digest::digest;
+use crate::run::call::{OpenCall, Stage, Terms};
+use crate::run::{CallId, Checkpoint, Execution, Question, Record, ToolCall, ToolResult};
+use crate::tool::ToolSpec;
+
+/// What the machine needs to know of a tool.
+#[derive(Debug, Clone)]
+pub(super) struct Traits {
+    idempotent: bool,
+    high_impact: bool,
+    fingerprint: String,
+}
+
+impl Traits {
+    pub(super) fn of(spec: &ToolSpec) -> Self {
+        Self { idempotent: spec.idempotent, high_impact: spec.high_impact, fingerprint: spec.fingerprint() }
+    }
+}
+
+/// What this process is doing about an open call. A call with none has not been looked at yet.
+#[derive(Debug, Clone)]
+pub(super) enum Activity {
+    /// Its parent, executing in this process, has asked for it.
+    Requested,
+    Reviewing,
+    Allowed {
+        arguments: Value,
+        question: Option<String>,
+    },
+    Executing {
+        stalled: bool,
+    },
+    Settling,
+}
+
+impl Machine {
+    pub(super) fn advance_calls(&mut self) {
+        let ids: Vec<CallId> = self.state.open.iter().map(|open| open.call.id.clone()).collect();
+        // Children first: a parent is settled only once they are.
+        ids.iter().rev().for_each(|id| self.recover(id));
+        ids.iter().for_each(|id| self.advance_call(id));
+    }
+
+    /// Finds the calls that a kill cut off, and that must not run again.
+    fn recover(&mut self, id: &CallId) {
+        let Some(open) = self.state.open_call(id) else { return };
+        let Stage::Started { idempotent } = open.stage else { return };
+        let still_idempotent = self.tools.get(&open.call.name).is_none_or(|tool| tool.idempotent);
+        if !(self.is_call_executing(id) || idempotent && still_idempotent) {
+            self.mark_unknown(id, "was interrupted by a restart");
+        }
+    }
+
+    fn advance_call(&mut self, id: &CallId) {
+        let Some(open) = self.state.open_call(id) else { return };
+        let activity = self.activities.get(id);
+        if let Stage::Unknown(reason) = &open.stage {
+            let unknown_below =
+                |other: &OpenCall| other.call.id.descends_from(id) && matches!(other.stage, Stage::Unknown(_));
+            if !matches!(activity, Some(Activity::Settling)) && !self.state.open.iter().any(unknown_below) {
+                let (call, idempotency_key) = (open.effective(), self.idempotency_key(open));
+                self.output.effects.push(Effect::Settle { call, idempotency_key, reason: reason.clone() });
+                self.activities.insert(id.clone(), Activity::Settling);
+            }
+            return;
+        }
+        let wanted = id.parent().is_none_or(|parent| activity.is_some() && self.is_call_executing(&parent));
+        if !wanted || open.stage == Stage::Deferred {
+            return;
+        }
+        match activity {
+            // Also after a restart, because an app update may have changed the tools or the hooks.
+            None | Some(Activity::Requested) => {
+                self.output.effects.push(Effect::Review(open.call.clone()));
+                self.activities.insert(id.clone(), Activity::Reviewing);
+            }
+            Some(Activity::Allowed { arguments, question }) => {
+                self.ask_or_start(open.clone(), arguments.clone(), question.clone())
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn ask_or_start(&mut self, open: OpenCall, mut arguments: Value, question: Option<String>) {
+        let ToolCall { id, name, .. } = open.call.clone();
+        let Some(tool) = self.tools.get(&name).cloned() else {
+            return self.refuse(&id, format!("There is no tool named {name}."));
+        };
+        // A call that is run again keeps the arguments that it was started on.
+        if let (Stage::Started { .. }, Some(terms)) = (&open.stage, &open.terms)
+            && terms.tool == tool.fingerprint
+        {
+            arguments = terms.arguments.clone();
+        }
+        let terms = Terms { arguments, tool: tool.fingerprint };
+        let same_terms = open.terms.as_ref() == Some(&terms);
+        let repeats = !tool.idempotent && self.repeats_unsettled(&open.call, &terms.arguments);
+        let warning = repeats
+            .then(|| format!("The same call to {name} was cut off earlier, and may have taken effect. Run it again?"));
+        // A question that has been put stays open, even if the hooks would no longer ask it.
+        if same_terms && matches!(open.stage, Stage::Asking(_)) {
+            return;
+        }
+        if let Some(text) = warning.or(question).filter(|_| !(same_terms && open.approved)) {
+            let question = Question { call: ToolCall::new(id, name, terms.arguments), text };
+            return self.record_synced(Record::Asked { question, tool: terms.tool });
+        }
+
+        let lasting = tool.high_impact || !tool.idempotent;
+        if lasting {
+            self.snapshot_before(&id);
+        }
+        self.record_synced(Record::Started { id: id.clone(), terms, idempotent: tool.idempotent, lasting });
+        let Some(started) = self.state.open_call(&id) else { return };
+        self.output.effects.push(Effect::Execute(Execution {
+            run_id: self.state.id.clone(),
+            call: started.effective(),
+            idempotency_key: self.idempotency_key(started),
+            checkpoint: started.checkpoint.clone(),
+        }));
+        self.activities.insert(id, Activity::Executing { stalled: false });
+    }
+
+    pub(super) fn handle_reviewed(&mut self, id: CallId, verdict: Verdict) {
+        if !matches!(self.activities.get(&id), Some(Activity::Reviewing)) {
+            return;
+        }
+        match verdict {
+            Verdict::Deny(output) => self.conclude(ToolResult::error(id, output), Vec::new(), true),
+            Verdict::Allow { arguments, question } => match check_depth(&arguments) {
+                Ok(()) => drop(self.activities.insert(id, Activity::Allowed { arguments, question })),
+                Err(refusal) => self.refuse(&id, refusal.to_string()),
+            },
+        }
+    }
+
+    pub(super) fn handle_answer(&mut self, id: CallId, approve: bool) -> Result<(), Refusal> {
+        if !self.state.open_call(&id).is_some_and(|open| matches!(open.stage, Stage::Asking(_))) {
+            return Err(Refusal::NoQuestion(id));
+        }
+        match approve {
+            true => self.record_synced(Record::Approved { id }),
+            false => self.refuse(&id, "The user declined this call.".into()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn handle_child(&mut self, call: ToolCall) -> Result<(), Refusal> {
+        let id = call.id.clone();
+        if !id.parent().is_some_and(|parent| self.is_call_executing(&parent)) {
+            return Err(Refusal::NotWaiting(id.parent().unwrap_or(id)));
+        }
+        check_depth(&call.arguments)?;
+        let done = self.state.done.get(&id);
+        let recorded = done.map(|done| &done.call).or(self.state.open_call(&id).map(|open| &open.call));
+        if recorded.is_some_and(|recorded| *recorded != call) {
+            return Err(Refusal::Diverged(id));
+        }
+        if let Some(done) = done {
+            self.output.effects.push(Effect::Deliver { result: done.result.clone(), edits: done.edits.clone() });
+            return Ok(());
+        }
+        if recorded.is_none() {
+            if id.depth() > MAX_CALL_DEPTH || self.state.done.len() + self.state.open.len() >= MAX_CHILD_CALLS_PER_TURN
+            {
+                let limits = format!(
+                    "calls nest at most {MAX_CALL_DEPTH} deep, and one turn leads to at most {MAX_CHILD_CALLS_PER_TURN}"
+                );
+                return Err(Refusal::OverLimit(limits));
+            }
+            self.record(Record::Child(call));
+        }
+        self.activities.entry(id).or_insert(Activity::Requested);
+        Ok(())
+    }
+
+    pub(super) fn handle_checkpoint(&mut self, id: CallId, checkpoint: Checkpoint) -> Result<(), Refusal> {
+        check_depth(&checkpoint.value)?;
+        if !self.is_call_executing(&id) {
+            return Err(Refusal::NotWaiting(id));
+        }
+        self.record_synced(Record::Checkpoint { id, checkpoint });
+        Ok(())
+    }
+
+    pub(super) fn handle_stalled(&mut self, id: &CallId, now: bool) {
+        if let Some(Activity::Executing { stalled }) = self.activities.get_mut(id) {
+            *stalled = now;
+        }
+    }
+
+    /// One snapshot covers a call and all its children.
+    pub(super) fn snapshot_before(&mut self, id: &CallId) {
+        let top = CallId::from(id.as_str().split('/').next().unwrap_or_default());
+        let covered = self.state.timeline.snapshots().any(|snapshot| snapshot.before_call.as_ref() == Some(&top));
+        if let Some(open) = self.state.open_call(&top).filter(|_| !covered) {
+            self.take_snapshot(open.call.name.clone(), Some(top));
+        }
+    }
+
+    /// Whether the run has open calls, none of which can move without outside help.
+    pub(super) fn all_calls_wait(&self) -> bool {
+        let waits_outside = |open: &OpenCall| match (&open.stage, self.activities.get(&open.call.id)) {
+            (Stage::Asking(_), Some(Activity::Allowed { .. })) => true,
+            (stage, _) => *stage == Stage::Deferred,
+        };
+        // Otherwise the call whose turn it was has ended, and a stalled one is about to go on.
+        let turn_may_be_held = self.state.open.iter().any(|open| open.call.id.depth() > 0 && waits_outside(open));
+        let dormant = |open: &OpenCall| match self.activities.get(&open.call.id) {
+            None => open.call.id.depth() > 0,
+            Some(Activity::Executing { stalled: true }) => turn_may_be_held,
+            Some(Activity::Executing { .. }) => !self.is_working(&open.call.id),
+            Some(_) => false,
+        };
+        self.state.open.iter().any(waits_outside)
+            && self.state.open.iter().all(|open| waits_outside(open) || dormant(open))
+    }
+
+    /// Whether some tool's code is running, and not just waiting for the run.
+    pub(super) fn is_executing(&self) -> bool {
+        let stalled =
+            self.activities.values().any(|activity| matches!(activity, Activity::Executing { stalled: true }));
+        let turn_may_be_held = self.activities.keys().any(|id| id.depth() > 0);
+        self.activities.keys().any(|id| self.is_working(id)) || (stalled && !turn_may_be_held)
+    }
+
+    pub(super) fn is_call_executing(&self, id: &CallId) -> bool {
+        matches!(self.activities.get(id), Some(Activity::Executing { .. }))
+    }
+
+    fn is_working(&self, id: &CallId) -> bool {
+        matches!(self.activities.get(id), Some(Activity::Executing { stalled: false }))
+            && !self.activities.keys().any(|other| other.descends_from(id))
+    }
+
+    fn repeats_unsettled(&self, call: &ToolCall, arguments: &Value) -> bool {
+        let mut same_tool = self.state.unsettled.iter().filter(|earlier| earlier.call.name == call.name);
+        same_tool.any(|earlier| earlier.call.arguments == call.arguments || earlier.ran_with == *arguments)
+    }
+
+    /// It covers the arguments, because a run resumed from an old export may give a new call an
+    /// old id.
+    fn idempotency_key(&self, open: &OpenCall) -> String {
+        digest(serde_json::json!([self.state.id, self.state.nonce, open.call]).to_string())
+    }
+}

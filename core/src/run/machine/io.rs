@@ -1,0 +1,182 @@
+//! What goes into the machine and what comes out.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use serde_json::Value;
+
+use crate::provider::{Draft, ModelEvent};
+use crate::run::{CallId, Checkpoint, Execution, HookEvent, Message, Record, Stop, ToolCall, ToolResult};
+use crate::vfs::{Edit, VfsError};
+
+/// A request from the app, or the answer to an [`Effect`].
+#[derive(Debug)]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Input {
+    /// Take up whatever is unfinished. This comes first, and after each `Hold`.
+    Continue,
+    /// Stop the model, commit its draft, and start nothing new.
+    Hold,
+    /// The user's message.
+    User(Message),
+    /// End the request now.
+    Cancel,
+    /// The user's answer about a call.
+    Answer { id: CallId, approve: bool },
+    /// The result of a deferred or unsettled call.
+    Supply(ToolResult),
+    /// Take a snapshot with this label.
+    Snapshot(String),
+    /// Go back to a `snapshot`, with the `edits` that [`Machine::history`](super::Machine::history) led to.
+    Revert { snapshot: u64, edits: Vec<Edit> },
+    /// Label the run local-only.
+    LocalOnly,
+    /// Give the run to another device, once no tool is running.
+    HandOver,
+    /// `CallModel` has chosen a `provider`, which `continues` drafts or does not.
+    Routed { provider: String, reason: String, continues: bool },
+    /// A piece of the turn.
+    Model(ModelEvent),
+    /// Commit the draft, without waiting for the disk.
+    SaveDraft,
+    /// `ReviewTurn` found nothing against the turn.
+    TurnAccepted,
+    /// `CallModel` or `ReviewTurn` failed.
+    ModelFailed(String),
+    /// The answer to `Review`.
+    Reviewed { id: CallId, verdict: Verdict },
+    /// The answer to `Execute`. A second one may follow a cut, with the late result.
+    Returned { id: CallId, outcome: Outcome },
+    /// The answer to `Settle`: the result for the model, and whether the outcome is now `known`.
+    Resolved { result: ToolResult, known: bool },
+    /// The answer to `WriteThrough`: the paths that failed.
+    Written(Vec<(String, VfsError)>),
+    /// An executing call makes a call of its own.
+    Child(ToolCall),
+    /// An executing call saves its progress.
+    Checkpoint { id: CallId, checkpoint: Checkpoint },
+    /// An executing call starts or stops waiting for its turn at the files.
+    Stalled { id: CallId, stalled: bool },
+}
+
+/// What validation and the hooks made of a call.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Verdict {
+    /// It may run.
+    Allow {
+        /// The arguments to run it on.
+        arguments: Value,
+        /// What the user must first agree to.
+        question: Option<String>,
+    },
+    /// It must not run, and this is its error result.
+    Deny(String),
+}
+
+/// How an execution ended.
+#[derive(Debug)]
+pub enum Outcome {
+    /// With a result, and the writes to commit with it.
+    Done(ToolResult, Vec<Edit>),
+    /// With a promise of a result from outside, and the writes to commit now.
+    Deferred(Vec<Edit>),
+    /// Without saying whether its effect happened, for this reason.
+    Cut(String),
+}
+
+/// What the driver must do about an input, in the order of the fields.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Output {
+    /// Drop the model's stream, or the review of its turn.
+    pub stop_model: bool,
+    /// Commit this. If that fails, perform nothing and discard the machine.
+    pub batch: Option<Batch>,
+    /// Then perform these.
+    pub effects: Vec<Effect>,
+}
+
+/// Records that are committed together or not at all.
+#[derive(Debug)]
+pub struct Batch {
+    /// The sequence number of the first record.
+    pub first_seq: u64,
+    /// The records.
+    pub records: Vec<Record>,
+    /// The draft that follows them.
+    pub draft: Option<Draft>,
+    /// How long the driver must wait.
+    pub durability: Durability,
+}
+
+/// How safe a commit must be before the run goes on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Durability {
+    /// It may be lost in a crash, with everything after it.
+    #[default]
+    Buffered,
+    /// It and everything before it survive a power cut.
+    Synced,
+}
+
+/// Work for the driver.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Effect {
+    /// Choose a provider and stream a turn.
+    CallModel,
+    /// Show the finished turn to the hooks.
+    ReviewTurn(Message, Stop),
+    /// Validate a call and show it to the hooks.
+    Review(ToolCall),
+    /// Run a call.
+    Execute(Execution),
+    /// Try to find out what became of a `call`.
+    Settle { call: ToolCall, idempotency_key: String, reason: String },
+    /// Stop waiting for this call's review, execution or settlement.
+    Abandon(CallId),
+    /// A call has its `result`. Give that and a child's `edits` to the parent, and end its turn.
+    Deliver { result: ToolResult, edits: Vec<Edit> },
+    /// Apply these to the mounts. `Written` must be the very next input.
+    WriteThrough(Vec<Edit>),
+    /// Tell the hooks, whose outcomes come too late to matter.
+    Notify(HookEvent),
+    /// Tell the subscribers that the run has paused.
+    Paused,
+}
+
+/// Why an input was refused. It changed nothing.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// Wait for the request to end, or cancel it.
+    #[error("the run has an unfinished request; let it finish, answer its question, or cancel it")]
+    Busy,
+    /// Use the other device.
+    #[error("the run was handed over to another device")]
+    HandedOver,
+    /// Its data may not go to another device.
+    #[error("the run is local-only, so it cannot leave this device")]
+    LocalOnly,
+    /// Send some text.
+    #[error("the message is empty")]
+    EmptyMessage,
+    /// A message is from the user, and holds text and images only.
+    #[error("a message must be from the user, and hold only text and images")]
+    NotUserMessage,
+    /// Send less.
+    #[error("{0}")]
+    OverLimit(String),
+    /// It has been answered already, or was never asked.
+    #[error("call {0} has no open question")]
+    NoQuestion(CallId),
+    /// It has its result already, or was never made.
+    #[error("call {0} is not waiting for a result")]
+    NotWaiting(CallId),
+    /// List the snapshots.
+    #[error("there is no snapshot {0}")]
+    NoSnapshot(u64),
+    /// A tool that is run again must repeat its calls exactly.
+    #[error("call {0} differs from the one made before the restart, so it was not run")]
+    Diverged(CallId),
+}

@@ -1,0 +1,283 @@
+//! The run machine. It does no I/O and reads no clock.
+
+mod calls;
+mod io;
+mod limits;
+mod results;
+mod turn;
+
+use alloc::collections::BTreeMap;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::mem::take;
+
+use calls::{Activity, Traits};
+pub use io::{Batch, Durability, Effect, Input, Outcome, Output, Refusal, Verdict};
+pub use limits::Limits;
+use turn::Turn;
+
+use super::cursor::events_of;
+use super::state::{Step, Writes};
+use super::{CallId, Cursor, History, HookEvent, Message, Record, RunState, RunStatus, Snapshot, Stop};
+use crate::provider::Draft;
+use crate::tool::ToolSpec;
+use crate::vfs::Edit;
+
+/// Decides what a run does next.
+///
+/// Give it [`Input::Continue`] first. For each [`Output`], commit the batch and only then perform
+/// the effects, whose answers come back as further inputs.
+#[derive(Debug)]
+pub struct Machine {
+    state: RunState,
+    tools: BTreeMap<String, Traits>,
+    limits: Limits,
+    owner: u32,
+    /// Where this owner's events begin.
+    start: Cursor,
+    /// Committed before this owner's first record, so that only looking at a run leaves no trace.
+    opening: Option<Record>,
+    held: bool,
+    handing_over: bool,
+    paused: bool,
+    turn: Option<Turn>,
+    /// What this process is doing about each open call. A kill loses it, and nothing else.
+    activities: BTreeMap<CallId, Activity>,
+    output: Output,
+}
+
+impl Machine {
+    /// Takes over `state`. The `owner` is a random number other than 0.
+    pub fn new(state: RunState, tools: &[ToolSpec], limits: Limits, owner: u32) -> Self {
+        let unfinished = matches!(state.status(), RunStatus::Working | RunStatus::Paused);
+        let (text, reasoning) = (state.draft.text.len(), state.draft.reasoning.len());
+        Self {
+            tools: tools.iter().map(|spec| (spec.name.clone(), Traits::of(spec))).collect(),
+            limits,
+            owner,
+            start: Cursor::after(&state, 0),
+            opening: Some(Record::Opened { owner, unfinished, text, reasoning }),
+            held: true,
+            handing_over: false,
+            paused: false,
+            turn: None,
+            activities: BTreeMap::new(),
+            output: Output::default(),
+            state,
+        }
+    }
+
+    /// The run, with every record handed out so far applied.
+    pub fn state(&self) -> &RunState {
+        &self.state
+    }
+
+    /// The transcript, without a copy.
+    pub fn messages(&self) -> Arc<Vec<Message>> {
+        self.state.messages.clone()
+    }
+
+    /// The turn in progress.
+    pub fn draft(&self) -> Option<&Draft> {
+        Some(&self.state.draft).filter(|draft| !draft.is_empty())
+    }
+
+    /// The cursor at which this owner took the run over.
+    pub fn start(&self) -> Cursor {
+        self.start
+    }
+
+    /// The cursor after the last record.
+    pub fn now(&self) -> Cursor {
+        Cursor::after(&self.state, self.owner)
+    }
+
+    /// This owner's `Opened` record, for as long as it is not in the journal.
+    pub fn opening(&self) -> Option<&Record> {
+        self.opening.as_ref()
+    }
+
+    /// Where the run stands. It is paused only once every call that can finish has.
+    pub fn status(&self) -> RunStatus {
+        match self.state.status() {
+            RunStatus::Paused if !self.paused && !self.held => RunStatus::Working,
+            status => status,
+        }
+    }
+
+    /// What a revert to `snapshot` must undo, if the run can be reverted now.
+    pub fn history(&self, snapshot: u64) -> Result<History, Refusal> {
+        self.check_owned()?;
+        if self.turn.is_some() || self.is_executing() {
+            return Err(Refusal::Busy);
+        }
+        self.state.timeline.since(snapshot).ok_or(Refusal::NoSnapshot(snapshot))
+    }
+
+    /// Takes one input.
+    pub fn handle(&mut self, input: Input) -> Result<Output, Refusal> {
+        if !matches!(input, Input::Continue | Input::Hold | Input::HandOver) {
+            self.check_owned()?;
+        }
+        let answers = matches!(input, Input::Answer { .. } | Input::Supply(_));
+        match input {
+            Input::Continue => self.held = false,
+            Input::Hold => self.hold(),
+            Input::User(message) => self.handle_user(message)?,
+            Input::Cancel => self.cancel("was cancelled"),
+            Input::Answer { id, approve } => self.handle_answer(id, approve)?,
+            Input::Supply(result) => self.handle_supplied(result)?,
+            Input::Snapshot(label) => {
+                self.take_snapshot(label, None);
+                self.sync();
+            }
+            Input::Revert { snapshot, edits } => self.revert(snapshot, edits)?,
+            Input::LocalOnly if self.state.local_only => {}
+            Input::LocalOnly => self.record_synced(Record::LocalOnly),
+            Input::HandOver if self.state.local_only => return Err(Refusal::LocalOnly),
+            Input::HandOver => {
+                self.handing_over = true;
+                self.stop_model();
+            }
+            Input::Routed { provider, reason, continues } => self.handle_routed(provider, reason, continues),
+            Input::Model(event) => self.handle_model(event),
+            Input::SaveDraft => drop(self.batch()),
+            Input::TurnAccepted => self.accept_turn(),
+            Input::ModelFailed(error) => self.fail(error),
+            Input::Reviewed { id, verdict } => self.handle_reviewed(id, verdict),
+            Input::Returned { id, outcome } => self.handle_returned(id, outcome),
+            Input::Resolved { result, known } => self.handle_resolved(result, known),
+            Input::Written(failed) => self.handle_written(failed),
+            Input::Child(call) => self.handle_child(call)?,
+            Input::Checkpoint { id, checkpoint } => self.handle_checkpoint(id, checkpoint)?,
+            Input::Stalled { id, stalled } => self.handle_stalled(&id, stalled),
+        }
+        // Whoever answers is told again if that was not enough.
+        self.paused &= !answers;
+        self.advance();
+        let mut output = take(&mut self.output);
+        if let Some(batch) = &mut output.batch {
+            batch.draft = self.draft().cloned();
+        }
+        Ok(output)
+    }
+
+    /// Starts whatever can start. Nothing else in the machine does, which is what makes `Hold` hold.
+    fn advance(&mut self) {
+        if self.state.handed_over {
+            return;
+        }
+        if let Some(writes) = &self.state.writes {
+            self.output.effects.push(Effect::WriteThrough(writes.edits.clone()));
+            return;
+        }
+        // A tool that was still running may have read something local-only.
+        self.handing_over &= !self.state.local_only;
+        if self.handing_over {
+            if !self.is_executing() {
+                self.output.effects.extend(take(&mut self.activities).into_keys().map(Effect::Abandon));
+                self.record_synced(Record::HandedOver);
+            }
+            return;
+        }
+        if !self.held {
+            self.advance_calls();
+            self.advance_turn();
+        }
+        let paused = self.all_calls_wait();
+        if paused && !self.paused {
+            self.output.effects.push(Effect::Paused);
+        }
+        self.paused = paused;
+    }
+
+    fn hold(&mut self) {
+        self.held = true;
+        self.stop_model();
+        self.sync();
+    }
+
+    fn handle_user(&mut self, message: Message) -> Result<(), Refusal> {
+        limits::check_message(&message)?;
+        if self.state.step != Step::Idle || self.handing_over {
+            return Err(Refusal::Busy);
+        }
+        self.record(Record::User(message));
+        Ok(())
+    }
+
+    fn cancel(&mut self, reason: &str) {
+        match self.state.step {
+            Step::Idle => {}
+            Step::Model => self.cancel_turn(),
+            Step::Tools => {
+                self.close_calls(|_| true, reason);
+                self.finish(Stop::Cancelled, String::new());
+            }
+        }
+    }
+
+    fn revert(&mut self, snapshot: u64, edits: Vec<Edit>) -> Result<(), Refusal> {
+        self.history(snapshot)?;
+        self.cancel("was reverted");
+        self.record_synced(Record::Reverted { snapshot });
+        self.write(Writes { edits, result: None, revertible: false });
+        Ok(())
+    }
+
+    fn take_snapshot(&mut self, label: String, before_call: Option<CallId>) {
+        let id = self.state.timeline.taken.saturating_add(1);
+        let snapshot = Snapshot { id, label, before_call, message_count: self.state.messages.len() };
+        self.record(Record::Snapshot(snapshot.clone()));
+        self.notify(HookEvent::OnSnapshot { snapshot });
+    }
+
+    fn finish(&mut self, stop: Stop, text: String) {
+        self.end(Record::Finished { stop, text, usage: self.state.usage });
+    }
+
+    fn end(&mut self, record: Record) {
+        for event in events_of(&record) {
+            self.notify(HookEvent::OnRunEnd { event });
+        }
+        self.record_synced(record);
+    }
+
+    fn check_owned(&self) -> Result<(), Refusal> {
+        if self.state.handed_over { Err(Refusal::HandedOver) } else { Ok(()) }
+    }
+
+    fn notify(&mut self, event: HookEvent) {
+        self.output.effects.push(Effect::Notify(event));
+    }
+
+    fn record(&mut self, record: Record) {
+        for record in self.opening.take().into_iter().chain([record]) {
+            self.batch().records.push(record.clone());
+            self.state.apply(record);
+        }
+    }
+
+    fn record_synced(&mut self, record: Record) {
+        self.record(record);
+        self.sync();
+    }
+
+    fn sync(&mut self) {
+        self.batch().durability = Durability::Synced;
+    }
+
+    fn batch(&mut self) -> &mut Batch {
+        let first_seq = self.state.seq.saturating_add(1);
+        self.output.batch.get_or_insert(Batch {
+            first_seq,
+            records: Vec::new(),
+            draft: None,
+            durability: Durability::Buffered,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,149 @@
+//! How a call gets its one result, and how its writes are committed.
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use super::calls::Activity;
+use super::limits::bounded;
+use super::{Effect, Machine, Outcome, Refusal};
+use crate::run::call::{OpenCall, Stage};
+use crate::run::state::Writes;
+use crate::run::{CallId, HookEvent, Record, ToolResult};
+use crate::vfs::{Edit, VfsError};
+
+impl Machine {
+    /// What the model is told of a call that was cut off for `reason` and not settled.
+    pub fn unknown_result(id: CallId, reason: &str) -> ToolResult {
+        let advice = "It may or may not have taken effect. Do not repeat it; tell the user.";
+        ToolResult::error(id, format!("The outcome is unknown: the call {reason}. {advice}"))
+    }
+
+    pub(super) fn handle_returned(&mut self, id: CallId, outcome: Outcome) {
+        let executing = self.is_call_executing(&id);
+        match outcome {
+            Outcome::Done(result, edits) if executing || self.is_unsettled(&id) => {
+                self.complete(bounded(result), edits)
+            }
+            Outcome::Deferred(edits) if executing => {
+                self.activities.remove(&id);
+                self.output.effects.push(Effect::Abandon(id.clone()));
+                self.record_synced(Record::Deferred { id: id.clone() });
+                if !edits.is_empty() && id.depth() == 0 {
+                    self.write(Writes { edits, result: None, revertible: true });
+                }
+            }
+            Outcome::Cut(reason) if executing => match self.state.open_call(&id).map(|open| &open.stage) {
+                Some(Stage::Started { idempotent: false }) => self.mark_unknown(&id, &reason),
+                _ => self.refuse(&id, format!("The call {reason}.")),
+            },
+            _ => {}
+        }
+    }
+
+    pub(super) fn handle_resolved(&mut self, result: ToolResult, known: bool) {
+        if matches!(self.activities.get(&result.id), Some(Activity::Settling)) {
+            self.conclude(bounded(result), Vec::new(), known);
+        }
+    }
+
+    pub(super) fn handle_supplied(&mut self, result: ToolResult) -> Result<(), Refusal> {
+        // A quick server can answer before the tool that asked it has returned.
+        let started = |open: &OpenCall| matches!(open.stage, Stage::Started { .. } | Stage::Deferred);
+        let unsettled = || self.state.unsettled_calls().find(|call| call.id == result.id).cloned();
+        let call =
+            self.state.open_call(&result.id).filter(|open| started(open)).map(OpenCall::effective).or_else(unsettled);
+        let (call, result) = (call.ok_or_else(|| Refusal::NotWaiting(result.id.clone()))?, bounded(result));
+        self.conclude(result.clone(), Vec::new(), true);
+        self.notify(HookEvent::after_tool(call, result));
+        Ok(())
+    }
+
+    pub(super) fn handle_written(&mut self, failed: Vec<(String, VfsError)>) {
+        let Some(writes) = &self.state.writes else { return };
+        let mut result = writes.result.clone();
+        if let Some(result) = result.as_mut().filter(|_| !failed.is_empty()) {
+            let causes: Vec<String> = failed.iter().map(|(_, error)| error.to_string()).collect();
+            *result = ToolResult::unsaved(result.clone(), &causes.join("; "));
+        }
+        self.record_synced(Record::Written { failed: failed.into_iter().map(|(path, _)| path).collect() });
+        if let Some(result) = result {
+            self.conclude(result, Vec::new(), true);
+        }
+    }
+
+    /// Commits the edits, and then the result. Edits of mounts need a step of the driver in between.
+    pub(super) fn write(&mut self, writes: Writes) {
+        let in_state = writes.edits.iter().all(|edit| !edit.mounted);
+        self.record_synced(Record::Writing(writes));
+        if in_state {
+            self.handle_written(Vec::new());
+        }
+    }
+
+    fn complete(&mut self, result: ToolResult, edits: Vec<Edit>) {
+        if edits.is_empty() || result.id.depth() > 0 {
+            return self.conclude(result, edits, true);
+        }
+        if !edits.iter().all(Edit::is_scratch) {
+            self.snapshot_before(&result.id);
+        }
+        self.write(Writes { edits, result: Some(result), revertible: true });
+    }
+
+    /// Gives a call its result, or settles it if it has been given one already.
+    pub(super) fn conclude(&mut self, result: ToolResult, edits: Vec<Edit>, known: bool) {
+        let id = result.id.clone();
+        if self.state.open_call(&id).is_some() {
+            self.close_calls(|other| other.descends_from(&id), "outlived the call that made it");
+            self.record_synced(Record::Result { result: result.clone(), edits: edits.clone(), known });
+        } else {
+            self.record_synced(Record::Settled(result.clone()));
+        }
+        if self.activities.remove(&id).is_some() {
+            self.output.effects.push(Effect::Abandon(id));
+        }
+        self.output.effects.push(Effect::Deliver { result, edits });
+    }
+
+    /// Ends a call with an error that no hook has seen.
+    pub(super) fn refuse(&mut self, id: &CallId, output: String) {
+        self.conclude_unseen(ToolResult::error(id.clone(), output), true);
+    }
+
+    fn conclude_unseen(&mut self, result: ToolResult, known: bool) {
+        let Some(call) = self.state.open_call(&result.id).map(OpenCall::effective) else { return };
+        self.conclude(result.clone(), Vec::new(), known);
+        self.notify(HookEvent::OnToolError { call, result });
+    }
+
+    /// Ends the chosen open calls at once, children first.
+    pub(super) fn close_calls(&mut self, chosen: impl Fn(&CallId) -> bool, reason: &str) {
+        let ids: Vec<CallId> = self.state.open.iter().rev().map(|open| open.call.id.clone()).filter(chosen).collect();
+        for id in ids {
+            let Some(open) = self.state.open_call(&id) else { continue };
+            match &open.stage {
+                Stage::Waiting | Stage::Asking(_) => self.refuse(&id, format!("The call {reason}, and did not run.")),
+                Stage::Started { idempotent: true } => self.refuse(&id, format!("The call {reason}.")),
+                Stage::Unknown(earlier) => self.conclude_unseen(Self::unknown_result(id, earlier), false),
+                Stage::Started { idempotent: false } | Stage::Deferred => {
+                    self.mark_unknown(&id, reason);
+                    self.conclude_unseen(Self::unknown_result(id, reason), false);
+                }
+            }
+        }
+    }
+
+    pub(super) fn mark_unknown(&mut self, id: &CallId, reason: &str) {
+        let Some(name) = self.state.open_call(id).map(|open| open.call.name.clone()) else { return };
+        self.record_synced(Record::Unknown { id: id.clone(), name, reason: reason.into() });
+        if self.is_call_executing(id) {
+            self.activities.remove(id);
+            self.output.effects.push(Effect::Abandon(id.clone()));
+        }
+    }
+
+    fn is_unsettled(&self, id: &CallId) -> bool {
+        self.state.unsettled.iter().any(|unsettled| unsettled.call.id == *id)
+    }
+}

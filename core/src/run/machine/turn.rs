@@ -1,0 +1,127 @@
+//! The model's side of the loop.
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use serde_json::Value;
+
+use super::limits::{MAX_CALLS_PER_TURN, MAX_MESSAGE_BYTES, check_depth};
+use super::{Effect, Machine};
+use crate::provider::{Draft, ModelEvent};
+use crate::run::state::Step;
+use crate::run::{Message, Part, Record, Role, Stop, ToolCall, Usage};
+
+/// What a turn in progress has beyond its draft.
+#[derive(Debug, Default)]
+pub(super) struct Turn {
+    calls: Vec<ToolCall>,
+    usage: Usage,
+    stop: Option<Stop>,
+}
+
+impl Machine {
+    pub(super) fn advance_turn(&mut self) {
+        if self.state.step != Step::Model || self.turn.is_some() {
+            return;
+        }
+        let spent = self.state.usage.input_tokens.saturating_add(self.state.usage.output_tokens);
+        if self.state.request_turns >= self.limits.max_turns {
+            self.finish(Stop::MaxTurns, String::new());
+        } else if self.limits.token_budget.is_some_and(|budget| spent >= budget) {
+            self.finish(Stop::TokenBudget, String::new());
+        } else {
+            self.turn = Some(Turn::default());
+            self.output.effects.push(Effect::CallModel);
+        }
+    }
+
+    pub(super) fn handle_routed(&mut self, provider: String, reason: String, continues: bool) {
+        if self.turn.is_none() {
+            return;
+        }
+        if self.draft().is_some_and(|draft| !continues || draft.provider != provider) {
+            self.record(Record::TurnReset);
+        }
+        self.state.draft.provider.clone_from(&provider);
+        self.record(Record::Routed { provider, reason });
+    }
+
+    pub(super) fn handle_model(&mut self, event: ModelEvent) {
+        let Some(turn) = &mut self.turn else { return };
+        let draft = &mut self.state.draft;
+        match event {
+            ModelEvent::Text(text) => draft.text.push_str(&text),
+            ModelEvent::Reasoning(text) => draft.reasoning.push_str(&text),
+            ModelEvent::Progress(notes) => draft.progress.push_str(&notes),
+            ModelEvent::Usage(usage) => turn.usage = usage,
+            ModelEvent::Call { .. } if turn.calls.len() >= MAX_CALLS_PER_TURN => {
+                return self.fail(format!("the model made more than {MAX_CALLS_PER_TURN} calls in one turn"));
+            }
+            ModelEvent::Call { name, arguments } => {
+                // A string fails validation, so the model is told.
+                let arguments =
+                    check_depth(&arguments).map_or_else(|refusal| Value::String(refusal.to_string()), |()| arguments);
+                let id = format!("{}.{}", self.state.turns.saturating_add(1), turn.calls.len());
+                turn.calls.push(ToolCall::new(id, name, arguments));
+            }
+            ModelEvent::Reset => {
+                turn.calls.clear();
+                let provider = draft.provider.clone();
+                self.record(Record::TurnReset);
+                self.state.draft.provider = provider;
+            }
+            ModelEvent::Done(stop) => {
+                turn.stop = Some(stop);
+                self.output.effects.push(Effect::ReviewTurn(message_of(draft, turn.calls.clone()), stop));
+            }
+        }
+        let Draft { text, reasoning, progress, .. } = &self.state.draft;
+        if text.len() + reasoning.len() + progress.len() > MAX_MESSAGE_BYTES {
+            self.fail("the model's turn is longer than 32 MiB".into());
+        }
+    }
+
+    pub(super) fn accept_turn(&mut self) {
+        if let Some(Turn { calls, usage, stop: Some(stop) }) = self.stop_model() {
+            self.commit_turn(calls, usage, stop);
+        }
+    }
+
+    /// Keeps the text that the user has seen, and drops the calls.
+    pub(super) fn cancel_turn(&mut self) {
+        let usage = self.stop_model().map(|turn| turn.usage).unwrap_or_default();
+        self.commit_turn(Vec::new(), usage, Stop::Cancelled);
+    }
+
+    pub(super) fn fail(&mut self, error: String) {
+        if self.stop_model().is_none() {
+            return;
+        }
+        if self.draft().is_some() {
+            self.record(Record::TurnReset);
+        }
+        self.end(Record::Failed { error });
+    }
+
+    pub(super) fn stop_model(&mut self) -> Option<Turn> {
+        self.output.stop_model = true;
+        self.turn.take()
+    }
+
+    fn commit_turn(&mut self, calls: Vec<ToolCall>, usage: Usage, stop: Stop) {
+        let message = message_of(&self.state.draft, calls);
+        let text = message.text();
+        self.record(Record::Turn { message, usage });
+        // A turn with calls is synced along with the first of their intents or results.
+        if self.state.step != Step::Tools {
+            self.finish(stop, text);
+        }
+    }
+}
+
+fn message_of(draft: &Draft, calls: Vec<ToolCall>) -> Message {
+    let reasoning = (!draft.reasoning.is_empty()).then(|| Part::Reasoning(draft.reasoning.clone()));
+    let text = (!draft.text.is_empty()).then(|| Part::Text(draft.text.clone()));
+    Message::new(Role::Assistant, reasoning.into_iter().chain(text).chain(calls.into_iter().map(Part::Call)))
+}

@@ -1,0 +1,161 @@
+use alloc::string::String;
+use alloc::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::CallId;
+use crate::vfs::Bytes;
+
+/// One entry of a transcript. Clones share their parts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    role: Role,
+    parts: Arc<[Part]>,
+}
+
+impl Message {
+    /// A message of these parts.
+    pub fn new(role: Role, parts: impl IntoIterator<Item = Part>) -> Self {
+        Self { role, parts: parts.into_iter().collect() }
+    }
+
+    /// A user's text.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, [Part::Text(text.into())])
+    }
+
+    /// Who it is from.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// Its content.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// Its text parts, joined.
+    pub fn text(&self) -> String {
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None })
+            .collect()
+    }
+
+    /// Its reasoning parts, joined.
+    pub fn reasoning(&self) -> String {
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Reasoning(text) = part { Some(text.as_str()) } else { None })
+            .collect()
+    }
+
+    /// The calls that it makes.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+    }
+
+    /// The results that it carries.
+    pub fn results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.parts.iter().filter_map(|part| if let Part::Result(result) = part { Some(result) } else { None })
+    }
+
+    pub(super) fn results_mut(&mut self) -> impl Iterator<Item = &mut ToolResult> {
+        let parts = Arc::make_mut(&mut self.parts).iter_mut();
+        parts.filter_map(|part| if let Part::Result(result) = part { Some(result) } else { None })
+    }
+}
+
+impl<T: Into<String>> From<T> for Message {
+    fn from(text: T) -> Self {
+        Self::user(text)
+    }
+}
+
+/// The author of a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The user.
+    User,
+    /// The model.
+    Assistant,
+    /// The tools. It holds one result for each call of the message before it, in the same order.
+    Tool,
+}
+
+/// A piece of a message.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Part {
+    /// Text.
+    Text(String),
+    /// The model's thinking.
+    Reasoning(String),
+    /// A call that the model made.
+    Call(ToolCall),
+    /// The result of a call.
+    Result(ToolResult),
+    /// A picture.
+    Image {
+        /// Such as `image/png`.
+        media_type: String,
+        /// The encoded file.
+        data: Bytes,
+    },
+}
+
+/// A request to run a tool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Unique within the run.
+    pub id: CallId,
+    /// The tool's name.
+    pub name: String,
+    /// Its arguments.
+    pub arguments: Value,
+}
+
+impl ToolCall {
+    /// Puts a call together.
+    pub fn new(id: impl Into<CallId>, name: impl Into<String>, arguments: Value) -> Self {
+        Self { id: id.into(), name: name.into(), arguments }
+    }
+}
+
+/// What came of a call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The call's id.
+    pub id: CallId,
+    /// What the model reads.
+    pub output: String,
+    /// The call failed, was refused, or has an unknown outcome.
+    pub is_error: bool,
+}
+
+impl ToolResult {
+    /// A success.
+    pub fn ok(id: impl Into<CallId>, output: impl Into<String>) -> Self {
+        Self { id: id.into(), output: output.into(), is_error: false }
+    }
+
+    /// A failure.
+    pub fn error(id: impl Into<CallId>, output: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::ok(id, output) }
+    }
+
+    /// What the model is told when a call ran but its writes could not be applied.
+    #[doc(hidden)]
+    pub fn unsaved(self, cause: &str) -> Self {
+        Self::error(
+            self.id,
+            alloc::format!("The call ran, but a file was not saved: {cause}. Its output was: {}", self.output),
+        )
+    }
+}

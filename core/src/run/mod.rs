@@ -1,0 +1,23 @@
+//! A run: its messages, its state, the records that change it and the machine that writes them.
+
+mod call;
+mod cursor;
+mod event;
+mod hook;
+mod lineage;
+mod machine;
+mod message;
+mod record;
+mod state;
+mod timeline;
+
+pub use call::{CallId, Checkpoint, Execution, Question};
+pub use cursor::{Cursor, Follower};
+pub use event::{RunEvent, RunStatus, Stop, Usage};
+pub use hook::{HookEvent, HookKind, HookOutcome, Network, Thermal};
+pub use lineage::Ancestry;
+pub use machine::{Batch, Durability, Effect, Input, Limits, Machine, Outcome, Output, Refusal, Verdict};
+pub use message::{Message, Part, Role, ToolCall, ToolResult};
+pub use record::Record;
+pub use state::{FORMAT_VERSION, RunState, StateError};
+pub use timeline::{History, Reversal, Snapshot};

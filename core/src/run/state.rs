@@ -1,0 +1,270 @@
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::call::{DoneCall, OpenCall, Stage};
+use super::lineage::Lineage;
+use super::timeline::Timeline;
+use super::{Ancestry, CallId, Message, Question, RunStatus, Snapshot, ToolCall, ToolResult, Usage};
+use crate::provider::Draft;
+use crate::vfs::{Edit, Files, Node, SCRATCH, Tree};
+
+/// The version of the stored formats that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// All that a run is: its messages, open calls, files, scratch state and snapshots. It holds no
+/// connection and no secret.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunState {
+    format: u32,
+    pub(super) id: String,
+    pub(super) agent: String,
+    /// Random, so that runs with the same id have different idempotency keys.
+    pub(super) nonce: u32,
+    pub(super) seq: u64,
+    pub(super) lineage: Lineage,
+    pub(super) local_only: bool,
+    pub(super) handed_over: bool,
+    pub(super) step: Step,
+    pub(super) turns: u64,
+    /// Turns and tokens since the last user message.
+    pub(super) request_turns: u32,
+    pub(super) usage: Usage,
+    pub(super) messages: Arc<Vec<Message>>,
+    pub(super) draft: Draft,
+    pub(super) open: Vec<OpenCall>,
+    pub(super) done: BTreeMap<CallId, DoneCall>,
+    pub(super) unsettled: Vec<Unsettled>,
+    pub(super) writes: Option<Writes>,
+    pub(super) files: Tree,
+    pub(super) timeline: Timeline,
+    /// The agent's `/memory`, carried by exports only.
+    #[serde(default, skip_serializing_if = "Tree::is_empty")]
+    memory: Tree,
+}
+
+impl RunState {
+    /// The state as versioned JSON.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("every map in the state has string keys")
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
+    pub fn from_json(json: &str) -> Result<Self, StateError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let json = json.trim_start_matches('\u{feff}');
+        let damaged = |error: serde_json::Error| StateError::Damaged(error.to_string());
+        let Versioned { format } = serde_json::from_str(json).map_err(damaged)?;
+        if format > FORMAT_VERSION {
+            return Err(StateError::NewerFormat(format));
+        }
+        let state: Self = serde_json::from_str(json).map_err(damaged)?;
+        state.check()?;
+        Ok(state)
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The name of the agent that started it.
+    pub fn agent(&self) -> &str {
+        &self.agent
+    }
+
+    /// The number of the last record that it includes.
+    pub fn sequence(&self) -> u64 {
+        self.seq
+    }
+
+    /// Where it stands.
+    pub fn status(&self) -> RunStatus {
+        let waits = |open: &OpenCall| matches!(open.stage, Stage::Asking(_) | Stage::Deferred);
+        match self.step {
+            _ if self.handed_over => RunStatus::HandedOver,
+            Step::Idle => RunStatus::Idle,
+            Step::Tools if self.open.iter().any(waits) => RunStatus::Paused,
+            Step::Model | Step::Tools => RunStatus::Working,
+        }
+    }
+
+    /// Whether its data must stay on the device.
+    pub fn is_local_only(&self) -> bool {
+        self.local_only
+    }
+
+    /// The transcript.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// How many model turns it has finished.
+    pub fn turn_index(&self) -> u64 {
+        self.turns
+    }
+
+    /// The questions that wait for an answer.
+    pub fn questions(&self) -> Vec<Question> {
+        let question = |open: &OpenCall| match &open.stage {
+            Stage::Asking(text) => Some(Question { call: open.effective(), text: text.clone() }),
+            _ => None,
+        };
+        self.open.iter().filter_map(question).collect()
+    }
+
+    /// The calls that have started and have no result yet, deferred ones included.
+    pub fn inflight_calls(&self) -> Vec<ToolCall> {
+        let started = self.open.iter().filter(|open| matches!(open.stage, Stage::Started { .. } | Stage::Deferred));
+        started.map(OpenCall::effective).collect()
+    }
+
+    /// The calls whose outcome is still unknown.
+    pub fn unsettled_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.unsettled.iter().map(|unsettled| &unsettled.call)
+    }
+
+    /// Its snapshots, oldest first.
+    pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        self.timeline.snapshots()
+    }
+
+    /// A value that a tool has stored.
+    pub fn scratch(&self, key: &str) -> Option<Value> {
+        serde_json::from_slice(&self.file(&format!("{SCRATCH}{key}"))?).ok()
+    }
+
+    /// The file at an absolute path of the run's own tree, which leaves out mounts.
+    pub fn file(&self, path: &str) -> Option<crate::vfs::Bytes> {
+        match self.files.read(path) {
+            Ok(Some(Node::File(bytes))) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    pub(super) fn open_call(&self, id: &CallId) -> Option<&OpenCall> {
+        self.open.iter().find(|open| open.call.id == *id)
+    }
+
+    /// Refuses a state from which the machine could never move on.
+    fn check(&self) -> Result<(), StateError> {
+        let last_calls = || self.messages.last().into_iter().flat_map(Message::calls);
+        let rooted = |open: &OpenCall| match open.call.id.parent() {
+            Some(parent) => self.open_call(&parent).is_some(),
+            None => last_calls().any(|call| call.id == open.call.id),
+        };
+        let tracked = |call: &ToolCall| self.open_call(&call.id).is_some() || self.done.contains_key(&call.id);
+        let sound = (self.step == Step::Tools) != self.open.is_empty()
+            && self.open.iter().all(rooted)
+            && last_calls().all(tracked);
+        if !sound {
+            return Err(StateError::Damaged("its open calls do not match its messages".into()));
+        }
+        if self.seq > i64::MAX as u64 / 2 {
+            return Err(StateError::Damaged("its sequence number is out of range".into()));
+        }
+        Ok(())
+    }
+}
+
+/// For the driver and its stores.
+#[doc(hidden)]
+impl RunState {
+    pub fn new(id: String, agent: String, nonce: u32) -> Self {
+        Self {
+            format: FORMAT_VERSION,
+            id,
+            agent,
+            nonce,
+            seq: 0,
+            lineage: Lineage::default(),
+            local_only: false,
+            handed_over: false,
+            step: Step::Idle,
+            turns: 0,
+            request_turns: 0,
+            usage: Usage::default(),
+            messages: Arc::default(),
+            draft: Draft::default(),
+            open: Vec::new(),
+            done: BTreeMap::new(),
+            unsettled: Vec::new(),
+            writes: None,
+            files: Tree::default(),
+            timeline: Timeline::default(),
+            memory: Tree::default(),
+        }
+    }
+
+    /// How this copy relates to the `journal`'s.
+    pub fn ancestry(&self, journal: &Self) -> Ancestry {
+        if self.nonce != journal.nonce {
+            return Ancestry::Diverged;
+        }
+        self.lineage.compare(self.seq, &journal.lineage, journal.seq)
+    }
+
+    /// The draft changes with each token, so stores keep it in a slot beside the numbered records.
+    pub fn draft_mut(&mut self) -> &mut Draft {
+        &mut self.draft
+    }
+
+    pub fn memory_mut(&mut self) -> &mut Tree {
+        &mut self.memory
+    }
+
+    pub fn own_files(&self) -> &Tree {
+        &self.files
+    }
+
+    /// The copy that the other device resumes.
+    pub fn for_new_device(self) -> Self {
+        Self { handed_over: false, ..self }
+    }
+}
+
+/// Why stored state cannot be read.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StateError {
+    /// A newer release wrote it.
+    #[error("the saved run has format version {0}, but this build reads up to {FORMAT_VERSION}; update the app")]
+    NewerFormat(u32),
+    /// It is cut short, altered, or not a run at all.
+    #[error("the saved run is damaged: {0}")]
+    Damaged(String),
+}
+
+/// What the run does next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Step {
+    Idle,
+    Model,
+    Tools,
+}
+
+/// A call that may or may not have taken effect.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Unsettled {
+    pub(super) call: ToolCall,
+    /// Its arguments after the hooks.
+    pub(super) ran_with: Value,
+}
+
+/// Committed writes that may not have reached their mounts yet.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Writes {
+    pub(super) edits: Vec<Edit>,
+    pub(super) result: Option<ToolResult>,
+    /// They are a call's. Those that carry out a revert are not themselves revertible.
+    pub(super) revertible: bool,
+}

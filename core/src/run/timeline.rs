@@ -1,0 +1,130 @@
+//! Snapshots. Each is a place in the transcript and a log of what has changed since.
+
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallId, ToolCall};
+use crate::vfs::{Edit, Overlay, Root, VfsError};
+
+/// Beyond this many, the oldest automatic snapshot is dropped. Those that the app asked for stay.
+const AUTOMATIC_SNAPSHOTS: usize = 64;
+
+/// A point that a run can be reverted to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Unique within the run.
+    pub id: u64,
+    /// The app's label, or the tool that it was taken before.
+    pub label: String,
+    /// The call that it was taken before, unless the app asked for it.
+    pub before_call: Option<CallId>,
+    /// The length of the transcript at the time.
+    pub message_count: usize,
+}
+
+/// What a revert could not undo.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Reversal {
+    /// Non-idempotent and high-impact calls since the snapshot, whose outside effects remain.
+    pub standing_effects: Vec<ToolCall>,
+    /// Files left as they are, because someone else has changed them or they cannot be written.
+    pub kept_files: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Timeline {
+    pub(super) taken: u64,
+    spans: Vec<Span>,
+}
+
+/// A snapshot, and what happened between it and the next.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Span {
+    pub(super) snapshot: Snapshot,
+    /// The model's calls that had no result at the time.
+    pub(super) open: Vec<CallId>,
+    pub(super) effects: Vec<ToolCall>,
+    edits: Vec<Edit>,
+}
+
+impl Timeline {
+    pub(super) fn snapshots(&self) -> impl DoubleEndedIterator<Item = &Snapshot> {
+        self.spans.iter().map(|span| &span.snapshot)
+    }
+
+    pub(super) fn push(&mut self, snapshot: Snapshot, open: Vec<CallId>) {
+        self.taken = snapshot.id;
+        self.spans.push(Span { snapshot, open, effects: Vec::new(), edits: Vec::new() });
+        let mut automatic = (0..self.spans.len()).filter(|&index| self.spans[index].snapshot.before_call.is_some());
+        if let Some(oldest) = automatic.next()
+            && automatic.count() >= AUTOMATIC_SNAPSHOTS
+        {
+            let dropped = self.spans.remove(oldest);
+            if let Some(earlier) = self.spans[..oldest].last_mut() {
+                earlier.effects.extend(dropped.effects);
+                earlier.edits.extend(dropped.edits);
+            }
+        }
+    }
+
+    pub(super) fn note_edit(&mut self, edit: Edit) {
+        if let Some(span) = self.spans.last_mut() {
+            span.edits.push(edit);
+        }
+    }
+
+    pub(super) fn note_effect(&mut self, call: ToolCall) {
+        if let Some(span) = self.spans.last_mut()
+            && span.effects.iter().all(|noted| noted.id != call.id)
+        {
+            span.effects.push(call);
+        }
+    }
+
+    /// The edits and the effects since snapshot `id`.
+    pub(super) fn since(&self, id: u64) -> Option<History> {
+        let spans = &self.spans[self.position(id)?..];
+        Some(History {
+            edits: spans.iter().flat_map(|span| span.edits.iter().cloned()).collect(),
+            effects: spans.iter().flat_map(|span| span.effects.iter().cloned()).collect(),
+        })
+    }
+
+    /// Makes `id` the last snapshot. It keeps the later ones' effects, which still stand.
+    pub(super) fn rewind(&mut self, id: u64) -> Option<&Span> {
+        let later = self.spans.split_off(self.position(id)? + 1);
+        let span = self.spans.last_mut()?;
+        span.edits.clear();
+        span.effects.extend(later.into_iter().flat_map(|span| span.effects));
+        Some(span)
+    }
+
+    fn position(&self, id: u64) -> Option<usize> {
+        self.spans.iter().position(|span| span.snapshot.id == id)
+    }
+}
+
+/// What a run has done since a snapshot.
+pub struct History {
+    edits: Vec<Edit>,
+    effects: Vec<ToolCall>,
+}
+
+impl History {
+    /// The edits that take back the run's own writes, and what they leave standing.
+    pub fn undo(self, root: &Arc<Root>) -> Result<(Vec<Edit>, Reversal), VfsError> {
+        let overlay = Overlay::new(root.clone());
+        let mut kept_files = Vec::new();
+        for edit in self.edits.iter().rev() {
+            if !kept_files.contains(&edit.path) && overlay.apply(&edit.reversed()).is_err() {
+                kept_files.push(edit.path.clone());
+            }
+        }
+        Ok((root.edits_of(&overlay)?, Reversal { standing_effects: self.effects, kept_files }))
+    }
+}

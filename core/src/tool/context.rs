@@ -1,0 +1,104 @@
+use alloc::string::String;
+use alloc::sync::Arc;
+
+use serde_json::Value;
+
+use super::ToolError;
+use crate::BoxFuture;
+use crate::run::{CallId, Execution};
+use crate::vfs::{Vfs, VfsError};
+
+/// What a running tool can reach.
+#[derive(Clone)]
+pub struct ToolContext {
+    execution: Arc<Execution>,
+    vfs: Vfs,
+    host: Arc<dyn CallHost>,
+}
+
+/// The driver's side of a [`ToolContext`], whose methods of the same names say what each does.
+#[expect(missing_docs)]
+pub trait CallHost: Send + Sync {
+    fn now_ms(&self) -> i64;
+    fn is_local_only(&self) -> bool;
+    fn is_cancelled(&self) -> bool;
+    fn cancelled(&self) -> BoxFuture<'_, ()>;
+    fn checkpoint(&self, value: Value) -> BoxFuture<'_, Result<(), ToolError>>;
+    fn call(&self, name: String, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>>;
+}
+
+impl ToolContext {
+    #[doc(hidden)]
+    pub fn new(execution: Arc<Execution>, vfs: Vfs, host: Arc<dyn CallHost>) -> Self {
+        Self { execution, vfs, host }
+    }
+
+    /// The id of the run.
+    pub fn run_id(&self) -> &str {
+        &self.execution.run_id
+    }
+
+    /// The id of this call within the run.
+    pub fn call_id(&self) -> &CallId {
+        &self.execution.call.id
+    }
+
+    /// The same each time this call is run, and different for every other. Pass it to servers
+    /// that can drop a repeated request.
+    pub fn idempotency_key(&self) -> &str {
+        &self.execution.idempotency_key
+    }
+
+    /// The run's files.
+    pub fn vfs(&self) -> &Vfs {
+        &self.vfs
+    }
+
+    /// Milliseconds since the Unix epoch.
+    pub fn now_ms(&self) -> i64 {
+        self.host.now_ms()
+    }
+
+    /// Whether the run's data must stay on the device. A tool that uses the network should check.
+    pub fn is_local_only(&self) -> bool {
+        self.host.is_local_only()
+    }
+
+    /// A value that a tool of this run has stored. The model never sees these.
+    pub async fn scratch(&self, key: &str) -> Result<Option<Value>, VfsError> {
+        self.vfs.scratch(key).await
+    }
+
+    /// Stores a value, or removes it if it is null. Like a file, it commits with the result.
+    pub async fn set_scratch(&self, key: &str, value: Value) -> Result<(), VfsError> {
+        self.vfs.set_scratch(key, &value).await
+    }
+
+    /// Durably saves the call's progress, and its writes so far.
+    pub async fn checkpoint(&self, value: Value) -> Result<(), ToolError> {
+        self.host.checkpoint(value).await
+    }
+
+    /// The last checkpoint from before a kill, if this call is being run again.
+    pub fn last_checkpoint(&self) -> Option<&Value> {
+        self.execution.checkpoint.as_ref().map(|checkpoint| &checkpoint.value)
+    }
+
+    /// Calls another tool, through validation, hooks and the journal.
+    ///
+    /// When this tool is run again after a kill, it gets the recorded results back, provided that
+    /// it makes the same calls in the same order. A call that differs fails, and does not run.
+    pub fn call(&self, name: &str, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>> {
+        self.host.call(name.into(), arguments)
+    }
+
+    /// Whether the run has stopped waiting for this call, after a cancellation or a time-out.
+    pub fn is_cancelled(&self) -> bool {
+        self.host.is_cancelled()
+    }
+
+    /// Resolves once [`is_cancelled`](Self::is_cancelled) is true.
+    pub async fn cancelled(&self) {
+        self.host.cancelled().await;
+    }
+}

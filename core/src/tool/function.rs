@@ -1,0 +1,105 @@
+use alloc::boxed::Box;
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use core::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Example, Schema, Tool, ToolContext, ToolError, ToolSpec};
+use crate::BoxFuture;
+
+type Execute = dyn Fn(Value, ToolContext) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
+
+/// A tool made from an async closure by [`tool`] or `typed_tool`.
+#[derive(Clone)]
+pub struct FnTool {
+    spec: ToolSpec,
+    execute: Arc<Execute>,
+}
+
+/// A tool over JSON arguments. The model reads a string output as it is, and any other as JSON.
+pub fn tool<F, Fut, Output>(
+    name: impl Into<String>,
+    description: impl Into<String>,
+    schema: Schema,
+    execute: F,
+) -> FnTool
+where
+    F: Fn(Value, ToolContext) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Output, ToolError>> + Send + 'static,
+    Output: Serialize,
+{
+    let execute = move |arguments, context| -> BoxFuture<'static, _> {
+        let running = execute(arguments, context);
+        Box::pin(async move {
+            // The tool has succeeded by now, so calling this a failure would invite a repeat.
+            let output =
+                serde_json::to_value(running.await?).map_err(|error| ToolError::unknown_outcome(error.to_string()))?;
+            Ok(match output {
+                Value::String(text) => text,
+                json => json.to_string(),
+            })
+        })
+    };
+    FnTool { spec: ToolSpec::new(name, description, schema), execute: Arc::new(execute) }
+}
+
+/// A tool over a struct, from which its schema is derived.
+#[cfg(feature = "schemars")]
+pub fn typed_tool<Arguments, F, Fut, Output>(
+    name: impl Into<String>,
+    description: impl Into<String>,
+    execute: F,
+) -> FnTool
+where
+    Arguments: serde::de::DeserializeOwned + schemars::JsonSchema,
+    F: Fn(Arguments, ToolContext) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Output, ToolError>> + Send + 'static,
+    Output: Serialize,
+{
+    tool(name, description, Schema::of::<Arguments>(), move |arguments, context| {
+        let running = serde_json::from_value(arguments).map(|arguments| execute(arguments, context));
+        async move { running?.await }
+    })
+}
+
+impl FnTool {
+    /// Sets [`ToolSpec::idempotent`]. The default, `false`, is the safe one.
+    #[must_use]
+    pub fn idempotent(mut self, idempotent: bool) -> Self {
+        self.spec.idempotent = idempotent;
+        self
+    }
+
+    /// Sets [`ToolSpec::high_impact`].
+    #[must_use]
+    pub fn high_impact(mut self, high_impact: bool) -> Self {
+        self.spec.high_impact = high_impact;
+        self
+    }
+
+    /// Sets [`ToolSpec::timeout`].
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.spec.timeout = Some(timeout);
+        self
+    }
+
+    /// Adds to [`ToolSpec::examples`].
+    #[must_use]
+    pub fn example(mut self, example: Example) -> Self {
+        self.spec.examples.push(example);
+        self
+    }
+}
+
+impl Tool for FnTool {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    fn execute(&self, arguments: Value, context: ToolContext) -> BoxFuture<'static, Result<String, ToolError>> {
+        (self.execute)(arguments, context)
+    }
+}

@@ -1,0 +1,100 @@
+//! Tools: what the model can call.
+
+mod context;
+mod error;
+mod function;
+mod schema;
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+pub use context::{CallHost, ToolContext};
+pub use error::{ToolError, ToolErrorKind};
+#[cfg(feature = "schemars")]
+pub use function::typed_tool;
+pub use function::{FnTool, tool};
+pub use schema::Schema;
+use serde_json::Value;
+
+use crate::BoxFuture;
+use crate::digest::digest;
+
+/// Something that the model can call. Most are made by [`tool`].
+pub trait Tool: Send + Sync {
+    /// How it is described and treated. This is read once, when a Runner opens.
+    fn spec(&self) -> ToolSpec;
+
+    /// Runs it on arguments that match its schema. An error returns to the model as a result, and
+    /// discards the call's writes.
+    fn execute(&self, arguments: Value, context: ToolContext) -> BoxFuture<'static, Result<String, ToolError>>;
+}
+
+/// The description of a tool.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// Up to 64 ASCII letters, digits, dots, hyphens and underscores.
+    pub name: String,
+    /// What it does, for the model to read.
+    pub description: String,
+    /// The shape of its arguments.
+    pub schema: Schema,
+    /// Running it twice does no more than running it once, so it is run again after a kill. Writes
+    /// to the Vfs do not count, because they commit with the result.
+    pub idempotent: bool,
+    /// The consent hook asks the user before it runs.
+    pub high_impact: bool,
+    /// Its own time limit, in place of the run's.
+    pub timeout: Option<Duration>,
+    /// Sample uses, which small models need.
+    pub examples: Vec<Example>,
+}
+
+impl ToolSpec {
+    /// A tool that is neither idempotent nor high-impact.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Schema) -> Self {
+        Self {
+            name: name.into(),
+            description: description.into(),
+            schema,
+            idempotent: false,
+            high_impact: false,
+            timeout: None,
+            examples: Vec::new(),
+        }
+    }
+
+    /// Changes whenever an app update changes what a consent to this tool would mean.
+    pub(crate) fn fingerprint(&self) -> String {
+        let Self { name, description, schema, idempotent, high_impact, .. } = self;
+        digest(format!("{}", serde_json::json!([name, description, schema, idempotent, high_impact])))
+    }
+}
+
+/// A request and the call that serves it, shown to models that were not trained on tools.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Example {
+    /// What a user might say.
+    pub prompt: String,
+    /// The arguments that it calls for.
+    pub arguments: Value,
+    /// What the tool would return, and what the model should then say.
+    pub outcome: Option<(String, String)>,
+}
+
+impl Example {
+    /// A request and its arguments.
+    pub fn new(prompt: impl Into<String>, arguments: Value) -> Self {
+        Self { prompt: prompt.into(), arguments, outcome: None }
+    }
+
+    /// Also shows the tool's `output` and the `answer` that follows from it.
+    #[must_use]
+    pub fn outcome(mut self, output: impl Into<String>, answer: impl Into<String>) -> Self {
+        self.outcome = Some((output.into(), answer.into()));
+        self
+    }
+}

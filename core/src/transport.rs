@@ -1,0 +1,83 @@
+//! The one door to the network, so that there is one trust policy.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::{BoxFuture, BoxStream};
+
+/// Sends HTTP requests.
+///
+/// An implementation must not follow redirects: the caller decides which credentials may follow
+/// one. Dropping the future or the body ends the request.
+pub trait Transport: Send + Sync {
+    /// Resolves once the response's headers have arrived, whatever its status.
+    fn send(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, TransportError>>;
+}
+
+/// A request. It is not `Debug`, because its headers hold credentials.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct HttpRequest {
+    /// The method, in capitals.
+    pub method: &'static str,
+    /// The absolute address.
+    pub url: String,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// Empty for a request without a body.
+    pub body: Vec<u8>,
+}
+
+impl HttpRequest {
+    /// A `GET` request.
+    pub fn get(url: impl Into<String>) -> Self {
+        Self { method: "GET", url: url.into(), headers: Vec::new(), body: Vec::new() }
+    }
+
+    /// Adds a header.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+}
+
+/// A response whose body is still arriving.
+#[non_exhaustive]
+pub struct HttpResponse {
+    /// The status code.
+    pub status: u16,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// The body, in pieces.
+    pub body: BoxStream<'static, Result<Vec<u8>, TransportError>>,
+}
+
+impl HttpResponse {
+    /// Puts a response together.
+    pub fn new(
+        status: u16,
+        headers: Vec<(String, String)>,
+        body: BoxStream<'static, Result<Vec<u8>, TransportError>>,
+    ) -> Self {
+        Self { status, headers, body }
+    }
+
+    /// The first header of this name, in any case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        Some(value)
+    }
+}
+
+/// Why a request got no complete response.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum TransportError {
+    /// Nothing was sent: the address or a header is invalid, or no connection could be made.
+    #[error("{0}")]
+    NotSent(String),
+    /// The connection broke or went silent. The server may have acted on the request.
+    #[error("{0}")]
+    Interrupted(String),
+}

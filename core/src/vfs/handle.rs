@@ -1,0 +1,136 @@
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use serde_json::Value;
+
+use super::path::ancestors;
+use super::{Bytes, Files, Node, Overlay, SCRATCH, Stat, VfsError, normalize};
+use crate::BoxFuture;
+
+/// One call's view of the run's files.
+///
+/// Its writes become real, all together, when the call's result is committed. Calls that use
+/// files take turns: the first operation waits until the calls ahead of it have committed.
+/// Relative paths start at `/workspace`.
+#[derive(Clone)]
+pub struct Vfs {
+    overlay: Arc<Overlay>,
+    turnstile: Arc<dyn Turnstile>,
+}
+
+/// Makes the calls that use files take turns.
+pub trait Turnstile: Send + Sync {
+    /// Resolves once it is this call's turn, which then lasts until its result is committed.
+    fn enter(&self) -> BoxFuture<'_, ()>;
+}
+
+impl Vfs {
+    #[doc(hidden)]
+    pub fn new(overlay: Arc<Overlay>, turnstile: Arc<dyn Turnstile>) -> Self {
+        Self { overlay, turnstile }
+    }
+
+    /// What is at `path`, if anything.
+    pub async fn stat(&self, path: &str) -> Result<Option<Stat>, VfsError> {
+        self.overlay.stat(&self.enter(path).await?)
+    }
+
+    /// The content of a file.
+    pub async fn read(&self, path: &str) -> Result<Bytes, VfsError> {
+        let path = self.enter(path).await?;
+        self.file(&path)?.ok_or(VfsError::NotFound(path))
+    }
+
+    /// The content of a UTF-8 file, without its byte-order mark.
+    pub async fn read_to_string(&self, path: &str) -> Result<String, VfsError> {
+        let bytes = self.read(path).await?;
+        let text = str::from_utf8(&bytes).map_err(|_| VfsError::NotText(path.into()))?;
+        Ok(text.strip_prefix('\u{feff}').unwrap_or(text).into())
+    }
+
+    /// The names in a folder, sorted.
+    pub async fn list(&self, path: &str) -> Result<Vec<String>, VfsError> {
+        let path = self.enter(path).await?;
+        match self.overlay.stat(&path)? {
+            Some(Stat::Folder) => self.overlay.list(&path),
+            Some(Stat::File(_)) => Err(VfsError::NotFolder(path)),
+            None => Err(VfsError::NotFound(path)),
+        }
+    }
+
+    /// Creates or replaces a file, and creates the folders above it.
+    pub async fn write(&self, path: &str, content: impl Into<Bytes>) -> Result<(), VfsError> {
+        let content = content.into();
+        self.put_file(self.enter(path).await?, content)
+    }
+
+    /// Adds to the end of a file, which is created if it is missing.
+    pub async fn append(&self, path: &str, content: impl AsRef<[u8]>) -> Result<(), VfsError> {
+        let path = self.enter(path).await?;
+        let mut bytes = self.file(&path)?.unwrap_or_default();
+        bytes.splice(bytes.len()..bytes.len(), content.as_ref());
+        self.put_file(path, bytes)
+    }
+
+    /// Creates a folder and those above it, where they are missing.
+    pub async fn create_folder(&self, path: &str) -> Result<(), VfsError> {
+        let path = self.enter(path).await?;
+        self.ensure_folders(ancestors(&path).chain([path.as_str()]))
+    }
+
+    /// Removes a file or an empty folder.
+    pub async fn remove(&self, path: &str) -> Result<(), VfsError> {
+        let path = self.enter(path).await?;
+        match self.overlay.stat(&path)? {
+            None => Err(VfsError::NotFound(path)),
+            Some(Stat::Folder) if !self.overlay.list(&path)?.is_empty() => Err(VfsError::NotEmpty(path)),
+            Some(_) => self.overlay.put(&path, None),
+        }
+    }
+
+    pub(crate) async fn scratch(&self, key: &str) -> Result<Option<Value>, VfsError> {
+        self.turnstile.enter().await;
+        Ok(self.file(&format!("{SCRATCH}{key}"))?.and_then(|json| serde_json::from_slice(&json).ok()))
+    }
+
+    pub(crate) async fn set_scratch(&self, key: &str, value: &Value) -> Result<(), VfsError> {
+        self.turnstile.enter().await;
+        let node = (!value.is_null()).then(|| Node::File(format!("{value}").into()));
+        self.overlay.put(&format!("{SCRATCH}{key}"), node)
+    }
+
+    async fn enter(&self, path: &str) -> Result<String, VfsError> {
+        let path = normalize(path)?;
+        self.turnstile.enter().await;
+        Ok(path)
+    }
+
+    fn file(&self, path: &str) -> Result<Option<Bytes>, VfsError> {
+        match self.overlay.read(path)? {
+            Some(Node::File(bytes)) => Ok(Some(bytes)),
+            Some(Node::Folder) => Err(VfsError::IsFolder(path.into())),
+            None => Ok(None),
+        }
+    }
+
+    fn put_file(&self, path: String, content: Bytes) -> Result<(), VfsError> {
+        self.ensure_folders(ancestors(&path))?;
+        if self.overlay.stat(&path)? == Some(Stat::Folder) {
+            return Err(VfsError::IsFolder(path));
+        }
+        self.overlay.put(&path, Some(Node::File(content)))
+    }
+
+    fn ensure_folders<'a>(&self, folders: impl Iterator<Item = &'a str>) -> Result<(), VfsError> {
+        for folder in folders {
+            match self.overlay.stat(folder)? {
+                Some(Stat::Folder) => {}
+                Some(Stat::File(_)) => return Err(VfsError::NotFolder(folder.into())),
+                None => self.overlay.put(folder, Some(Node::Folder))?,
+            }
+        }
+        Ok(())
+    }
+}

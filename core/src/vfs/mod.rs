@@ -1,0 +1,97 @@
+//! The files that tools see: the run's own tree, with folders mounted into it.
+//!
+//! A call never writes to either. It writes to an [`Overlay`], whose [`Edit`]s are committed with
+//! the call's result.
+
+mod edit;
+mod handle;
+mod node;
+mod overlay;
+mod path;
+mod root;
+mod tree;
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+pub use edit::Edit;
+pub use handle::{Turnstile, Vfs};
+pub use node::{Bytes, Node, Stat};
+pub use overlay::Overlay;
+pub use path::normalize;
+pub use root::Root;
+pub use tree::{MemoryMount, Tree};
+
+/// The working folder, against which relative paths resolve.
+pub const WORKSPACE: &str = "/workspace";
+/// The folder that all of an agent's runs share.
+pub const MEMORY: &str = "/memory";
+/// The largest file that can be read or written.
+pub const MAX_FILE_BYTES: usize = 16 << 20;
+/// The most that one call can write, over all its files.
+pub const MAX_CALL_BYTES: usize = 64 << 20;
+
+/// Scratch values are stored as files under this prefix, which no path can spell. They thereby
+/// share the overlays, commits and snapshots of files.
+pub(crate) const SCRATCH: &str = "scratch:";
+
+/// A tree that can be read. Paths are normalized and start with `/`, the tree's own root.
+pub trait Files: Send + Sync {
+    /// What is at `path`, without reading it.
+    fn stat(&self, path: &str) -> Result<Option<Stat>, VfsError>;
+
+    /// What is at `path`.
+    fn read(&self, path: &str) -> Result<Option<Node>, VfsError>;
+
+    /// The names in the folder at `path`; none if there is no such folder.
+    fn list(&self, path: &str) -> Result<Vec<String>, VfsError>;
+}
+
+/// Storage outside the run that appears in its Vfs, such as a real folder.
+pub trait Mount: Files {
+    /// Atomically and durably puts `node` at `path`, or removes the file or empty folder there.
+    /// If anything but `expected` is there, it fails with [`VfsError::Conflict`].
+    fn replace(&self, path: &str, expected: Option<&Node>, node: Option<&Node>) -> Result<(), VfsError>;
+
+    /// Whether the file at `path` must stay on the device.
+    fn is_local_only(&self, path: &str) -> Result<bool, VfsError>;
+
+    /// Durably labels `path` as one that must stay on the device.
+    fn label_local_only(&self, path: &str) -> Result<(), VfsError>;
+}
+
+/// Why a file operation failed. The messages are written for the model to read.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum VfsError {
+    /// Nothing is at this path.
+    #[error("{0}: no such file or folder")]
+    NotFound(String),
+    /// A file was expected at this path.
+    #[error("{0}: is a folder")]
+    IsFolder(String),
+    /// A folder was expected at this path.
+    #[error("{0}: is not a folder")]
+    NotFolder(String),
+    /// Only an empty folder can be removed.
+    #[error("{0}: the folder is not empty")]
+    NotEmpty(String),
+    /// The file is not UTF-8.
+    #[error("{0}: is not UTF-8 text; save it as UTF-8")]
+    NotText(String),
+    /// The path is malformed or out of bounds.
+    #[error("{0}")]
+    BadPath(String),
+    /// A file is at most 16 MiB, and a call writes at most 64 MiB.
+    #[error("{0}: too large; a file holds at most 16 MiB, and one call writes at most 64 MiB")]
+    TooLarge(String),
+    /// Writing would have overwritten someone else's change.
+    #[error("{0}: someone else changed it, so it was left as it is")]
+    Conflict(String),
+    /// The storage behind a mount failed.
+    #[error("{0}")]
+    Io(String),
+}
+
+#[cfg(test)]
+mod tests;

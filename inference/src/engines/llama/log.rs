@@ -1,0 +1,32 @@
+//! Keeps llama.cpp's log off the terminal, and its errors for our own messages.
+
+#![expect(unsafe_code)]
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_void};
+
+use llama_cpp_sys_2 as sys;
+
+thread_local! {
+    /// The first error names the cause, and later ones only what failed in turn.
+    static FIRST_ERROR: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+pub(super) fn capture() {
+    // SAFETY: The callback is a plain function that uses no user data.
+    unsafe { sys::llama_log_set(Some(on_log), std::ptr::null_mut()) }
+}
+
+/// The first error that this thread has logged since the last call.
+pub(super) fn take_error() -> Option<String> {
+    FIRST_ERROR.take()
+}
+
+unsafe extern "C" fn on_log(level: sys::ggml_log_level, text: *const c_char, _: *mut c_void) {
+    if level == sys::GGML_LOG_LEVEL_ERROR && !text.is_null() {
+        // SAFETY: llama.cpp passes a NUL-terminated string that outlives the call.
+        let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        let cause = text.rsplit("error loading model: ").next().and_then(|cause| cause.lines().next());
+        FIRST_ERROR.try_with(|first| first.replace(first.take().or(cause.map(String::from)))).ok();
+    }
+}

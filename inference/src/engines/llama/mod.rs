@@ -1,0 +1,59 @@
+//! llama.cpp, through llama-cpp-2.
+
+mod context;
+mod log;
+mod vocabulary;
+
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use agentlib_core::decode::{Engine, EngineError, EngineSettings, Model, Vocabulary};
+use agentlib_models::gguf::Gguf;
+use context::Context;
+use llama_cpp_2::llama_backend::LlamaBackend;
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::model::params::LlamaModelParams;
+use vocabulary::LlamaVocabulary;
+
+/// llama.cpp is set up once for a process. If the app has done so itself, that serves as well.
+static BACKEND: LazyLock<LlamaBackend> = LazyLock::new(|| {
+    log::capture();
+    LlamaBackend::init().unwrap_or(LlamaBackend {})
+});
+
+/// Loading models and creating contexts are not thread-safe.
+static SETUP: Mutex<()> = Mutex::new(());
+
+pub(super) struct Llama {
+    model: Arc<LlamaModel>,
+    vocabulary: Arc<LlamaVocabulary>,
+}
+
+pub(super) fn load(gguf: &Gguf) -> Result<Llama, EngineError> {
+    let _setup = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
+    let (path, architecture) = (gguf.path().display(), gguf.architecture());
+    log::take_error();
+    let model = LlamaModel::load_from_file(&BACKEND, gguf.path(), &LlamaModelParams::default()).map_err(|error| {
+        let cause = log::take_error().unwrap_or_else(|| error.to_string());
+        EngineError::Failed(format!(
+            "{path}: llama.cpp cannot load this model of the architecture {architecture:?}: {cause}"
+        ))
+    })?;
+    if !context::generates_text(&model) {
+        return Err(EngineError::Failed(format!(
+            "{path}: a model of the architecture {architecture:?} cannot hold a chat"
+        )));
+    }
+    let model = Arc::new(model);
+    Ok(Llama { vocabulary: Arc::new(LlamaVocabulary::new(model.clone())), model })
+}
+
+impl Model for Llama {
+    fn vocabulary(&self) -> Arc<dyn Vocabulary> {
+        self.vocabulary.clone()
+    }
+
+    fn open(&self, settings: &EngineSettings) -> Result<Box<dyn Engine + '_>, EngineError> {
+        let _setup = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(Box::new(Context::new(&self.model, self.vocabulary.size(), settings)?))
+    }
+}

@@ -1,0 +1,187 @@
+//! GGUF files: mapped, checked and written.
+//!
+//! llama.cpp ends the process on some malformed files, so every file is checked here first.
+
+mod check;
+mod parse;
+mod types;
+mod write;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use agentlib_core::digest::digest;
+use memmap2::Mmap;
+use parse::{Cursor, Stored};
+use serde::Serialize;
+pub use types::TensorType;
+pub use write::{GgufWriter, Metadata};
+
+use crate::ModelsError;
+use crate::error::AtPath;
+
+/// A mapped GGUF file, all of whose metadata and tensors lie within it.
+pub struct Gguf {
+    path: PathBuf,
+    map: Mmap,
+    metadata: BTreeMap<String, Stored>,
+    tensors: Vec<TensorInfo>,
+}
+
+/// Where a tensor is, and its shape.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TensorInfo {
+    /// Such as `blk.0.attn_q.weight`.
+    pub name: String,
+    /// Its dimensions, the length of a row first.
+    pub shape: Vec<usize>,
+    /// How its values are stored.
+    pub kind: TensorType,
+    range: Range<usize>,
+}
+
+/// What a model file says of itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ModelInfo {
+    /// The file.
+    pub path: PathBuf,
+    /// Its size.
+    pub bytes: u64,
+    /// Such as `llama` or `qwen3`.
+    pub architecture: String,
+    /// How many weights it has.
+    pub parameters: u64,
+    /// The type that holds most of them.
+    pub quantization: String,
+    /// The longest context that it was trained on.
+    pub context: u64,
+    /// How many tokens it knows.
+    pub vocabulary: u64,
+}
+
+impl Gguf {
+    /// Maps and checks a language model's file. It reads no weights.
+    pub fn open(path: &Path) -> Result<Self, ModelsError> {
+        // Opening a pipe would wait for ever.
+        if !path.metadata().at(path)?.is_file() {
+            return Err(ModelsError::bad_file(path, "not a GGUF file"));
+        }
+        let file = File::open(path).at(path)?;
+        #[expect(unsafe_code)]
+        // SAFETY: The mapping is read-only, and we replace model files by rename and never in
+        // place. The docs ask the same of apps.
+        let map = unsafe { Mmap::map(&file) }.at(path)?;
+        let (metadata, tensors) = parse::parse(&map).map_err(|problem| ModelsError::bad_file(path, problem))?;
+        let gguf = Self { path: path.into(), map, metadata, tensors };
+        check::check(&gguf).map_err(|problem| ModelsError::bad_file(path, problem))?;
+        Ok(gguf)
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Such as `llama` or `qwen3`.
+    pub fn architecture(&self) -> &str {
+        self.string("general.architecture").unwrap_or_default()
+    }
+
+    /// A whole-number setting of the architecture, such as `block_count`.
+    pub fn setting(&self, name: &str) -> Option<u64> {
+        self.integer(&format!("{}.{name}", self.architecture()))
+    }
+
+    /// A whole number that is not negative.
+    pub fn integer(&self, key: &str) -> Option<u64> {
+        match self.metadata.get(key)? {
+            Stored::Integer(value) => u64::try_from(*value).ok(),
+            _ => None,
+        }
+    }
+
+    /// A floating-point number.
+    pub fn float(&self, key: &str) -> Option<f64> {
+        if let Stored::Float(value) = self.metadata.get(key)? { Some(*value) } else { None }
+    }
+
+    /// A boolean.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        if let Stored::Bool(value) = self.metadata.get(key)? { Some(*value) } else { None }
+    }
+
+    /// A UTF-8 string.
+    pub fn string(&self, key: &str) -> Option<&str> {
+        if let Stored::String(range) = self.metadata.get(key)? {
+            str::from_utf8(&self.map[range.clone()]).ok()
+        } else {
+            None
+        }
+    }
+
+    /// An array of strings, which need not be UTF-8.
+    pub fn strings(&self, key: &str) -> Option<impl ExactSizeIterator<Item = &[u8]>> {
+        let (count, bytes) = self.array(key, parse::STRING)?;
+        let mut cursor = Cursor::new(bytes);
+        Some((0..count).map(move |_| cursor.string().map_or(&[][..], |range| &bytes[range])))
+    }
+
+    /// An array of 32-bit integers.
+    pub fn integers(&self, key: &str) -> Option<impl ExactSizeIterator<Item = i32>> {
+        let (_, bytes) = self.array(key, parse::INT32).or_else(|| self.array(key, parse::UINT32))?;
+        Some(bytes.as_chunks().0.iter().map(|bytes| i32::from_le_bytes(*bytes)))
+    }
+
+    /// Every tensor.
+    pub fn tensors(&self) -> &[TensorInfo] {
+        &self.tensors
+    }
+
+    /// The tensor of this name.
+    pub fn tensor(&self, name: &str) -> Option<&TensorInfo> {
+        self.tensors.iter().find(|tensor| tensor.name == name)
+    }
+
+    /// The mapped bytes of one of this file's tensors.
+    pub fn data(&self, tensor: &TensorInfo) -> &[u8] {
+        &self.map[tensor.range.clone()]
+    }
+
+    /// Tells this file from other models and from other versions of itself, without reading it
+    /// all: it covers the size, the time of change, the settings and the start of each tensor.
+    pub fn fingerprint(&self) -> String {
+        let modified = self.path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let mut sample = format!("{} {modified:?} {:?}", self.map.len(), self.metadata).into_bytes();
+        for tensor in &self.tensors {
+            sample.extend(self.data(tensor).iter().take(64));
+        }
+        digest(sample)
+    }
+
+    /// A summary.
+    pub fn info(&self) -> ModelInfo {
+        let mut weights = BTreeMap::new();
+        for tensor in &self.tensors {
+            *weights.entry(tensor.kind.name).or_insert(0) += tensor.shape.iter().product::<usize>() as u64;
+        }
+        ModelInfo {
+            path: self.path.clone(),
+            bytes: self.map.len() as u64,
+            architecture: self.architecture().into(),
+            parameters: weights.values().sum(),
+            quantization: weights.iter().max_by_key(|(_, count)| **count).map_or("", |(name, _)| name).into(),
+            context: self.setting("context_length").unwrap_or(0),
+            vocabulary: self.strings("tokenizer.ggml.tokens").map_or(0, |tokens| tokens.len() as u64),
+        }
+    }
+
+    fn array(&self, key: &str, wanted: u32) -> Option<(usize, &[u8])> {
+        match self.metadata.get(key)? {
+            Stored::Array { kind, count, range } if *kind == wanted => Some((*count, &self.map[range.clone()])),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A client for the Hugging Face hub and its mirrors.
+
+mod download;
+mod plan;
+
+use std::env;
+use std::sync::Arc;
+
+use agentlib_core::transport::{HttpRequest, HttpResponse, Transport};
+use url::Url;
+
+use crate::ModelsError;
+use crate::job::Job;
+
+const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
+const MAX_REDIRECTS: usize = 10;
+
+/// Where models are downloaded from.
+#[derive(Clone)]
+pub struct Hub {
+    transport: Arc<dyn Transport>,
+    endpoint: String,
+    token: Option<String>,
+    pub(crate) offline: bool,
+}
+
+impl Hub {
+    /// The public hub, without a token.
+    pub fn new(transport: impl Transport + 'static) -> Self {
+        Self { transport: Arc::new(transport), endpoint: DEFAULT_ENDPOINT.into(), token: None, offline: false }
+    }
+
+    /// The hub that `HF_ENDPOINT`, `HF_TOKEN` and `HF_HUB_OFFLINE` describe.
+    pub fn from_env(transport: impl Transport + 'static) -> Self {
+        let variable =
+            |name| env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let truthy = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
+        Self {
+            endpoint: variable("HF_ENDPOINT").unwrap_or(DEFAULT_ENDPOINT.into()),
+            token: variable("HF_TOKEN"),
+            offline: variable("HF_HUB_OFFLINE").is_some_and(truthy),
+            ..Self::new(transport)
+        }
+    }
+
+    /// Uses a mirror.
+    #[must_use]
+    pub fn endpoint(self, endpoint: impl Into<String>) -> Self {
+        Self { endpoint: endpoint.into(), ..self }
+    }
+
+    /// Sends this access token to the endpoint, and to no other host.
+    #[must_use]
+    pub fn token(self, token: impl Into<String>) -> Self {
+        Self { token: Some(token.into()), ..self }
+    }
+
+    /// The endpoint with `path` appended, each of its names escaped.
+    fn url(&self, path: &str) -> Result<Url, ModelsError> {
+        let invalid =
+            || ModelsError::Refused("the hub's address (HF_ENDPOINT) must start with http:// or https://".into());
+        let mut url =
+            Url::parse(&self.endpoint).ok().filter(|url| url.scheme().starts_with("http")).ok_or_else(invalid)?;
+        url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(path.split('/'));
+        Ok(url)
+    }
+
+    /// Gets `url` from byte `from` on, through any redirects. `what` names it in errors.
+    fn get(&self, mut url: Url, from: u64, what: &str, job: &Job) -> Result<HttpResponse, ModelsError> {
+        let home = self.url("")?.origin();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = HttpRequest::get(url.as_str()).header("accept-encoding", "identity");
+            if from > 0 {
+                request = request.header("range", format!("bytes={from}-"));
+            }
+            if let Some(token) = self.token.as_ref().filter(|_| url.origin() == home) {
+                request = request.header("authorization", format!("Bearer {token}"));
+            }
+            let host = url.host_str().unwrap_or_default();
+            let unreachable =
+                |error| ModelsError::Network(format!("cannot reach the hub at {host} for {what}: {error}"));
+            let response = job.wait(self.transport.send(request))?.map_err(unreachable)?;
+            let next = response.header("location").and_then(|location| url.join(location).ok());
+            match (response.status, next) {
+                (200 | 206, _) => return Ok(response),
+                (416, _) if from > 0 => return Ok(response),
+                (301..=303 | 307 | 308, Some(next)) => url = next,
+                (status, _) => return Err(refusal(status, what)),
+            }
+        }
+        Err(ModelsError::Refused(format!("the hub redirects {what} more than {MAX_REDIRECTS} times")))
+    }
+}
+
+fn refusal(status: u16, what: &str) -> ModelsError {
+    match status {
+        401 | 403 => ModelsError::Refused(format!(
+            "the hub refused {what} (HTTP {status}); check the name, and set HF_TOKEN if it is private or gated"
+        )),
+        404 => ModelsError::Refused(format!("the hub has no {what} (HTTP 404); check the name")),
+        408 | 429 | 500.. => {
+            ModelsError::Network(format!("the hub cannot serve {what} now (HTTP {status}); try again later"))
+        }
+        _ => ModelsError::Refused(format!("the hub answered HTTP {status} for {what}")),
+    }
+}

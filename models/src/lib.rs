@@ -1,0 +1,22 @@
+//! Finds, fetches, converts and inspects model files.
+//!
+//! Apps import `agentlib`, which re-exports the stable part of this crate.
+
+mod catalogue;
+mod convert;
+mod error;
+pub mod gguf;
+#[cfg(feature = "download")]
+mod hub;
+mod job;
+mod library;
+mod spec;
+
+pub use catalogue::{CATALOGUE, CatalogueEntry, STARTER_MODEL};
+pub use convert::Quant;
+pub use error::ModelsError;
+pub use gguf::ModelInfo;
+#[cfg(feature = "download")]
+pub use hub::Hub;
+pub use job::{Progress, Stage};
+pub use library::{InstalledModel, Models};

@@ -1,0 +1,94 @@
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentlib_core::BoxFuture;
+use agentlib_core::transport::{HttpRequest, HttpResponse, Transport, TransportError};
+use futures_util::StreamExt;
+use rustls::ClientConfig;
+use rustls::pki_types::CertificateDer;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The built-in [`Transport`].
+///
+/// It trusts the system's certificates, except on Android. There the system's verifier needs JNI
+/// set-up that a library cannot count on, so it trusts Mozilla's roots as they were at build time.
+#[derive(Debug, Clone)]
+pub struct HttpTransport {
+    client: reqwest::Client,
+}
+
+impl HttpTransport {
+    /// A transport with the usual roots.
+    pub fn new() -> Result<Self, TransportError> {
+        Self::with_extra_roots([])
+    }
+
+    /// A transport that also trusts these DER certificates.
+    pub fn with_extra_roots(roots: impl IntoIterator<Item = Vec<u8>>) -> Result<Self, TransportError> {
+        let not_sent = |error: &dyn Error| TransportError::NotSent(format!("cannot set up TLS: {}", root_cause(error)));
+        let mut tls = tls_config(roots.into_iter().map(CertificateDer::from)).map_err(|error| not_sent(&error))?;
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let client = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .redirect(reqwest::redirect::Policy::none())
+            .user_agent(concat!("agentlib/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(IDLE_TIMEOUT)
+            .build();
+        Ok(Self { client: client.map_err(|error| not_sent(&error))? })
+    }
+}
+
+impl Transport for HttpTransport {
+    fn send(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, TransportError>> {
+        Box::pin(async move {
+            let method = request.method.parse().map_err(|error| TransportError::NotSent(root_cause(&error)))?;
+            let mut builder = self.client.request(method, request.url);
+            for (name, value) in request.headers {
+                builder = builder.header(name, value);
+            }
+            if !request.body.is_empty() {
+                builder = builder.body(request.body);
+            }
+            let response = builder.send().await.map_err(classify)?;
+            let headers = response.headers().iter();
+            let headers =
+                headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+            let (status, headers) = (response.status().as_u16(), headers.collect());
+            let body = response.bytes_stream().map(|chunk| chunk.map(Vec::from).map_err(classify));
+            Ok(HttpResponse::new(status, headers, body.boxed()))
+        })
+    }
+}
+
+fn tls_config(extra_roots: impl Iterator<Item = CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {
+    #[expect(deprecated, reason = "the alternative, aws-lc, adds megabytes to an app")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+    #[cfg(not(target_os = "android"))]
+    let builder = {
+        let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(extra_roots, provider)?;
+        builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
+    };
+    #[cfg(target_os = "android")]
+    let builder = {
+        let mut roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+        extra_roots.into_iter().try_for_each(|root| roots.add(root))?;
+        builder.with_root_certificates(roots)
+    };
+    Ok(builder.with_no_client_auth())
+}
+
+/// Leaves out the address, which may hold a signature.
+fn classify(error: reqwest::Error) -> TransportError {
+    let not_sent = error.is_builder() || error.is_connect();
+    let cause = root_cause(&error.without_url());
+    if not_sent { TransportError::NotSent(cause) } else { TransportError::Interrupted(cause) }
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

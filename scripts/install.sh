@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# Installs the programs that ./x needs and the machine lacks.
+
+say() { echo "x: $*" >&2; }
+
+has() { command -v "$1" >/dev/null; }
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# The package's name for apt, dnf, pacman and Homebrew.
+install_package() {
+    say "installing $1"
+    if has apt-get; then
+        # One broken source fails the update, and the others may still serve.
+        as_root apt-get update -qq || true
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1"
+    elif has dnf; then
+        as_root dnf install -y "$2"
+    elif has pacman; then
+        as_root pacman -S --needed --noconfirm "$3"
+    elif has brew; then
+        brew install "$4"
+    else
+        false
+    fi >/dev/null </dev/null || {
+        say "cannot install $1; install it yourself and try again"
+        exit 1
+    }
+}
+
+has_libclang() {
+    [[ -n ${LIBCLANG_PATH:-} || $OSTYPE == darwin* ]] && return
+    # bindgen needs Clang's own headers as well as the library.
+    local headers
+    for headers in /usr/lib{,64}/clang/*/include /usr/lib/llvm-*/lib/clang/*/include; do
+        if [[ -f $headers/stdbool.h ]]; then
+            compgen -G "${headers%/clang/*}/libclang*.so*" >/dev/null && return
+        fi
+    done
+    false
+}
+
+install_build_tools() {
+    has cargo || {
+        say "Rust 1.93 or later is needed; see https://rustup.rs"
+        exit 1
+    }
+    has cmake || install_package cmake cmake cmake cmake
+    has make || install_package make make make make
+    has_libclang || install_package libclang-dev clang-devel clang llvm
+}
+
+install_test_tools() {
+    has shellcheck || install_package shellcheck ShellCheck shellcheck shellcheck
+    if ! { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1; then
+        say "installing rustfmt and clippy"
+        rustup component add rustfmt clippy
+    fi
+}

@@ -1,0 +1,42 @@
+//! The TOML file of `--agent`.
+
+use std::path::Path;
+
+use agentlib::{AgentSpec, Tool};
+use serde::Deserialize;
+
+use crate::failure::Failure;
+use crate::{input, notes};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AgentFile {
+    name: Option<String>,
+    #[serde(default)]
+    instructions: String,
+    #[serde(default)]
+    tools: Vec<String>,
+    /// Those of the tools that need the user's consent.
+    #[serde(default)]
+    high_impact: Vec<String>,
+}
+
+pub(crate) fn read(path: &Path) -> Result<AgentSpec, Failure> {
+    let wrong = |problem: String| Failure::usage(format!("{}: {problem}", path.display()));
+    let text = input::read_text(path).map_err(|failure| Failure::usage(failure.message))?.replace("\r\n", "\n");
+    let file: AgentFile = toml::from_str(&text).map_err(|error| {
+        let line =
+            error.span().and_then(|span| text.get(..span.start)).map_or(1, |before| before.matches('\n').count() + 1);
+        wrong(format!("line {line}: {}", error.message()))
+    })?;
+    if let Some(stray) = file.high_impact.iter().find(|name| !file.tools.contains(name)) {
+        return Err(wrong(format!("{stray:?} is in `high_impact` but not in `tools`")));
+    }
+    let name = file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+    file.tools.iter().try_fold(AgentSpec::new(name, file.instructions), |agent, name| {
+        let known = notes::tools().map(|tool| tool.spec().name).join(", ");
+        let tool = notes::tools().into_iter().find(|tool| tool.spec().name == *name);
+        let tool = tool.ok_or_else(|| wrong(format!("there is no built-in tool {name:?}; there are {known}")))?;
+        Ok(agent.tool(tool.high_impact(file.high_impact.contains(name))))
+    })
+}

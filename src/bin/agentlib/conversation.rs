@@ -1,0 +1,225 @@
+//! `run` and `resume`.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use agentlib::store::Store;
+use agentlib::{DeviceState, Events, Network, Question, Refusal, RunEvent, RunStatus, Runner, SqliteStore, Stop, json};
+
+use crate::args::{Global, RunFlags};
+use crate::failure::{Failure, Status};
+use crate::input::{self, Line, Lines, Signal, Signals};
+use crate::output::Output;
+use crate::setup::{self, Remembered};
+
+/// What iOS gives an app that goes to the background.
+const SUSPEND_DEADLINE: Duration = Duration::from_secs(5);
+
+pub(crate) async fn run(
+    global: &Global,
+    flags: RunFlags,
+    id: Option<String>,
+    prompt: Option<String>,
+    output: &mut Output,
+) -> Result<Status, Failure> {
+    let prompt = prompt.map(input::prompt).transpose()?;
+    let store = setup::store(global)?;
+    let config = setup::config(global, &flags, &store).await?;
+    let signals = Signals::listen()?;
+    let runner = Runner::start(id.into_iter().fold(config, |config, id| config.run_id(id))).await?;
+    let mut conversation = Conversation::new(runner, global, &flags, &store, signals, output).await?;
+    let status = match prompt {
+        Some(prompt) => conversation.request(prompt).await,
+        None => conversation.chat().await,
+    };
+    conversation.close(status).await
+}
+
+pub(crate) async fn resume(
+    global: &Global,
+    flags: RunFlags,
+    id: &str,
+    prompt: Option<String>,
+    output: &mut Output,
+) -> Result<Status, Failure> {
+    let prompt = prompt.map(input::prompt).transpose()?;
+    let store = setup::store(global)?;
+    if store.load(id)?.status() == RunStatus::HandedOver {
+        return Err(Refusal::HandedOver.into());
+    }
+    let flags = Remembered::read(&store, id).complete(flags);
+    let config = setup::config(global, &flags, &store).await?;
+    let signals = Signals::listen()?;
+    let runner = Runner::reopen(id, config.start_suspended()).await?;
+    let mut conversation = Conversation::new(runner, global, &flags, &store, signals, output).await?;
+    let status = conversation.resume(prompt).await;
+    conversation.close(status).await
+}
+
+struct Conversation<'a> {
+    runner: Runner,
+    events: Events,
+    lines: Lines,
+    signals: Signals,
+    output: &'a mut Output,
+    approve_all: bool,
+}
+
+impl<'a> Conversation<'a> {
+    async fn new(
+        runner: Runner,
+        global: &Global,
+        flags: &RunFlags,
+        store: &SqliteStore,
+        signals: Signals,
+        output: &'a mut Output,
+    ) -> Result<Self, Failure> {
+        Remembered::write(store, runner.id(), flags)?;
+        let mut device = DeviceState::default();
+        (device.battery_percent, device.network) = (flags.battery, global.offline.then_some(Network::Offline));
+        runner.set_device_state(device).await;
+        let events = runner.events().await?;
+        Ok(Self { runner, events, lines: Lines::default(), signals, output, approve_all: flags.yes })
+    }
+
+    async fn close(self, status: Result<Status, Failure>) -> Result<Status, Failure> {
+        let closed = self.runner.close().await;
+        // A store's failure has been shown as an event already.
+        status.and_then(|status| if status == Status::Failed { Ok(status) } else { Ok(closed.map(|()| status)?) })
+    }
+
+    async fn resume(&mut self, prompt: Option<String>) -> Result<Status, Failure> {
+        let unfinished = self.runner.status() != RunStatus::Idle;
+        self.runner.wake().await?;
+        let status = if unfinished { self.follow().await? } else { Status::Finished };
+        match prompt {
+            Some(prompt) if status != Status::Paused => self.request(prompt).await,
+            None if !unfinished && std::io::stdin().is_terminal() && !self.output.is_json() => self.chat().await,
+            None if !unfinished => self.show_last_end().await,
+            _ => Ok(status),
+        }
+    }
+
+    /// The run may have ended just before its process did, so whoever resumes it is told how.
+    async fn show_last_end(&mut self) -> Result<Status, Failure> {
+        let mut history = self.runner.subscribe(agentlib::Cursor::default()).await?;
+        self.runner.clone().close().await?;
+        let mut last = None;
+        while let Some(event) = history.next().await {
+            last = event.is_final().then_some(event);
+        }
+        let Some(end) = last else {
+            self.output.note("The run has nothing to finish.");
+            return Ok(Status::Finished);
+        };
+        self.output.note("[the run had ended already]");
+        match &end {
+            RunEvent::Finished { text, .. } if !self.output.is_json() => self.output.item((), text)?,
+            end => self.output.event(self.runner.id(), end)?,
+        }
+        Ok(if matches!(end, RunEvent::Failed { .. }) { Status::Failed } else { Status::Finished })
+    }
+
+    async fn chat(&mut self) -> Result<Status, Failure> {
+        let interactive = std::io::stdin().is_terminal();
+        if interactive {
+            self.output.note(&format!("Run {}. Ctrl-C stops a turn, and Ctrl-D ends the chat.", self.runner.id()));
+        }
+        let mut status = Status::Finished;
+        loop {
+            match self.read("you> ".into()).await? {
+                None => return self.suspend().await,
+                Some(Line::Text(text)) if !text.is_empty() => match self.request(text).await? {
+                    Status::Paused => return Ok(Status::Paused),
+                    Status::Failed if !interactive => status = Status::Failed,
+                    _ => {}
+                },
+                Some(Line::Interrupted) if !interactive => return Ok(Status::Failed),
+                Some(Line::Text(_) | Line::Interrupted) => {}
+                Some(Line::End) => return Ok(status),
+            }
+        }
+    }
+
+    async fn request(&mut self, prompt: String) -> Result<Status, Failure> {
+        self.runner.send(prompt).await?;
+        self.follow().await
+    }
+
+    /// Shows events until the request ends or pauses.
+    async fn follow(&mut self) -> Result<Status, Failure> {
+        loop {
+            let event = tokio::select! {
+                biased;
+                signal = self.signals.next() => match signal {
+                    Signal::Interrupt => self.runner.cancel().await.map(|()| None)?,
+                    Signal::Terminate => return self.suspend().await,
+                },
+                event = self.events.next() => Some(event.ok_or(agentlib::Error::Closed)?),
+            };
+            match event {
+                // One that has been answered since is no pause any more.
+                Some(RunEvent::Paused) if self.runner.status() != RunStatus::Paused => {}
+                Some(RunEvent::Paused) => {
+                    if !self.put_questions().await? {
+                        self.output.event(self.runner.id(), &RunEvent::Paused)?;
+                        self.output.note(&format!("[paused; go on with: agentlib resume {}]", self.runner.id()));
+                        return Ok(Status::Paused);
+                    }
+                }
+                Some(event) => {
+                    self.output.event(self.runner.id(), &event)?;
+                    match event {
+                        RunEvent::Finished { stop: Stop::Cancelled, .. } | RunEvent::Failed { .. } => {
+                            return Ok(Status::Failed);
+                        }
+                        RunEvent::Finished { .. } => return Ok(Status::Finished),
+                        _ => {}
+                    }
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// Returns whether there were questions, and all got an answer.
+    async fn put_questions(&mut self) -> Result<bool, Failure> {
+        let questions = self.runner.questions();
+        for Question { call, text, .. } in &questions {
+            let question = format!("{text} {}", call.arguments);
+            if !self.approve_all && !std::io::stdin().is_terminal() {
+                self.output.note(&format!("{question} Resume with --yes, or on a terminal, to answer."));
+                return Ok(false);
+            }
+            let approve = self.approve_all
+                || match self.read(format!("{question} [y/N] ")).await? {
+                    Some(Line::Text(answer)) => ["y", "yes"].contains(&answer.to_lowercase().as_str()),
+                    Some(Line::Interrupted) => return Ok(self.runner.cancel().await.map(|()| true)?),
+                    Some(Line::End) | None => return Ok(false),
+                };
+            self.runner.answer(&call.id, approve).await?;
+        }
+        Ok(!questions.is_empty())
+    }
+
+    /// A line, or `None` if the system asks us to stop first.
+    async fn read(&mut self, prompt: String) -> Result<Option<Line>, Failure> {
+        tokio::select! {
+            line = self.lines.read(prompt) => line.map(Some),
+            signal = self.signals.next() => Ok((signal == Signal::Interrupt).then_some(Line::Interrupted)),
+        }
+    }
+
+    async fn suspend(&mut self) -> Result<Status, Failure> {
+        self.runner.suspend(SUSPEND_DEADLINE).await?;
+        self.runner.clone().close().await?;
+        while let Some(event) = self.events.next().await {
+            self.output.event(self.runner.id(), &event)?;
+        }
+        if self.output.is_json() {
+            self.output.raw(&json!({"type": "suspended", "run": self.runner.id()}).to_string())?;
+        }
+        self.output.note(&format!("[suspended; go on with: agentlib resume {}]", self.runner.id()));
+        Ok(Status::Paused)
+    }
+}

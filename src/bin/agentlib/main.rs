@@ -1,0 +1,46 @@
+//! The `agentlib` program.
+
+mod agent_file;
+mod args;
+mod conversation;
+mod failure;
+mod input;
+mod models;
+mod notes;
+mod output;
+mod push;
+mod runs;
+mod setup;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use clap::Parser;
+use failure::{Failure, Status};
+use output::Output;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return args::report(&error).into(),
+    };
+    let mut output = Output::new(cli.global.json);
+    let outcome =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::from).and_then(|runtime| {
+            let outcome = runtime.block_on(dispatch(cli, &mut output));
+            // A thread may be waiting for a line that will never come.
+            runtime.shutdown_background();
+            outcome
+        });
+    outcome.unwrap_or_else(|failure| output.failure(&failure)).into()
+}
+
+async fn dispatch(Cli { global, command }: Cli, output: &mut Output) -> Result<Status, Failure> {
+    match command {
+        Command::Run { prompt, run_id, flags } => conversation::run(&global, flags, run_id, prompt, output).await,
+        Command::Resume { id, prompt, flags } => conversation::resume(&global, flags, &id, prompt, output).await,
+        Command::Runs(command) => runs::run(&global, command, output).await.map(|()| Status::Finished),
+        Command::Models(command) => models::run(&global, command, output).await.map(|()| Status::Finished),
+        Command::Push(command) => push::run(&global, command, output).await,
+    }
+}

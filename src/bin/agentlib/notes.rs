@@ -1,0 +1,95 @@
+//! The built-in agent and its tools.
+
+use agentlib::vfs::VfsError;
+use agentlib::{AgentSpec, Example, FnTool, Schema, ToolContext, ToolError, Value, json, tool};
+
+const NOTES: &str = "/workspace/notes.md";
+/// More would crowd a small model's context.
+const MAX_MATCHES: usize = 10;
+
+pub(crate) fn agent() -> AgentSpec {
+    tools()
+        .into_iter()
+        .fold(AgentSpec::new("notes", "You are a helpful assistant who keeps the user's notes."), AgentSpec::tool)
+}
+
+/// All are idempotent: their only effects are on the Vfs, and those commit with the result.
+pub(crate) fn tools() -> [FnTool; 3] {
+    let adding = |prompt: &str, text: &str| {
+        Example::new(prompt, json!({"text": text}))
+            .outcome(format!("Saved: {text}"), format!("I added the note \"{text}\"."))
+    };
+    let add = tool("notes.add", "Add a note.", Schema::object([("text", Schema::string())]), add)
+        .example(adding("Note that the gate code is 4711", "the gate code is 4711"))
+        .example(adding("Add a note: call the plumber on Monday", "call the plumber on Monday"))
+        .example(adding("Write down: Ana likes tulips", "Ana likes tulips"));
+
+    let searching = |prompt: &str, query: &str| Example::new(prompt, json!({"query": query}));
+    let search = tool("notes.search", "Search the notes.", Schema::object([("query", Schema::string())]), search)
+        .example(
+            searching("Find my note about the gate", "gate")
+                .outcome("the gate code is 4711", "Your note says: the gate code is 4711."),
+        )
+        .example(
+            searching("Search my notes for passport", "passport")
+                .outcome("No notes match.", "I found no note about that."),
+        )
+        .example(
+            searching("What do my notes say about Ana?", "Ana")
+                .outcome("Ana likes tulips", "Your note says: Ana likes tulips."),
+        );
+
+    let now = tool("clock.now", "Get the date and time.", Schema::object([]), now)
+        .example(
+            Example::new("What time is it?", json!({}))
+                .outcome("Monday, 3 March 2025, 09:15 UTC", "It is 09:15 on Monday, 3 March 2025."),
+        )
+        .example(
+            Example::new("What is the date today?", json!({}))
+                .outcome("Friday, 18 July 2025, 17:40 UTC", "It is 17:40 on Friday, 18 July 2025."),
+        );
+    [add, search, now].map(|tool| tool.idempotent(true))
+}
+
+async fn add(arguments: Value, context: ToolContext) -> Result<String, ToolError> {
+    let text = arguments["text"].as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+    if text.is_empty() {
+        return Err(ToolError::new("The note is empty."));
+    }
+    let notes = read(&context).await?;
+    let newline = if notes.contains("\r\n") { "\r\n" } else { "\n" };
+    let gap = if notes.is_empty() || notes.ends_with('\n') { "" } else { newline };
+    context.vfs().append(NOTES, format!("{gap}- {text}{newline}")).await?;
+    Ok(format!("Saved: {text}"))
+}
+
+/// The notes that hold the most of the query's words, the newest first.
+async fn search(arguments: Value, context: ToolContext) -> Result<String, ToolError> {
+    let query = arguments["query"].as_str().unwrap_or_default().to_lowercase();
+    let words: Vec<_> =
+        query.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let notes = read(&context).await?;
+    let lines = notes.lines().rev().map(|line| line.trim().trim_start_matches("- ")).filter(|line| !line.is_empty());
+    let scored: Vec<_> =
+        lines.map(|line| (words.iter().filter(|word| line.to_lowercase().contains(*word)).count(), line)).collect();
+    let best = scored.iter().map(|(score, _)| *score).max().unwrap_or(0).max(usize::from(!words.is_empty()));
+    let matches: Vec<_> = scored.iter().filter(|(score, _)| *score == best).map(|(_, line)| *line).collect();
+    Ok(match matches.len() {
+        0 => "No notes match.".into(),
+        1..=MAX_MATCHES => matches.join("\n"),
+        count => format!("{}\n({} older notes match too.)", matches[..MAX_MATCHES].join("\n"), count - MAX_MATCHES),
+    })
+}
+
+async fn now(_: Value, context: ToolContext) -> Result<String, ToolError> {
+    let now =
+        jiff::ZonedDateTime::new(jiff::Timestamp::from_millisecond(context.now_ms())?, jiff::tz::TimeZone::system());
+    Ok(jiff::fmt::strtime::format("%A, %-d %B %Y, %H:%M %Z", &now)?)
+}
+
+async fn read(context: &ToolContext) -> Result<String, VfsError> {
+    match context.vfs().read_to_string(NOTES).await {
+        Err(VfsError::NotFound(_)) => Ok(String::new()),
+        notes => notes,
+    }
+}

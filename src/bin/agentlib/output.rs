@@ -1,0 +1,120 @@
+//! Answers and data go to standard output, and everything else to standard error.
+
+use std::io::{self, Write};
+
+use agentlib::{RunEvent, Stop, json};
+use serde::Serialize;
+
+use crate::failure::{Failure, Status};
+
+pub(crate) struct Output {
+    json: bool,
+    /// An answer is being streamed, and its line is not finished.
+    mid_line: bool,
+    thinking: bool,
+}
+
+impl Output {
+    pub(crate) fn new(json: bool) -> Self {
+        Self { json, mid_line: false, thinking: false }
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.json
+    }
+
+    /// One item of a command's result, as JSON or else as `text`.
+    pub(crate) fn item(&mut self, value: impl Serialize, text: impl AsRef<str>) -> io::Result<()> {
+        self.raw(&if self.json { json!(value).to_string() } else { printable(text.as_ref()) })
+    }
+
+    /// A line that is the same in both modes.
+    pub(crate) fn raw(&mut self, line: &str) -> io::Result<()> {
+        print(&format!("{line}\n"))
+    }
+
+    /// A remark for a person.
+    pub(crate) fn note(&mut self, text: &str) {
+        if !self.json {
+            self.end_line();
+            writeln!(io::stderr(), "{}", printable(text)).ok();
+        }
+    }
+
+    pub(crate) fn failure(&mut self, failure: &Failure) -> Status {
+        if self.json {
+            self.raw(&json!({"type": "failed", "error": failure.message}).to_string()).ok();
+        }
+        self.error(&failure.message);
+        failure.status
+    }
+
+    pub(crate) fn event(&mut self, run: &str, event: &RunEvent) -> io::Result<()> {
+        if let RunEvent::Failed { error, .. } = event {
+            self.error(error);
+        }
+        match event {
+            RunEvent::UserMessage { .. } => {}
+            _ if self.json => {
+                let mut value = json!(event);
+                if event.is_final() || matches!(event, RunEvent::Routed { .. }) {
+                    value["run"] = run.into();
+                }
+                self.raw(&value.to_string())?;
+            }
+            RunEvent::TextDelta { text, .. } => {
+                if self.thinking {
+                    self.end_line();
+                }
+                self.mid_line = true;
+                print(&printable(text))?;
+            }
+            RunEvent::ReasoningDelta { text, .. } => {
+                self.thinking = true;
+                write!(io::stderr(), "{}", printable(text)).ok();
+            }
+            RunEvent::ToolCalled(call) => self.note(&format!("> {} {}", call.name, call.arguments)),
+            RunEvent::ToolResult(result) | RunEvent::OutcomeSettled(result) => {
+                self.note(&format!("{} {}", if result.is_error { '!' } else { '<' }, result.output));
+            }
+            RunEvent::TurnReset => self.note("[the text above is taken back]"),
+            RunEvent::Resumed => self.note("[resumed]"),
+            RunEvent::OutcomeUnknown { name, .. } => {
+                self.note(&format!("[{name} was cut off, and may or may not have run]"))
+            }
+            RunEvent::HookFailed { hook, error, .. } => self.note(&format!("[{hook:?}: {error}]")),
+            RunEvent::Finished { stop: Stop::MaxTokens, .. } => {
+                self.note("[cut off by --max-tokens or by the end of the context]")
+            }
+            RunEvent::Finished { stop: Stop::MaxTurns, .. } => self.note("[stopped: too many turns]"),
+            RunEvent::Finished { stop: Stop::Cancelled, .. } => self.note("[cancelled]"),
+            RunEvent::Finished { .. } => self.end_line(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn error(&mut self, message: &str) {
+        self.end_line();
+        writeln!(io::stderr(), "error: {}", printable(message).replace('\n', " ")).ok();
+    }
+
+    fn end_line(&mut self) {
+        if std::mem::take(&mut self.mid_line) {
+            print("\n").ok();
+        }
+        if std::mem::take(&mut self.thinking) {
+            writeln!(io::stderr()).ok();
+        }
+    }
+}
+
+fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+}
+
+/// A model or a file must not be able to send commands to the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && !"\n\t".contains(character), "")
+}

@@ -1,0 +1,101 @@
+//! `push`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use agentlib::push::{Push, PushKey, PushTrust};
+use agentlib::{BoxError, PushPayload, RunEvent, RunState, RunStatus, Runner, ToolResult, json};
+
+use crate::args::{Global, MakePush, OpenPush, PushCommand};
+use crate::failure::{Failure, Status};
+use crate::input;
+use crate::output::Output;
+use crate::setup::{self, Remembered};
+
+pub(crate) async fn run(global: &Global, command: PushCommand, output: &mut Output) -> Result<Status, Failure> {
+    match command {
+        PushCommand::Keygen { file } => keygen(&file, output).map(|()| Status::Finished),
+        PushCommand::Make(arguments) => make(arguments, output).map(|()| Status::Finished),
+        PushCommand::Open(arguments) => open(global, arguments, output).await,
+    }
+}
+
+fn keygen(path: &Path, output: &mut Output) -> Result<(), Failure> {
+    let key = PushKey::generate()?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let written =
+        options.write(true).create_new(true).open(path).and_then(|mut file| writeln!(file, "{}", key.reveal()));
+    written.map_err(Failure::at(path))?;
+    output.note(&format!("The secret key is in {}. This is its public key:", path.display()));
+    Ok(output.item(
+        json!({"public_key": key.public().to_string(), "file": path.to_string_lossy()}),
+        key.public().to_string(),
+    )?)
+}
+
+fn make(arguments: MakePush, output: &mut Output) -> Result<(), Failure> {
+    let key: PushKey = input::read_text(&arguments.key)?.parse().map_err(Failure::at(&arguments.key))?;
+    let run = arguments.run_id.unwrap_or_default();
+    let push = match (arguments.checkpoint, arguments.result.as_slice()) {
+        (Some(path), _) => {
+            Push::checkpoint(&RunState::from_json(&input::read_text(&path)?).map_err(Failure::at(&path))?)?
+        }
+        (None, [call, result]) => Push::result(run, ToolResult::ok(call, result)),
+        (None, _) => Push::message(run, arguments.message.unwrap_or_default()),
+    };
+    let signed = push.expires_in(Duration::from_secs(arguments.expires_in)).sign(&key, &arguments.channel.audience)?;
+    if let Some(attachment) = &signed.attachment {
+        let folder = &arguments.channel.attachments;
+        let path = folder.join(&attachment.location);
+        fs::create_dir_all(folder).and_then(|()| fs::write(&path, &attachment.content)).map_err(Failure::at(&path))?;
+        output.note(&format!("The content does not fit in a push, and is in {}.", path.display()));
+    }
+    Ok(output.raw(&if arguments.fcm { signed.to_fcm() } else { signed.to_apns() }.to_string())?)
+}
+
+async fn open(global: &Global, arguments: OpenPush, output: &mut Output) -> Result<Status, Failure> {
+    let OpenPush { file, key, check, deadline, channel, flags } = arguments;
+    let notification = serde_json::from_str(&input::read_text(&file)?).map_err(Failure::at(&file))?;
+    let payload =
+        PushPayload::try_parse(&notification).ok_or("it holds nothing for agentlib").map_err(Failure::at(&file))?;
+    let trust = PushTrust::new(key, channel.audience)
+        .fetch(move |location| read_attachment(channel.attachments.clone(), location));
+    let push = payload.verify(&trust)?;
+    if check {
+        output.item(&push, format!("A sound push ({}) for the run {}.", push.kind, push.run))?;
+        return Ok(Status::Finished);
+    }
+
+    let store = setup::store(global)?;
+    let flags = Remembered::read(&store, &push.run).complete(flags);
+    let config = setup::config(global, &flags, &store).await?.push(trust);
+    let Some(runner) = Runner::resume_from_push(&payload, config, Duration::from_secs(deadline.into())).await? else {
+        output.item(
+            json!({"type": "push_stored", "run": push.run}),
+            "The push is stored, and takes effect when its run is next opened.",
+        )?;
+        return Ok(Status::Paused);
+    };
+    Remembered::write(&store, &push.run, &flags)?;
+    let mut events = runner.events().await?;
+    let mut status = if matches!(runner.status(), RunStatus::Working | RunStatus::Paused) {
+        Status::Paused
+    } else {
+        Status::Finished
+    };
+    runner.close().await?;
+    while let Some(event) = events.next().await {
+        output.event(&push.run, &event)?;
+        status = if matches!(event, RunEvent::Failed { .. }) { Status::Failed } else { status };
+    }
+    Ok(status)
+}
+
+async fn read_attachment(folder: PathBuf, location: String) -> Result<Vec<u8>, BoxError> {
+    let path = folder.join(Path::new(&location).file_name().unwrap_or_default());
+    Ok(fs::read(&path).map_err(|error| format!("{}: {error}", path.display()))?)
+}

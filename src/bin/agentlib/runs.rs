@@ -1,0 +1,118 @@
+//! `runs`.
+
+use agentlib::store::Store;
+use agentlib::testing::ScriptedProvider;
+use agentlib::{AgentSpec, Message, Part, RunConfig, RunState, Runner, SqliteStore, json};
+
+use crate::args::{Global, RunsCommand};
+use crate::failure::Failure;
+use crate::input;
+use crate::output::Output;
+use crate::setup::{self, Remembered};
+
+pub(crate) async fn run(global: &Global, command: RunsCommand, output: &mut Output) -> Result<(), Failure> {
+    let store = setup::store(global)?;
+    match command {
+        RunsCommand::List => list(&store, output)?,
+        RunsCommand::Show { id, offset, limit } => {
+            let state = store.load(&id)?;
+            for message in state.messages().iter().skip(offset).take(limit.unwrap_or(usize::MAX)) {
+                output.item(message, describe(message))?;
+            }
+            state
+                .questions()
+                .iter()
+                .for_each(|question| output.note(&format!("[waiting for an answer: {}]", question.text)));
+        }
+        RunsCommand::Export { id, hand_over: false } => output.raw(&store.export(&id)?.to_json())?,
+        RunsCommand::Export { id, hand_over: true } => {
+            let runner = Runner::reopen(&id, idle(&store, &store.load(&id)?)).await?;
+            output.raw(&runner.hand_over().await?.to_json())?;
+            runner.close().await?;
+        }
+        RunsCommand::Import { file } => {
+            let state = RunState::from_json(&input::read_text(&file)?).map_err(Failure::at(&file))?;
+            let (id, config) = (state.id().to_owned(), idle(&store, &state));
+            if store.load(&id).is_ok_and(|stored| stored.sequence() > state.sequence()) {
+                output.note("[the stored run is further on, and stays as it is]");
+            }
+            Runner::resume(state, config).await?.close().await?;
+            output.item(json!({"id": id}), &id)?;
+        }
+        RunsCommand::Snapshots { id } => {
+            for snapshot in store.load(&id)?.snapshots() {
+                let when = if snapshot.before_call.is_some() { "before " } else { "" };
+                output.item(
+                    snapshot,
+                    format!("{:<4} {:>5} messages  {when}{}", snapshot.id, snapshot.message_count, snapshot.label),
+                )?;
+            }
+        }
+        RunsCommand::Snapshot { id, label } => {
+            let runner = Runner::reopen(&id, idle(&store, &store.load(&id)?)).await?;
+            let snapshot = runner.snapshot(label.unwrap_or_default()).await?;
+            runner.close().await?;
+            output.item(&snapshot, snapshot.id.to_string())?;
+        }
+        RunsCommand::Revert { id, snapshot, workspace } => {
+            let workspace = workspace.or(Remembered::read(&store, &id).workspace);
+            let runner =
+                Runner::reopen(&id, setup::with_workspace(idle(&store, &store.load(&id)?), workspace.as_deref())?)
+                    .await?;
+            let reversal = runner.revert(snapshot).await?;
+            runner.close().await?;
+            let effects =
+                reversal.standing_effects.iter().map(|call| format!("\nNot undone: {} {}", call.name, call.arguments));
+            let files =
+                reversal.kept_files.iter().map(|path| format!("\nChanged by someone else, and left as it is: {path}"));
+            output.item(
+                &reversal,
+                format!("Reverted to snapshot {snapshot}.{}", effects.chain(files).collect::<String>()),
+            )?;
+        }
+        RunsCommand::Delete { id } => {
+            store.delete(&id)?;
+            output.item(json!({"deleted": id}), format!("Deleted {id}."))?;
+        }
+    }
+    Ok(())
+}
+
+/// Opens a run to change its records. It stays suspended, so it needs neither model nor tools.
+fn idle(store: &SqliteStore, state: &RunState) -> RunConfig {
+    RunConfig::new(AgentSpec::new(state.agent(), ""), ScriptedProvider::new([])).store(store.clone()).start_suspended()
+}
+
+fn list(store: &SqliteStore, output: &mut Output) -> Result<(), Failure> {
+    let mut damage = Ok(());
+    for run in store.runs()? {
+        let updated = jiff::Timestamp::from_second(run.updated_ms / 1000)?.to_string();
+        // One damaged run must not hide the others.
+        let state = match store.load(&run.id) {
+            Ok(state) => state,
+            Err(error) => {
+                damage = Err(error.into());
+                continue;
+            }
+        };
+        let (status, messages) = (json!(state.status()), state.messages());
+        let opening: String =
+            messages.first().map(Message::text).unwrap_or_default().replace('\n', " ").chars().take(40).collect();
+        let item = json!({"id": run.id, "agent": state.agent(), "status": status, "messages": messages.len(), "updated": updated});
+        output
+            .item(item, format!("{:16}  {updated}  {:11}  {opening}", run.id, status.as_str().unwrap_or_default()))?;
+    }
+    damage
+}
+
+fn describe(message: &Message) -> String {
+    let role = format!("{:?}", message.role()).to_lowercase();
+    let line = |part: &Part| match part {
+        Part::Text(text) => format!("{role}: {text}"),
+        Part::Reasoning(text) => format!("{role} (thinking): {text}"),
+        Part::Call(call) => format!("> {} {}", call.name, call.arguments),
+        Part::Result(result) => format!("{} {}", if result.is_error { '!' } else { '<' }, result.output),
+        _ => format!("{role}: [an image]"),
+    };
+    message.parts().iter().map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,127 @@
+//! From flags to a run's configuration.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use agentlib::models::STARTER_MODEL;
+use agentlib::store::Store;
+use agentlib::vfs::FolderMount;
+use agentlib::{Hook, LocalModel, RunConfig, Sampling, SqliteStore, json};
+use serde::{Deserialize, Serialize};
+
+use crate::args::{Global, RunFlags};
+use crate::failure::Failure;
+use crate::{agent_file, models, notes};
+
+/// Small models can repeat themselves until the context is full.
+const DEFAULT_MAX_TOKENS: u32 = 1024;
+
+pub(crate) fn store(global: &Global) -> Result<SqliteStore, Failure> {
+    let folder = global.data_dir.clone().or_else(|| Some(dirs::data_local_dir()?.join("agentlib")));
+    let folder = folder.ok_or_else(|| Failure::usage("there is no data folder; give --data-dir"))?;
+    SqliteStore::open(&folder).map_err(Failure::at(&folder))
+}
+
+pub(crate) async fn config(global: &Global, flags: &RunFlags, store: &SqliteStore) -> Result<RunConfig, Failure> {
+    let mut sampling = Sampling::default().temperature(flags.temperature.unwrap_or(0.0));
+    sampling.seed = flags.seed;
+    sampling.problem().map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
+    let agent = flags.agent.as_deref().map_or_else(|| Ok(notes::agent()), agent_file::read)?;
+
+    let spec = flags.model.as_deref().unwrap_or(STARTER_MODEL);
+    let path = models::pull(global, spec, flags.quant).await?;
+    let mut model = LocalModel::open(path)?.engine(flags.engine.unwrap_or_default()).thinking(flags.think);
+    if !Path::new(spec).is_file() {
+        model = model.named(spec);
+    }
+    if let Some(threads) = flags.threads {
+        model = model.threads(threads.into());
+    }
+    if let Some(context) = flags.context {
+        model = model.context(context as usize);
+    }
+    // A model that cannot run should leave no run behind.
+    model.load().await?;
+
+    let mut config = RunConfig::new(agent, model).store(store.clone()).sampling(sampling).hook(Hook::consent());
+    config = config.max_tokens(flags.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS));
+    if let Some(path) = &flags.audit {
+        config =
+            config.hook(Hook::audit(File::options().append(true).create(true).open(path).map_err(Failure::at(path))?));
+    }
+    if flags.take_over {
+        config = config.take_over();
+    }
+    if flags.local_only {
+        config = config.local_only();
+    }
+    with_workspace(config, flags.workspace.as_deref())
+}
+
+pub(crate) fn with_workspace(config: RunConfig, folder: Option<&Path>) -> Result<RunConfig, Failure> {
+    Ok(match folder {
+        Some(folder) => config.mount("/workspace", FolderMount::open(folder)?),
+        None => config,
+    })
+}
+
+/// The flags that a run last had, so that `resume` need not repeat them. They name files on this
+/// device, so they are kept beside the run's cache and never exported.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Remembered {
+    model: Option<String>,
+    quant: Option<String>,
+    agent: Option<PathBuf>,
+    pub(crate) workspace: Option<PathBuf>,
+    context: Option<u32>,
+    max_tokens: Option<u32>,
+    temperature: Option<f32>,
+    seed: Option<u64>,
+}
+
+impl Remembered {
+    pub(crate) fn read(store: &SqliteStore, run: &str) -> Self {
+        let known = store.runs().is_ok_and(|runs| runs.iter().any(|known| known.id == run));
+        let read = || serde_json::from_slice(&fs::read(Self::path(store, run)?).ok()?).ok();
+        known.then(read).flatten().unwrap_or_default()
+    }
+
+    pub(crate) fn write(store: &SqliteStore, run: &str, flags: &RunFlags) -> Result<(), Failure> {
+        let absolute = |path: &Path| path.canonicalize().ok().and_then(|path| path.into_os_string().into_string().ok());
+        let remembered = Self {
+            model: flags.model.as_ref().map(|spec| absolute(Path::new(spec)).unwrap_or_else(|| spec.clone())),
+            quant: flags.quant.map(|quant| quant.to_string()),
+            agent: flags.agent.as_deref().and_then(absolute).map(PathBuf::from),
+            workspace: flags.workspace.as_deref().and_then(absolute).map(PathBuf::from),
+            context: flags.context,
+            max_tokens: flags.max_tokens,
+            temperature: flags.temperature,
+            seed: flags.seed,
+        };
+        let Some(path) = Self::path(store, run) else { return Ok(()) };
+        let draft = path.with_extension("new");
+        fs::write(&draft, json!(remembered).to_string())
+            .and_then(|()| fs::rename(&draft, &path))
+            .map_err(Failure::at(&path))
+    }
+
+    /// Fills in the flags that were not given.
+    pub(crate) fn complete(self, flags: RunFlags) -> RunFlags {
+        let same_model = flags.model.is_none() || flags.model == self.model;
+        RunFlags {
+            model: flags.model.or(self.model),
+            quant: flags.quant.or(self.quant.filter(|_| same_model).and_then(|quant| quant.parse().ok())),
+            agent: flags.agent.or(self.agent),
+            workspace: flags.workspace.or(self.workspace),
+            context: flags.context.or(self.context.filter(|_| same_model)),
+            max_tokens: flags.max_tokens.or(self.max_tokens),
+            temperature: flags.temperature.or(self.temperature),
+            seed: flags.seed.or(self.seed),
+            ..flags
+        }
+    }
+
+    fn path(store: &SqliteStore, run: &str) -> Option<PathBuf> {
+        Some(store.cache_dir(run)?.join("flags.json"))
+    }
+}

@@ -1,0 +1,179 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentlib_core::BoxFuture;
+use agentlib_core::decode::Sampling;
+use agentlib_core::provider::ModelProvider;
+use agentlib_core::run::{Limits, RunState};
+use agentlib_core::vfs::Mount;
+
+use crate::store::{MemoryStore, Store};
+use crate::{AgentSpec, BoxError, Hook, Hooks};
+
+pub(crate) type Mounts = Vec<(String, Arc<dyn Mount>)>;
+type Save = dyn Fn(RunState) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
+
+/// All that a run needs and that is never stored: its agent, model, store, folders and hooks.
+/// Clones are cheap, and share them.
+#[derive(Clone)]
+pub struct RunConfig {
+    pub(crate) agent: AgentSpec,
+    pub(crate) provider: Arc<dyn ModelProvider>,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) run_id: Option<String>,
+    pub(crate) mounts: Mounts,
+    pub(crate) hooks: Hooks,
+    pub(crate) sampling: Sampling,
+    pub(crate) max_tokens: Option<u32>,
+    pub(crate) limits: Limits,
+    pub(crate) tool_timeout: Duration,
+    pub(crate) save: Option<Arc<Save>>,
+    pub(crate) allow_repeats_after_kill: bool,
+    pub(crate) local_only: bool,
+    pub(crate) take_over: bool,
+    pub(crate) suspended: bool,
+    pub(crate) low_battery_percent: u8,
+    #[cfg(feature = "push")]
+    pub(crate) push: Option<crate::push::PushTrust>,
+}
+
+impl RunConfig {
+    /// Runs `agent` on `provider`, with its journal in memory.
+    pub fn new(agent: AgentSpec, provider: impl ModelProvider + 'static) -> Self {
+        Self {
+            agent,
+            provider: Arc::new(provider),
+            store: Arc::new(MemoryStore::default()),
+            run_id: None,
+            mounts: Vec::new(),
+            hooks: Hooks::default(),
+            sampling: Sampling::default(),
+            max_tokens: None,
+            limits: Limits { max_turns: 16, token_budget: None },
+            tool_timeout: Duration::from_secs(60),
+            save: None,
+            allow_repeats_after_kill: false,
+            local_only: false,
+            take_over: false,
+            suspended: false,
+            low_battery_percent: 20,
+            #[cfg(feature = "push")]
+            push: None,
+        }
+    }
+
+    /// Keeps the journal in `store`. With a durable one, the app needs no saving code.
+    #[must_use]
+    pub fn store(self, store: impl Store + 'static) -> Self {
+        Self { store: Arc::new(store), ..self }
+    }
+
+    /// The id of a new run, of at most 256 bytes. The default is random.
+    #[must_use]
+    pub fn run_id(self, id: impl Into<String>) -> Self {
+        Self { run_id: Some(id.into()), ..self }
+    }
+
+    /// Shows `mount` at `path` of the Vfs, such as `/workspace`.
+    #[must_use]
+    pub fn mount(mut self, path: impl Into<String>, mount: impl Mount + 'static) -> Self {
+        self.mounts.push((path.into(), Arc::new(mount)));
+        self
+    }
+
+    /// Replaces the hooks.
+    #[must_use]
+    pub fn hooks(self, hooks: Hooks) -> Self {
+        Self { hooks, ..self }
+    }
+
+    /// Adds a hook after the others.
+    #[must_use]
+    pub fn hook(mut self, hook: Hook) -> Self {
+        self.hooks.register(hook);
+        self
+    }
+
+    /// How tokens are picked. The default is greedy.
+    #[must_use]
+    pub fn sampling(self, sampling: Sampling) -> Self {
+        Self { sampling, ..self }
+    }
+
+    /// The most tokens in one model turn. By default a turn may fill the context.
+    #[must_use]
+    pub fn max_tokens(self, tokens: u32) -> Self {
+        Self { max_tokens: Some(tokens), ..self }
+    }
+
+    /// The most model turns for one user message. The default is 16.
+    #[must_use]
+    pub fn max_turns(mut self, turns: u32) -> Self {
+        self.limits.max_turns = turns;
+        self
+    }
+
+    /// No further turn starts once a user message has cost this many input and output tokens.
+    #[must_use]
+    pub fn token_budget(mut self, tokens: u64) -> Self {
+        self.limits.token_budget = Some(tokens);
+        self
+    }
+
+    /// How long a call may take. The default is a minute. Time does not count while the run is
+    /// suspended, or while the call waits for a child call or for its turn at the files.
+    #[must_use]
+    pub fn tool_timeout(self, timeout: Duration) -> Self {
+        Self { tool_timeout: timeout, ..self }
+    }
+
+    /// For an app that stores runs itself. `save` gets the state wherever a durable store would
+    /// sync, above all before each tool runs, and the run waits up to ten seconds for it. It must
+    /// not call the Runner.
+    #[must_use]
+    pub fn on_save<Fut>(self, save: impl Fn(RunState) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        Self { save: Some(Arc::new(move |state| Box::pin(save(state)))), ..self }
+    }
+
+    /// Lets non-idempotent tools run with neither a durable store nor [`on_save`](Self::on_save).
+    /// A run that is resumed from an older state may then repeat their effects.
+    #[must_use]
+    pub fn allow_repeats_after_kill(self) -> Self {
+        Self { allow_repeats_after_kill: true, ..self }
+    }
+
+    /// Labels the run local-only, for good. It then uses no provider off the device, cannot be
+    /// pushed or handed over, and passes the label on to the files that it writes.
+    #[must_use]
+    pub fn local_only(self) -> Self {
+        Self { local_only: true, ..self }
+    }
+
+    /// Takes the run from a live Runner, which stops at its next commit, instead of being refused.
+    #[must_use]
+    pub fn take_over(self) -> Self {
+        Self { take_over: true, ..self }
+    }
+
+    /// Opens the run without taking up its work, until [`Runner::wake`](crate::Runner::wake).
+    #[must_use]
+    pub fn start_suspended(self) -> Self {
+        Self { suspended: true, ..self }
+    }
+
+    /// `OnLowBattery` fires when the charge falls to this. The default is 20.
+    #[must_use]
+    pub fn low_battery_percent(self, percent: u8) -> Self {
+        Self { low_battery_percent: percent, ..self }
+    }
+
+    /// Whose pushes to accept.
+    #[cfg(feature = "push")]
+    #[must_use]
+    pub fn push(self, trust: crate::push::PushTrust) -> Self {
+        Self { push: Some(trust), ..self }
+    }
+}

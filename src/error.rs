@@ -1,0 +1,59 @@
+use agentlib_core::run::{Refusal, StateError};
+use agentlib_core::vfs::VfsError;
+
+use crate::store::StoreError;
+
+/// Any error of the app's own.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a [`Runner`](crate::Runner) could not do what it was asked.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The app's agent or configuration is wrong.
+    #[error("{0}")]
+    Config(String),
+    /// The request does not fit the run's state. Nothing has changed.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// A hook denied the user's message.
+    #[error("the message was denied: {0}")]
+    Denied(String),
+    /// The request failed, as its `Failed` event said. The run takes further messages.
+    #[error("{0}")]
+    Failed(String),
+    /// The request waits for an answer or a deferred result.
+    #[error("the run is paused until a question is answered or a result is supplied")]
+    Paused,
+    /// The store has a run of this id already.
+    #[error("the run {0:?} exists already; resume it, or choose another id")]
+    Exists(String),
+    /// Both this copy of the run and the store's have moved on. Neither was changed.
+    #[error("this copy of the run {0:?} and the stored one have both changed; delete the stored one to import it")]
+    Diverged(String),
+    /// The store failed or refused. A Runner stops at a failed commit, and the run can be reopened.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The app's save callback failed, so the Runner has stopped.
+    #[error("the run could not be saved: {0}")]
+    Save(String),
+    /// Saved state cannot be read.
+    #[error(transparent)]
+    State(#[from] StateError),
+    /// A mounted folder failed.
+    #[error(transparent)]
+    Files(#[from] VfsError),
+    /// A push was turned down.
+    #[cfg(feature = "push")]
+    #[error(transparent)]
+    Push(#[from] crate::push::PushError),
+    /// The deadline passed first.
+    #[error("the deadline passed before {0}")]
+    Deadline(&'static str),
+    /// The operating system refused something basic.
+    #[error("{0}")]
+    System(String),
+    /// The Runner has been closed.
+    #[error("the Runner is closed")]
+    Closed,
+}

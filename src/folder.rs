@@ -1,0 +1,175 @@
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use agentlib_core::digest::digest;
+use agentlib_core::vfs::{Files, MAX_FILE_BYTES, Mount, Node, Stat, VfsError};
+use cap_std::fs::{Dir, OpenOptions};
+
+/// Our own files in the folder, which tools can neither see nor write.
+const RESERVED: &str = ".agentlib-";
+/// Holds a hash of each local-only path, one to a line.
+const LABELS: &str = ".agentlib-local-only";
+
+/// A real folder in the Vfs. Neither `..` nor a symbolic link leads out of it.
+#[derive(Debug)]
+pub struct FolderMount {
+    root: Dir,
+    local_only: bool,
+}
+
+impl FolderMount {
+    /// Opens the folder at `path`, and creates it if need be.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, VfsError> {
+        let path = path.as_ref();
+        let opened =
+            std::fs::create_dir_all(path).and_then(|()| Dir::open_ambient_dir(path, cap_std::ambient_authority()));
+        let root = opened.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => VfsError::NotFolder(path.display().to_string()),
+            _ => failure(&path.display().to_string(), &error),
+        })?;
+        Ok(Self { root, local_only: false })
+    }
+
+    /// Makes every run that reads or lists anything in it local-only.
+    #[must_use]
+    pub fn local_only(self) -> Self {
+        Self { local_only: true, ..self }
+    }
+
+    /// The path relative to the folder, with its links followed.
+    fn resolve(&self, path: &str) -> Result<PathBuf, VfsError> {
+        let relative = Path::new(".").join(path.trim_start_matches('/'));
+        let resolved = match present(path, self.root.canonicalize(&relative))? {
+            Some(resolved) => resolved,
+            None => {
+                let parent = present(path, self.root.canonicalize(relative.parent().unwrap_or(&relative)))?;
+                parent.zip(relative.file_name()).map_or(relative.clone(), |(parent, name)| parent.join(name))
+            }
+        };
+        if resolved.iter().any(|name| is_reserved(&name.to_string_lossy())) {
+            return Err(VfsError::BadPath(format!("{path}: names that start with {RESERVED} are reserved")));
+        }
+        Ok(resolved
+            .strip_prefix(".")
+            .ok()
+            .filter(|rest| rest.file_name().is_some())
+            .map_or(resolved.clone(), Path::to_owned))
+    }
+
+    /// Lower case, because phones' file systems may not tell the cases apart.
+    fn label_of(&self, path: &str) -> Result<String, VfsError> {
+        Ok(digest(self.resolve(path)?.to_string_lossy().to_lowercase()))
+    }
+
+    fn write_beside(&self, target: &Path, temporary: &Path, content: &[u8]) -> io::Result<()> {
+        let permissions = self.root.metadata(target).ok().map(|metadata| metadata.permissions());
+        if permissions.as_ref().is_some_and(|permissions| permissions.readonly()) {
+            return Err(ErrorKind::PermissionDenied.into());
+        }
+        let mut file = self.root.create(temporary)?;
+        permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
+        file.write_all(content)?;
+        file.sync_all()
+    }
+}
+
+impl Files for FolderMount {
+    fn stat(&self, path: &str) -> Result<Option<Stat>, VfsError> {
+        match present(path, self.root.metadata(self.resolve(path)?))? {
+            None => Ok(None),
+            Some(metadata) if metadata.is_dir() => Ok(Some(Stat::Folder)),
+            Some(metadata) if metadata.is_file() => Ok(Some(Stat::File(metadata.len()))),
+            Some(_) => Err(VfsError::BadPath(format!("{path}: is neither a file nor a folder"))),
+        }
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Node>, VfsError> {
+        match self.stat(path)? {
+            None => Ok(None),
+            Some(Stat::Folder) => Ok(Some(Node::Folder)),
+            Some(Stat::File(length)) if length > MAX_FILE_BYTES as u64 => Err(VfsError::TooLarge(path.into())),
+            Some(Stat::File(length)) => {
+                let mut bytes = Vec::with_capacity(length as usize);
+                let read = self.root.open(self.resolve(path)?).and_then(|mut file| file.read_to_end(&mut bytes));
+                Ok(present(path, read)?.map(|_| Node::File(bytes.into())))
+            }
+        }
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<String>, VfsError> {
+        let entries = present(path, self.root.read_dir(self.resolve(path)?))?.into_iter().flatten();
+        let names = entries.map(|entry| entry.map(|entry| entry.file_name().to_string_lossy().into_owned()));
+        let names: Vec<_> = names.collect::<Result<_, _>>().map_err(|error| failure(path, &error))?;
+        Ok(names.into_iter().filter(|name| !is_reserved(name)).collect())
+    }
+}
+
+impl Mount for FolderMount {
+    fn replace(&self, path: &str, expected: Option<&Node>, node: Option<&Node>) -> Result<(), VfsError> {
+        let failed = |error: io::Error| failure(path, &error);
+        let target = self.resolve(path)?;
+        let parent = Path::new(".").join(target.parent().unwrap_or(&target));
+        let folder = self.root.open(&parent).map_err(failed)?.into_std();
+        // Other runs wait for this lock. A holder that is frozen delays them by a second at most.
+        for _ in 0..200 {
+            match fs4::FileExt::try_lock(&folder) {
+                Err(fs4::TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+                _ => break,
+            }
+        }
+        // The name is fixed, so that what a kill leaves behind is replaced on resume.
+        let temporary = parent.join(format!("{RESERVED}{}", digest(path)));
+        let swap = || {
+            if let Some(Node::File(content)) = node {
+                self.write_beside(&target, &temporary, content).map_err(failed)?;
+            }
+            // Checked as late as can be, for the sake of programs that take no lock.
+            if self.read(path)?.as_ref() != expected {
+                return Err(VfsError::Conflict(path.into()));
+            }
+            let swapped = match (expected, node) {
+                (_, Some(Node::File(_))) => self.root.rename(&temporary, &self.root, &target),
+                (_, Some(Node::Folder)) => self.root.create_dir(&target),
+                (Some(Node::Folder), None) => self.root.remove_dir(path.trim_start_matches('/')),
+                (_, None) => self.root.remove_file(path.trim_start_matches('/')),
+            };
+            swapped.and_then(|()| folder.sync_all()).map_err(failed)
+        };
+        swap().inspect_err(|_| drop(self.root.remove_file(&temporary)))
+    }
+
+    fn is_local_only(&self, path: &str) -> Result<bool, VfsError> {
+        let labels = present(LABELS, self.root.read_to_string(LABELS))?.unwrap_or_default();
+        Ok(self.local_only || (!labels.is_empty() && labels.contains(&self.label_of(path)?)))
+    }
+
+    fn label_local_only(&self, path: &str) -> Result<(), VfsError> {
+        if self.is_local_only(path)? {
+            return Ok(());
+        }
+        let line = self.label_of(path)? + "\n";
+        let append = || {
+            let mut labels = self.root.open_with(LABELS, OpenOptions::new().append(true).create(true))?;
+            labels.write_all(line.as_bytes())?;
+            labels.sync_all()?;
+            self.root.open(".")?.sync_all()
+        };
+        append().map_err(|error| failure(LABELS, &error))
+    }
+}
+
+fn is_reserved(name: &str) -> bool {
+    name.to_ascii_lowercase().starts_with(RESERVED)
+}
+
+fn present<T>(path: &str, outcome: io::Result<T>) -> Result<Option<T>, VfsError> {
+    match outcome {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        outcome => outcome.map(Some).map_err(|error| failure(path, &error)),
+    }
+}
+
+fn failure(path: &str, error: &io::Error) -> VfsError {
+    VfsError::Io(format!("{path}: {error}"))
+}

@@ -1,0 +1,122 @@
+//! Hooks: the app's own code at fixed points of a run.
+
+mod stock;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentlib_core::BoxFuture;
+use agentlib_core::run::{HookEvent, HookKind, HookOutcome, RunState, ToolCall};
+
+use crate::runner::Shared;
+use crate::{BoxError, Error};
+
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(10);
+
+type Handler = dyn Fn(HookEvent, HookContext) -> BoxFuture<'static, Result<HookOutcome, BoxError>> + Send + Sync;
+
+/// A run's hooks. Those of one kind run one after another, in the order of their registration,
+/// and each sees what the earlier ones changed.
+#[derive(Clone, Default)]
+pub struct Hooks(Vec<Hook>);
+
+impl Hooks {
+    /// No hooks.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a hook after the others.
+    pub fn register(&mut self, hook: Hook) -> &mut Self {
+        self.0.push(hook);
+        self
+    }
+
+    pub(crate) fn matching(&self, event: &HookEvent) -> Vec<Hook> {
+        self.0.iter().filter(|hook| hook.matches(event)).cloned().collect()
+    }
+}
+
+/// An async function, and when to call it.
+///
+/// A hook that fails, panics or times out is reported as a `HookFailed` event and passed over,
+/// except that a `PreToolUse` hook then denies the call. After a kill, a hook may run again for
+/// the same call or turn.
+#[derive(Clone)]
+pub struct Hook {
+    kinds: Vec<HookKind>,
+    tools: Vec<String>,
+    pub(crate) time_limit: Duration,
+    pub(crate) handler: Arc<Handler>,
+}
+
+impl Hook {
+    /// Calls `handler` at each event of this kind.
+    pub fn new<Fut>(kind: HookKind, handler: impl Fn(HookEvent, HookContext) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<HookOutcome, BoxError>> + Send + 'static,
+    {
+        let handler = Arc::new(move |event, context| -> BoxFuture<'static, _> { Box::pin(handler(event, context)) });
+        Self { kinds: vec![kind], tools: Vec::new(), time_limit: DEFAULT_TIME_LIMIT, handler }
+    }
+
+    /// Calls it at events of this kind too.
+    #[must_use]
+    pub fn also(mut self, kind: HookKind) -> Self {
+        self.kinds.push(kind);
+        self
+    }
+
+    /// Calls it only about this tool, or with `notes.*` about all that start so. This can be repeated.
+    #[must_use]
+    pub fn for_tool(mut self, name: impl Into<String>) -> Self {
+        self.tools.push(name.into());
+        self
+    }
+
+    /// How long it may take. The default is ten seconds.
+    #[must_use]
+    pub fn time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
+    }
+
+    fn matches(&self, event: &HookEvent) -> bool {
+        let names = |call: &ToolCall, pattern: &String| {
+            pattern.strip_suffix('*').map_or(call.name == *pattern, |start| call.name.starts_with(start))
+        };
+        let wanted = self.tools.is_empty()
+            || event.call().is_some_and(|call| self.tools.iter().any(|pattern| names(call, pattern)));
+        wanted && self.kinds.contains(&event.kind())
+    }
+}
+
+/// What a hook can read of its run, as the run is now.
+#[derive(Clone)]
+pub struct HookContext(pub(crate) Arc<Shared>);
+
+impl HookContext {
+    /// The id of the run.
+    pub fn run_id(&self) -> &str {
+        &self.0.run_id
+    }
+
+    /// See [`Runner::serialize_state`](crate::Runner::serialize_state).
+    pub fn serialize_state(&self) -> Result<RunState, Error> {
+        self.0.serialize_state()
+    }
+
+    /// How many model turns the run has finished.
+    pub fn turn_index(&self) -> u64 {
+        self.0.machine().state().turn_index()
+    }
+
+    /// The length of the transcript.
+    pub fn message_count(&self) -> usize {
+        self.0.machine().state().messages().len()
+    }
+
+    /// The oldest call that has started and has no result yet.
+    pub fn inflight_tool(&self) -> Option<ToolCall> {
+        self.0.machine().state().inflight_calls().into_iter().next()
+    }
+}

@@ -1,0 +1,89 @@
+#![cfg_attr(all(feature = "download", feature = "sqlite", feature = "schemars"), doc = include_str!("../README.md"))]
+//! Start at [`Runner`], [`AgentSpec`] and [`RunConfig`].
+
+mod agent;
+mod config;
+mod error;
+mod folder;
+mod hooks;
+#[cfg(feature = "download")]
+mod local;
+#[cfg(feature = "push")]
+pub mod push;
+mod runner;
+pub mod store;
+pub mod testing;
+
+pub use agent::AgentSpec;
+pub use agentlib_core::decode::Sampling;
+pub use agentlib_core::provider::ModelProvider;
+pub use agentlib_core::run::{
+    CallId, Cursor, HookEvent, HookKind, HookOutcome, Message, Network, Part, Question, Refusal, Reversal, Role,
+    RunEvent, RunState, RunStatus, Snapshot, StateError, Stop, Thermal, ToolCall, ToolResult, Usage,
+};
+#[cfg(feature = "schemars")]
+pub use agentlib_core::tool::typed_tool;
+pub use agentlib_core::tool::{Example, FnTool, Schema, Tool, ToolContext, ToolError, ToolErrorKind, ToolSpec, tool};
+pub use agentlib_core::vfs::Vfs;
+pub use agentlib_core::{BoxFuture, BoxStream};
+#[cfg(feature = "local")]
+pub use agentlib_inference::{EngineKind, LocalModel};
+pub use config::RunConfig;
+pub use error::{BoxError, Error};
+pub use hooks::{Hook, HookContext, Hooks};
+#[cfg(feature = "download")]
+pub use local::local_model;
+#[cfg(feature = "push")]
+pub use push::PushPayload;
+pub use runner::{DeviceState, Events, Runner, Suspension};
+pub use serde_json::{Value, json};
+pub use store::MemoryStore;
+#[cfg(feature = "sqlite")]
+pub use store::SqliteStore;
+
+/// Finding, fetching and converting model files.
+#[cfg(feature = "local")]
+pub mod models {
+    #[cfg(feature = "download")]
+    pub use agentlib_models::Hub;
+    pub use agentlib_models::{
+        CATALOGUE, CatalogueEntry, InstalledModel, ModelInfo, Models, ModelsError, Progress, Quant, STARTER_MODEL,
+        Stage,
+    };
+}
+
+/// What it takes to write a [`ModelProvider`].
+pub mod provider {
+    pub use agentlib_core::provider::{Capabilities, Draft, ModelError, ModelEvent, ModelRequest, ModelStream};
+}
+
+/// HTTP, behind one trait.
+pub mod transport {
+    pub use agentlib_core::transport::{HttpRequest, HttpResponse, Transport, TransportError};
+    #[cfg(feature = "download")]
+    pub use agentlib_providers::HttpTransport;
+}
+
+/// The files that tools see, and what can be mounted among them.
+pub mod vfs {
+    pub use agentlib_core::vfs::{Bytes, Files, MemoryMount, Mount, Node, Stat, VfsError};
+
+    pub use crate::folder::FolderMount;
+}
+
+/// Locks a mutex whose data stays sound even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Milliseconds since the Unix epoch.
+fn now_ms() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as i64)
+}
+
+fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Error::System(format!("the system gives no random numbers: {error}")))?;
+    Ok(bytes)
+}

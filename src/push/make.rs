@@ -1,0 +1,122 @@
+//! The backend's side.
+
+use std::time::Duration;
+
+use agentlib_core::run::{Refusal, RunState, ToolResult};
+use serde_json::{Value, json};
+
+use super::wire::{self, Content, Envelope, MAX_PAYLOAD_BYTES};
+use super::{PAYLOAD_KEY, PushError, PushKey};
+use crate::runner::Action;
+use crate::{Error, now_ms, random_bytes};
+
+const DEFAULT_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) const MAX_CONTENT_BYTES: usize = 256 << 20;
+
+/// A push to be signed.
+#[derive(Debug, Clone)]
+pub struct Push {
+    run: String,
+    action: Action,
+    lifetime: Duration,
+    location: Option<String>,
+}
+
+impl Push {
+    /// Supplies the result of a deferred call of `run`.
+    pub fn result(run: impl Into<String>, result: ToolResult) -> Self {
+        Self::new(run.into(), Action::Result(result))
+    }
+
+    /// Sends `text` to `run` as a user's message, and starts the run if the device has none of that id.
+    pub fn message(run: impl Into<String>, text: impl Into<String>) -> Self {
+        Self::new(run.into(), Action::Start(text.into()))
+    }
+
+    /// Brings a run to a device. It is refused for a local-only run.
+    pub fn checkpoint(state: &RunState) -> Result<Self, Error> {
+        if state.is_local_only() {
+            return Err(Refusal::LocalOnly.into());
+        }
+        Ok(Self::new(state.id().into(), Action::Checkpoint(state.to_json())))
+    }
+
+    /// How long it is good for. The default is a day.
+    #[must_use]
+    pub fn expires_in(self, lifetime: Duration) -> Self {
+        Self { lifetime, ..self }
+    }
+
+    /// What the app's fetch function is given if the content does not fit in the push, such as an
+    /// address. The default is the content's SHA-256.
+    #[must_use]
+    pub fn location(self, location: impl Into<String>) -> Self {
+        Self { location: Some(location.into()), ..self }
+    }
+
+    /// Signs it for the apps whose [`PushTrust`](super::PushTrust) has this `audience`. Name the
+    /// user or the device there, so that one's push is worthless to another.
+    pub fn sign(self, key: &PushKey, audience: &str) -> Result<SignedPush, Error> {
+        let content = wire::to_json(&self.action);
+        if matches!(&self.action, Action::Start(text) if text.trim().is_empty()) {
+            return Err(Refusal::EmptyMessage.into());
+        }
+        if content.len() > MAX_CONTENT_BYTES {
+            return Err(PushError::TooLarge("its content is at most 256 MiB").into());
+        }
+        let mut envelope = Envelope {
+            id: hex::encode(random_bytes::<12>()?),
+            audience: audience.into(),
+            run: self.run,
+            expires_ms: now_ms().saturating_add(self.lifetime.as_millis().try_into().unwrap_or(i64::MAX)),
+            content: Content::Inline(self.action),
+        };
+        let fitting =
+            |envelope: &Envelope| Some(wire::seal(envelope, key)).filter(|payload| payload.len() <= MAX_PAYLOAD_BYTES);
+        if let Some(payload) = fitting(&envelope) {
+            return Ok(SignedPush { payload, attachment: None });
+        }
+        let sha256 = wire::sha256(&content);
+        let location = self.location.unwrap_or_else(|| sha256.clone());
+        envelope.content = Content::Pointer { location: location.clone(), sha256 };
+        let payload = fitting(&envelope)
+            .ok_or(PushError::TooLarge("its run id, audience and location must fit in 3,800 bytes"))?;
+        Ok(SignedPush { payload, attachment: Some(Attachment { location, content }) })
+    }
+
+    fn new(run: String, action: Action) -> Self {
+        Self { run, action, lifetime: DEFAULT_LIFETIME, location: None }
+    }
+}
+
+/// A push, ready to send.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SignedPush {
+    /// The value for [`PAYLOAD_KEY`].
+    pub payload: String,
+    /// What did not fit. Publish it before sending the push.
+    pub attachment: Option<Attachment>,
+}
+
+/// Content that the app fetches.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// What the app's fetch function will be given.
+    pub location: String,
+    /// What it must return.
+    pub content: Vec<u8>,
+}
+
+impl SignedPush {
+    /// The body of a background notification for APNs.
+    pub fn to_apns(&self) -> Value {
+        json!({"aps": {"content-available": 1}, PAYLOAD_KEY: self.payload})
+    }
+
+    /// A data message for FCM, to which the backend adds the device's token.
+    pub fn to_fcm(&self) -> Value {
+        json!({"message": {"data": {PAYLOAD_KEY: self.payload}}})
+    }
+}

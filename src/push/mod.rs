@@ -1,0 +1,53 @@
+//! Signed pushes that wake a run: to supply a result, to start one, or to bring one from elsewhere.
+//!
+//! A backend signs a [`Push`] with a [`PushKey`]. The app trusts the [`PublicKey`] through a
+//! [`PushTrust`], finds the [`PushPayload`] in what APNs or FCM delivers, and passes it to
+//! [`Runner::resume_from_push`](crate::Runner::resume_from_push). Signing does not hide the content.
+
+mod key;
+mod make;
+mod receive;
+mod wire;
+
+pub use key::{PublicKey, PushKey};
+pub use make::{Attachment, Push, SignedPush};
+pub use receive::{PushPayload, PushTrust, VerifiedPush};
+
+/// The key under which a push carries its payload.
+pub const PAYLOAD_KEY: &str = "agentlib.resume";
+
+/// Why a push was turned down. It has changed nothing.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PushError {
+    /// It is cut short or garbled.
+    #[error("the push is malformed")]
+    Malformed,
+    /// A newer release made it.
+    #[error("the push has format version {0}, which this build cannot read; update the app")]
+    NewerFormat(u8),
+    /// No trusted key signed these bytes.
+    #[error("the push is not signed by a trusted key")]
+    Forged,
+    /// It was made for someone else.
+    #[error("the push is for another audience")]
+    WrongAudience,
+    /// It came too late.
+    #[error("the push has expired")]
+    Expired,
+    /// It came before.
+    #[error("the push has taken effect already")]
+    Repeated,
+    /// It is for a run other than the Runner's.
+    #[error("the push is for the run {0:?}")]
+    OtherRun(String),
+    /// Its content could not be fetched, or does not match its hash. It can be tried again.
+    #[error("the push's content could not be fetched: {0}")]
+    Fetch(String),
+    /// The text is not a key of the kind wanted.
+    #[error("this is not a {0} push key")]
+    BadKey(&'static str),
+    /// It is over a limit.
+    #[error("the push is too large: {0}")]
+    TooLarge(&'static str),
+}

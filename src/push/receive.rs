@@ -1,0 +1,189 @@
+//! The app's side.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentlib_core::BoxFuture;
+use agentlib_core::run::{Refusal, RunState};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+
+use super::make::MAX_CONTENT_BYTES;
+use super::wire::{self, Content, Envelope};
+use super::{PAYLOAD_KEY, PublicKey, PushError};
+use crate::runner::{Action, Opening};
+use crate::store::{Mail, Store, StoreError};
+use crate::{BoxError, Error, RunConfig, Runner, now_ms};
+
+/// The end of a deadline that is kept for suspending, or a quarter if that is less.
+const SUSPEND_TIME: Duration = Duration::from_secs(2);
+
+type Fetch = dyn Fn(String) -> BoxFuture<'static, Result<Vec<u8>, BoxError>> + Send + Sync;
+
+/// Whose pushes an app accepts.
+#[derive(Clone)]
+pub struct PushTrust {
+    audience: String,
+    keys: Vec<PublicKey>,
+    fetch: Option<Arc<Fetch>>,
+}
+
+impl PushTrust {
+    /// Accepts what `key` has signed for `audience`.
+    pub fn new(key: PublicKey, audience: impl Into<String>) -> Self {
+        Self { audience: audience.into(), keys: vec![key], fetch: None }
+    }
+
+    /// Accepts another key too, as while one replaces the other.
+    #[must_use]
+    pub fn also(mut self, key: PublicKey) -> Self {
+        self.keys.push(key);
+        self
+    }
+
+    /// Gets the content that did not fit in a push, from its location. What it returns is checked
+    /// against the signed hash.
+    #[must_use]
+    pub fn fetch<Fut>(self, fetch: impl Fn(String) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<Vec<u8>, BoxError>> + Send + 'static,
+    {
+        Self { fetch: Some(Arc::new(move |location| Box::pin(fetch(location)))), ..self }
+    }
+
+    async fn fetch_action(&self, location: String, sha256: &str) -> Result<Action, PushError> {
+        let fetch =
+            self.fetch.as_ref().ok_or_else(|| PushError::Fetch("the app has given no fetch function".into()))?;
+        let content = fetch(location).await.map_err(|error| PushError::Fetch(error.to_string()))?;
+        if content.len() > MAX_CONTENT_BYTES || wire::sha256(&content) != sha256 {
+            return Err(PushError::Fetch("it does not match the push's hash".into()));
+        }
+        serde_json::from_slice(&content).map_err(|_| PushError::Malformed)
+    }
+}
+
+/// What a notification holds for agentlib. It has not been checked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PushPayload(String);
+
+impl PushPayload {
+    /// Finds the payload in an APNs `userInfo`, in an FCM message or in its data. Any other push
+    /// gives `None`.
+    pub fn try_parse(notification: &Value) -> Option<Self> {
+        let places = [notification, &notification["data"], &notification["message"]["data"]];
+        places.into_iter().find_map(|place| place[PAYLOAD_KEY].as_str()).map(|payload| Self(payload.into()))
+    }
+
+    /// Checks its signature, audience and expiry, and describes it. That does not use it up.
+    pub fn verify(&self, trust: &PushTrust) -> Result<VerifiedPush, PushError> {
+        let Envelope { id, run, expires_ms, content, .. } = self.open(trust)?;
+        let kind = match content {
+            Content::Inline(Action::Result(_)) => "result",
+            Content::Inline(Action::Start(_)) => "message",
+            Content::Inline(Action::Checkpoint(_)) => "checkpoint",
+            Content::Pointer { .. } => "pointer",
+        };
+        Ok(VerifiedPush { id, run, expires_ms, kind })
+    }
+
+    fn open(&self, trust: &PushTrust) -> Result<Envelope, PushError> {
+        match wire::open(&self.0, &trust.keys)? {
+            envelope if envelope.audience != trust.audience => Err(PushError::WrongAudience),
+            envelope if envelope.expires_ms <= now_ms() => Err(PushError::Expired),
+            envelope => Ok(envelope),
+        }
+    }
+
+    /// Checks it, fetches its content if need be, and gives its run's id with the mail for that.
+    async fn to_mail(&self, config: &RunConfig) -> Result<(String, Mail), Error> {
+        let trust = config.push.as_ref().ok_or_else(|| Error::Config("the configuration trusts no push key".into()))?;
+        let Envelope { id, run, expires_ms, content, .. } = self.open(trust)?;
+        let action = match content {
+            Content::Inline(action) => action,
+            Content::Pointer { location, sha256 } => {
+                let run = run.clone();
+                let labelled =
+                    in_store(config, move |store| Ok(store.load(&run).is_ok_and(|state| state.is_local_only())));
+                if config.local_only || labelled.await? {
+                    return Err(Refusal::LocalOnly.into());
+                }
+                trust.fetch_action(location, &sha256).await?
+            }
+        };
+        if let Action::Checkpoint(json) = &action
+            && RunState::from_json(json)?.id() != run
+        {
+            return Err(PushError::Malformed.into());
+        }
+        Ok((run, Mail { id, expires_ms, body: String::from_utf8_lossy(&wire::to_json(&action)).into() }))
+    }
+}
+
+/// What a sound push is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct VerifiedPush {
+    /// Its own id.
+    pub id: String,
+    /// The run that it is for.
+    pub run: String,
+    /// When it expires, in milliseconds since the Unix epoch.
+    pub expires_ms: i64,
+    /// `result`, `message` or `checkpoint`, or `pointer` for content that must be fetched.
+    pub kind: &'static str,
+}
+
+impl Runner {
+    /// Applies a push, with no UI: opens its run and works on it until it rests, or until it must
+    /// be suspended to meet `deadline`. In both cases the Runner is returned suspended.
+    ///
+    /// `None` means that the push is stored and takes effect later: its run has not reached this
+    /// device yet, or a live Runner owns it. Give a live Runner its pushes through
+    /// [`receive_push`](Self::receive_push).
+    pub async fn resume_from_push(
+        payload: &PushPayload,
+        config: RunConfig,
+        deadline: Duration,
+    ) -> Result<Option<Self>, Error> {
+        let start = Instant::now();
+        let working_time = deadline - SUSPEND_TIME.min(deadline / 4);
+        let opened = timeout(working_time, async {
+            let (run, mail) = payload.to_mail(&config).await?;
+            let opening = Opening::Push { run: run.clone(), id: mail.id.clone() };
+            if !in_store(&config, move |store| store.deliver(&run, mail)).await? {
+                return Err(PushError::Repeated.into());
+            }
+            Self::open(opening, config).await
+        });
+        let runner = match opened.await.map_err(|_| Error::Deadline("the push's run was open"))? {
+            Err(Error::Store(StoreError::NoSuchRun(_) | StoreError::Owned(_))) => return Ok(None),
+            opened => opened?,
+        };
+        timeout(working_time.saturating_sub(start.elapsed()), runner.wait()).await.ok().transpose()?;
+        runner.suspend(deadline.saturating_sub(start.elapsed())).await?;
+        Ok(Some(runner))
+    }
+
+    /// Applies a push for this Runner's run, and says whether it took effect at once. Otherwise it
+    /// is stored: a message waits for the request to end, and a checkpoint for the run to be reopened.
+    pub async fn receive_push(&self, payload: &PushPayload) -> Result<bool, Error> {
+        match payload.to_mail(&self.shared().config).await? {
+            (run, mail) if run == self.id() => self.take_mail(mail).await,
+            (run, _) => Err(PushError::OtherRun(run).into()),
+        }
+    }
+}
+
+async fn in_store<T: Send + 'static>(
+    config: &RunConfig,
+    work: impl FnOnce(&dyn Store) -> Result<T, StoreError> + Send + 'static,
+) -> Result<T, Error> {
+    let store = config.store.clone();
+    if !store.blocks() {
+        return Ok(work(&*store)?);
+    }
+    Ok(tokio::task::spawn_blocking(move || work(&*store))
+        .await
+        .map_err(|error| StoreError::Io(error.to_string()))??)
+}

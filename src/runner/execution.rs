@@ -1,0 +1,266 @@
+//! One run of a tool: its overlay, its turn at the files, its time limit and its child calls.
+
+use std::io::ErrorKind;
+use std::pin::pin;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use agentlib_core::BoxFuture;
+use agentlib_core::run::{CallId, Checkpoint, Execution, Input, Outcome, ToolCall, ToolResult};
+use agentlib_core::tool::{CallHost, ToolContext, ToolError, ToolErrorKind};
+use agentlib_core::transport::TransportError;
+use agentlib_core::vfs::{Edit, Files, Overlay, Turnstile, Vfs};
+use futures_util::FutureExt;
+use serde_json::Value;
+use tokio::sync::{OnceCell, OwnedMutexGuard, watch};
+use tokio::task::unconstrained;
+
+use super::clock::{Isolated, expiry};
+use super::driver::Request;
+use super::{Shared, intercept};
+use crate::{lock, now_ms};
+
+/// A call's turn at the files, which ends when this is dropped.
+pub(super) type FileTurn = OwnedMutexGuard<()>;
+
+/// A child call's result, on its way to the parent.
+pub(super) struct Delivery {
+    pub(super) result: ToolResult,
+    pub(super) edits: Vec<Edit>,
+    /// The child's siblings wait until the parent has taken in its writes.
+    pub(super) turn: Option<FileTurn>,
+}
+
+pub(super) struct Call {
+    shared: Arc<Shared>,
+    id: CallId,
+    parent: Option<Arc<Call>>,
+    overlay: Arc<Overlay>,
+    entered: OnceCell<()>,
+    turn: Mutex<Option<FileTurn>>,
+    /// Its children take turns among themselves, within its own turn.
+    children_turn: Arc<tokio::sync::Mutex<()>>,
+    children: AtomicU32,
+    /// How many things it is waiting on the run for, which stops its clock.
+    waits: watch::Sender<usize>,
+    abandoned: watch::Sender<bool>,
+}
+
+impl Call {
+    pub(super) fn new(shared: Arc<Shared>, id: CallId, parent: Option<Arc<Call>>) -> Arc<Self> {
+        let base: Arc<dyn Files> = parent.as_ref().map_or(shared.root.clone(), |parent| parent.overlay.clone());
+        Arc::new(Self {
+            shared,
+            id,
+            parent,
+            overlay: Arc::new(Overlay::new(base)),
+            entered: OnceCell::new(),
+            turn: Mutex::default(),
+            children_turn: Arc::default(),
+            children: AtomicU32::new(0),
+            waits: watch::Sender::new(0),
+            abandoned: watch::Sender::new(false),
+        })
+    }
+
+    /// Tells the tool that the run no longer waits for it, and takes its turn away.
+    pub(super) fn abandon(&self) -> Option<FileTurn> {
+        self.abandoned.send_replace(true);
+        lock(&self.turn).take()
+    }
+
+    pub(super) async fn execute(self: Arc<Self>, mut execution: Execution) {
+        let shared = &self.shared;
+        let Some(entry) = shared.toolbox.get(&execution.call.name) else { return };
+        if let Some(checkpoint) = &execution.checkpoint
+            && !self.restore(checkpoint).await
+        {
+            execution.checkpoint = None;
+        }
+        let (call, tool, idempotent) = (execution.call.clone(), entry.tool.clone(), entry.spec.idempotent);
+        let context = ToolContext::new(Arc::new(execution), Vfs::new(self.overlay.clone(), self.clone()), self.clone());
+        let arguments = call.arguments.clone();
+        let mut running = Isolated::spawn(async move { tool.execute(arguments, context).await });
+
+        let limit = entry.spec.timeout.unwrap_or(shared.config.tool_timeout);
+        let in_time = tokio::select! {
+            biased;
+            ended = &mut running => Some(ended),
+            () = self.cancelled() => None,
+            () = expiry(limit, shared.suspended.subscribe(), self.waits.subscribe()) => {
+                self.report(Outcome::Cut(format!("timed out after {limit:?}")), None);
+                self.cancelled().await;
+                None
+            }
+        };
+        let ended = match in_time {
+            Some(ended) => ended,
+            None if idempotent => return,
+            // It is left to run, because its late result settles the unknown outcome.
+            None => running.await,
+        };
+        match ended {
+            Ok(Ok(output)) => self.finish(&call, Some(ToolResult::ok(self.id.clone(), output))).await,
+            Ok(Err(error)) if error.kind() == ToolErrorKind::Deferred => self.finish(&call, None).await,
+            Ok(Err(error)) if leaves_doubt(&error) => self.report(Outcome::Cut(format!("broke off ({error})")), None),
+            Ok(Err(error)) => {
+                let result =
+                    intercept::screen_result(shared, &call, ToolResult::error(self.id.clone(), error.to_string()))
+                        .await;
+                self.report(Outcome::Done(result, Vec::new()), None);
+            }
+            Err(cause) => self.report(Outcome::Cut(cause), None),
+        }
+    }
+
+    /// Puts back the writes from before a kill, unless the files have changed since.
+    async fn restore(&self, checkpoint: &Checkpoint) -> bool {
+        if !checkpoint.edits.is_empty() {
+            self.enter().await;
+        }
+        let trial = Overlay::new(self.overlay.clone());
+        let fits = [&trial, &self.overlay]
+            .iter()
+            .all(|overlay| checkpoint.edits.iter().all(|edit| overlay.apply(edit).is_ok()));
+        self.children.store(if fits { checkpoint.children } else { 0 }, Ordering::Relaxed);
+        fits
+    }
+
+    /// Reports the call's writes with its result, or with none if it is deferred.
+    async fn finish(&self, call: &ToolCall, result: Option<ToolResult>) {
+        let result = match result {
+            Some(result) => Some(intercept::screen_result(&self.shared, call, result).await),
+            None => None,
+        };
+        let mut edits = Ok(self.overlay.edits());
+        let mut late_turn = None;
+        if self.parent.is_none() && edits.as_ref().is_ok_and(|edits| !edits.is_empty()) {
+            if self.is_cancelled() {
+                late_turn = Some(self.shared.turn.clone().lock_owned().await);
+            }
+            edits = self.shared.root.edits_of(&self.overlay);
+        }
+        let outcome = match (result, edits) {
+            (Some(result), Ok(edits)) => Outcome::Done(result, edits),
+            (Some(result), Err(error)) => Outcome::Done(result.unsaved(&error.to_string()), Vec::new()),
+            (None, Ok(edits)) => Outcome::Deferred(edits),
+            (None, Err(error)) => Outcome::Cut(format!("was started, but a file was not saved ({error})")),
+        };
+        self.report(outcome, late_turn);
+    }
+
+    fn report(&self, outcome: Outcome, turn: Option<FileTurn>) {
+        self.shared.post(Request::Report(Input::Returned { id: self.id.clone(), outcome }, turn));
+    }
+
+    async fn take_turn(&self) {
+        let queue = self.parent.as_ref().map_or(&self.shared.turn, |parent| &parent.children_turn).clone();
+        let mut queued = pin!(async {
+            if let Some(parent) = &self.parent {
+                parent.enter().await;
+            }
+            queue.lock_owned().await
+        });
+        // Only a real wait is reported, or the run would seem paused for a moment.
+        let turn = match unconstrained(&mut queued).now_or_never() {
+            Some(turn) => turn,
+            None => {
+                let _wait = Wait::begin(self, true);
+                tokio::select! {
+                    biased;
+                    () = self.cancelled() => return,
+                    turn = queued => turn,
+                }
+            }
+        };
+        let mut held = lock(&self.turn);
+        *held = Some(turn).filter(|_| !self.is_cancelled());
+    }
+}
+
+impl Turnstile for Call {
+    fn enter(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { *self.entered.get_or_init(|| self.take_turn()).await })
+    }
+}
+
+impl CallHost for Call {
+    fn now_ms(&self) -> i64 {
+        now_ms()
+    }
+
+    fn is_local_only(&self) -> bool {
+        self.shared.root.has_read_local_only() || self.shared.machine().state().is_local_only()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        *self.abandoned.borrow()
+    }
+
+    fn cancelled(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(self.abandoned.subscribe().wait_for(|abandoned| *abandoned).await) })
+    }
+
+    fn checkpoint(&self, value: Value) -> BoxFuture<'_, Result<(), ToolError>> {
+        let checkpoint =
+            Checkpoint { value, edits: self.overlay.edits(), children: self.children.load(Ordering::Relaxed) };
+        Box::pin(async { Ok(self.shared.input(Input::Checkpoint { id: self.id.clone(), checkpoint }).await?) })
+    }
+
+    fn call(&self, name: String, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>> {
+        // Numbered now and not when first polled, so that a replay numbers them alike.
+        let child = ToolCall::new(self.id.child(self.children.fetch_add(1, Ordering::Relaxed)), name, arguments);
+        Box::pin(async move {
+            let wait = Wait::begin(self, false);
+            let Delivery { result, edits, turn } = self.shared.request(|reply| Request::Child(child, reply)).await?;
+            drop(wait);
+            if !edits.is_empty() {
+                self.enter().await;
+            }
+            let saved = edits.iter().try_for_each(|edit| self.overlay.apply(edit));
+            drop(turn);
+            let result = saved.map_or_else(|error| result.clone().unsaved(&error.to_string()), |()| result.clone());
+            if result.is_error { Err(ToolError::new(result.output)) } else { Ok(result.output) }
+        })
+    }
+}
+
+/// Stops a call's clock for as long as it lives. A wait for the files is also told to the machine.
+struct Wait<'a> {
+    call: &'a Call,
+    for_files: bool,
+}
+
+impl<'a> Wait<'a> {
+    fn begin(call: &'a Call, for_files: bool) -> Self {
+        let wait = Self { call, for_files };
+        wait.set(true);
+        wait
+    }
+
+    fn set(&self, waiting: bool) {
+        self.call.waits.send_modify(|waits| *waits = if waiting { *waits + 1 } else { *waits - 1 });
+        if self.for_files {
+            self.call.shared.report(Input::Stalled { id: self.call.id.clone(), stalled: waiting });
+        }
+    }
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        self.set(false);
+    }
+}
+
+/// Whether the effect may have happened despite `error`, as when a connection dropped.
+fn leaves_doubt(error: &ToolError) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
+    let dropped = |cause: &(dyn std::error::Error + 'static)| {
+        let kind = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
+        matches!(kind, Some(BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut | UnexpectedEof))
+            || matches!(cause.downcast_ref(), Some(TransportError::Interrupted(_)))
+            || cause.is::<tokio::time::error::Elapsed>()
+    };
+    error.kind() == ToolErrorKind::UnknownOutcome
+        || std::iter::successors(Some(error.cause()), |cause| cause.source()).any(dropped)
+}

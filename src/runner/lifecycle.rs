@@ -1,0 +1,150 @@
+//! What the device does to a run: suspension, memory pressure, battery, network and heat.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use agentlib_core::run::{HookEvent, Input, Network, Thermal};
+use tokio::time::{Instant, timeout};
+
+use super::driver::Request;
+use super::mail::collect_mail;
+use super::{Runner, intercept};
+use crate::{Error, lock};
+
+/// The end of a deadline that is kept for closing the store, or a quarter if that is less.
+const RELEASE_TIME: Duration = Duration::from_millis(100);
+
+/// How a suspension went. The run is safe on disk in any case.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Suspension {
+    /// How long it took until the run was safe.
+    pub committed_in: Duration,
+    /// The `OnSuspend` hooks ended in time.
+    pub hooks_finished: bool,
+    /// The engine stopped in time, having saved its cache if that fitted.
+    pub engine_idle: bool,
+}
+
+/// Readings from the device. One that is left out stays as it was.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceState {
+    /// The battery's charge.
+    pub battery_percent: Option<u8>,
+    /// How it is connected.
+    pub network: Option<Network>,
+    /// How hot it is.
+    pub thermal: Option<Thermal>,
+}
+
+impl DeviceState {
+    /// Sets the battery's charge.
+    #[must_use]
+    pub fn battery(self, percent: u8) -> Self {
+        Self { battery_percent: Some(percent), ..self }
+    }
+
+    /// Sets the network.
+    #[must_use]
+    pub fn network(self, network: Network) -> Self {
+        Self { network: Some(network), ..self }
+    }
+
+    /// Sets the thermal state.
+    #[must_use]
+    pub fn thermal(self, thermal: Thermal) -> Self {
+        Self { thermal: Some(thermal), ..self }
+    }
+}
+
+impl Runner {
+    /// Call this when the app goes to the background. Within `deadline` it stops the model, commits
+    /// the text so far, fires `OnSuspend`, saves the KV cache if there is time, and lets go of every
+    /// file lock. Only a store that hangs makes it fail.
+    ///
+    /// Running tools are left alone, with their time-outs paused. If one ends meanwhile, its result
+    /// is committed and the locks are let go again. Nothing new starts until [`wake`](Self::wake).
+    pub async fn suspend(&self, deadline: Duration) -> Result<Suspension, Error> {
+        let (shared, start) = (self.shared(), Instant::now());
+        let left = || deadline.saturating_sub(start.elapsed());
+        let newly = !shared.suspended.send_replace(true);
+        let held = timeout(deadline, shared.input(Input::Hold)).await;
+        let committed_in = start.elapsed();
+
+        let (mut hooks_finished, mut engine_idle) = (false, false);
+        if matches!(held, Ok(Ok(()))) {
+            let time = left().saturating_sub(RELEASE_TIME.min(deadline / 4));
+            let hooks = async {
+                if newly {
+                    intercept::notify(shared, HookEvent::OnSuspend).await;
+                }
+            };
+            let (hooks, engine) =
+                tokio::join!(timeout(time, hooks), timeout(time, shared.config.provider.quiesce(time)));
+            (hooks_finished, engine_idle) = (hooks.is_ok(), engine.is_ok());
+        }
+        let released = timeout(left(), shared.request(Request::Release)).await;
+        held.map_err(|_| Error::Deadline("the run was committed"))??;
+        released.map_err(|_| Error::Deadline("the store was closed"))??;
+        Ok(Suspension { committed_in, hooks_finished, engine_idle })
+    }
+
+    /// Call this when the app is back. It continues the turn, applies waiting pushes and fires
+    /// `OnResume`. It fails if another Runner has opened the run meanwhile; then reopen it.
+    pub async fn wake(&self) -> Result<(), Error> {
+        let shared = self.shared();
+        if !shared.suspended.send_replace(false) {
+            return Ok(());
+        }
+        // Both are queued before anything is awaited, so that a suspension cannot come between.
+        let (reclaimed, continued) =
+            tokio::join!(biased; shared.request(Request::Reclaim), shared.input(Input::Continue));
+        reclaimed.and(continued)?;
+        collect_mail(shared).await?;
+        if !shared.cold.swap(false, Ordering::Relaxed) {
+            intercept::notify(shared, HookEvent::OnResume).await;
+        }
+        Ok(())
+    }
+
+    /// Call this when the system wants memory back. It frees the model and fires
+    /// `OnMemoryPressure`. A turn in progress then loads it again and goes on where it was, unless
+    /// the run is suspended.
+    pub async fn memory_pressure(&self) -> Result<(), Error> {
+        let shared = self.shared();
+        let suspended = || *shared.suspended.borrow();
+        if !suspended() {
+            shared.input(Input::Hold).await?;
+        }
+        let unloaded = shared.config.provider.unload();
+        // Queued at once, so that dropping this future cannot leave the run held.
+        if !suspended() {
+            shared.report(Input::Continue);
+        }
+        unloaded.await;
+        intercept::notify(shared, HookEvent::OnMemoryPressure).await;
+        Ok(())
+    }
+
+    /// Takes new readings, and fires the hooks of those that have changed. The first reading of the
+    /// network or the heat counts as a change.
+    pub async fn set_device_state(&self, readings: DeviceState) {
+        let (shared, mut events) = (self.shared(), Vec::new());
+        {
+            let mut known = lock(&shared.device);
+            if let Some(percent) = readings.battery_percent {
+                let threshold = shared.config.low_battery_percent;
+                let was_above = known.battery_percent.replace(percent).is_none_or(|before| before > threshold);
+                events.extend((was_above && percent <= threshold).then_some(HookEvent::OnLowBattery { percent }));
+            }
+            let network = readings.network.filter(|network| known.network.replace(*network) != Some(*network));
+            events.extend(network.map(|network| HookEvent::OnNetworkChange { network }));
+            let thermal = readings.thermal.filter(|thermal| known.thermal.replace(*thermal) != Some(*thermal));
+            events.extend(thermal.map(|thermal| HookEvent::OnThermalChange { thermal }));
+        }
+        for event in events {
+            intercept::notify(shared, event).await;
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Verified pushes, from the store's inbox to the run.
+
+use std::sync::Arc;
+
+use agentlib_core::run::{Message, ToolResult};
+use serde::{Deserialize, Serialize};
+
+use super::driver::Request;
+use super::{Shared, intercept};
+use crate::Error;
+use crate::store::Mail;
+
+/// What a push asks for. Its JSON is a stored format.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Action {
+    /// Supply this result.
+    Result(ToolResult),
+    /// Send this message, and start the run if there is none.
+    Start(String),
+    /// Go on from the state in this JSON, which is done as the run is opened.
+    Checkpoint(String),
+}
+
+impl Action {
+    pub(super) fn read(mail: &Mail) -> Option<Self> {
+        serde_json::from_str(&mail.body).ok()
+    }
+}
+
+/// A push that the driver applies as soon as the run can take it.
+pub(super) enum Letter {
+    Result(ToolResult),
+    Message(Message),
+    /// A hook denied its message, so it is used up without an effect.
+    Denied,
+}
+
+/// Hands the inbox to the driver, and returns the ids of the pushes that must wait.
+pub(super) async fn collect_mail(shared: &Arc<Shared>) -> Result<Vec<String>, Error> {
+    let (mut letters, mut waiting) = (Vec::new(), Vec::new());
+    for mail in shared.request(Request::Inbox).await? {
+        match Action::read(&mail) {
+            Some(Action::Result(result)) => letters.push((mail.id, Letter::Result(result))),
+            Some(Action::Start(text)) => {
+                letters.push((
+                    mail.id,
+                    intercept::screen_message(shared, text.into()).await.map_or(Letter::Denied, Letter::Message),
+                ));
+            }
+            Some(Action::Checkpoint(_)) | None => waiting.push(mail.id),
+        }
+    }
+    if !letters.is_empty() {
+        waiting.extend(shared.request(|reply| Request::Letters(letters, reply)).await?);
+    }
+    Ok(waiting)
+}
+
+#[cfg(feature = "push")]
+impl super::Runner {
+    /// Delivers `mail`, and says whether it took effect at once.
+    pub(crate) async fn take_mail(&self, mail: Mail) -> Result<bool, Error> {
+        let id = mail.id.clone();
+        if !self.shared().request(|reply| Request::Deliver(mail, reply)).await? {
+            return Err(crate::push::PushError::Repeated.into());
+        }
+        Ok(!collect_mail(self.shared()).await?.contains(&id))
+    }
+}

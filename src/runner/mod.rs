@@ -1,0 +1,199 @@
+//! The async driver of the run machine, and the app's handle on it.
+
+mod clock;
+mod driver;
+mod events;
+mod execution;
+mod intercept;
+mod lifecycle;
+mod mail;
+mod memory;
+mod open;
+mod shared;
+mod turn;
+mod writer;
+
+use std::sync::Arc;
+
+use agentlib_core::run::{
+    CallId, Cursor, Input, Message, Part, Question, Refusal, Reversal, RunEvent, RunState, RunStatus, Snapshot,
+    ToolResult,
+};
+use driver::Request;
+pub use events::Events;
+pub use lifecycle::{DeviceState, Suspension};
+#[cfg(feature = "push")]
+pub(crate) use mail::Action;
+pub(crate) use memory::with_memory;
+pub(crate) use open::Opening;
+pub(crate) use shared::Shared;
+
+use crate::{Error, RunConfig};
+
+/// Owns one run and drives it, on the caller's tokio runtime.
+///
+/// Clones share the run. Dropping the last one closes it as [`close`](Self::close) does, without
+/// waiting. Nothing depends on either: a run survives the death of its process at any instant.
+#[derive(Clone)]
+pub struct Runner(Arc<Handle>);
+
+struct Handle(Arc<Shared>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.post(Request::Close);
+    }
+}
+
+impl Runner {
+    /// Starts a new run, which waits for [`send`](Self::send).
+    pub async fn start(config: RunConfig) -> Result<Self, Error> {
+        Self::open(Opening::New, config).await
+    }
+
+    /// Takes up a run of the store where it was. Its unfinished work goes on at once.
+    pub async fn reopen(id: &str, config: RunConfig) -> Result<Self, Error> {
+        Self::open(Opening::Stored(id.into()), config).await
+    }
+
+    /// Takes up a run from a state that the app kept, or that another device exported. If the store
+    /// knows more of the run than `state` does, it goes on from the store.
+    pub async fn resume(state: RunState, config: RunConfig) -> Result<Self, Error> {
+        Self::open(Opening::State(Box::new(state)), config).await
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> &str {
+        &self.shared().run_id
+    }
+
+    /// Where the run stands.
+    pub fn status(&self) -> RunStatus {
+        *self.shared().status.borrow()
+    }
+
+    /// Sends the user's message, and returns the events up to the request's end or pause.
+    ///
+    /// The model waits for a reader that falls behind, so read the events or drop them.
+    pub async fn send(&self, message: impl Into<Message>) -> Result<Events, Error> {
+        let message = message.into();
+        let provider = &self.shared().config.provider;
+        if !provider.capabilities().images && message.parts().iter().any(|part| matches!(part, Part::Image { .. })) {
+            return Err(Error::Config(format!("the model {} takes no images", provider.name())));
+        }
+        let message = intercept::screen_message(self.shared(), message).await?;
+        self.shared().request(|reply| Request::Send(message, reply)).await
+    }
+
+    /// Sends the user's message, and returns the answer.
+    pub async fn ask(&self, message: impl Into<Message>) -> Result<String, Error> {
+        let mut events = self.send(message).await?;
+        while let Some(event) = events.next().await {
+            match event {
+                RunEvent::Finished { text, .. } => return Ok(text),
+                RunEvent::Failed { error, .. } => {
+                    return Err(self.shared().fatal.get().cloned().unwrap_or(Error::Failed(error)));
+                }
+                RunEvent::Paused => return Err(Error::Paused),
+                RunEvent::HandedOver => return Err(Refusal::HandedOver.into()),
+                _ => {}
+            }
+        }
+        Err(Error::Closed)
+    }
+
+    /// Every event since this Runner opened the run, and then the live ones until it closes.
+    pub async fn events(&self) -> Result<Events, Error> {
+        let start = self.shared().machine().start();
+        self.subscribe(start).await
+    }
+
+    /// The events after `cursor`, and then the live ones, with no gap and no repeat. A turn's text
+    /// is replayed as one delta.
+    pub async fn subscribe(&self, cursor: Cursor) -> Result<Events, Error> {
+        self.shared().request(|reply| Request::Subscribe(cursor, reply)).await
+    }
+
+    /// Waits until the run is no longer [`Working`](RunStatus::Working).
+    pub async fn wait(&self) -> Result<RunStatus, Error> {
+        self.shared().wait_for(|status| status != RunStatus::Working).await
+    }
+
+    /// Ends the request now. The text so far is kept, and every open call gets a result.
+    pub async fn cancel(&self) -> Result<(), Error> {
+        self.shared().input(Input::Cancel).await
+    }
+
+    /// The questions that wait for [`answer`](Self::answer).
+    pub fn questions(&self) -> Vec<Question> {
+        self.shared().machine().state().questions()
+    }
+
+    /// Gives the user's yes or no to the question about a call.
+    pub async fn answer(&self, id: &CallId, approve: bool) -> Result<(), Error> {
+        self.shared().input(Input::Answer { id: id.clone(), approve }).await
+    }
+
+    /// Gives a deferred call its result, or settles a call whose outcome is unknown.
+    pub async fn supply_result(&self, result: ToolResult) -> Result<(), Error> {
+        self.shared().input(Input::Supply(result)).await
+    }
+
+    /// The length of the transcript.
+    pub fn message_count(&self) -> usize {
+        self.shared().machine().state().messages().len()
+    }
+
+    /// A page of the transcript: at most `limit` messages from number `offset` on.
+    pub fn transcript(&self, offset: usize, limit: usize) -> Vec<Message> {
+        self.shared().machine().state().messages().iter().skip(offset).take(limit).cloned().collect()
+    }
+
+    /// The whole run as it is now, with its own files and the agent's `/memory`.
+    pub fn serialize_state(&self) -> Result<RunState, Error> {
+        self.shared().serialize_state()
+    }
+
+    /// Takes a snapshot, which is kept until the run is reverted to an earlier one.
+    pub async fn snapshot(&self, label: impl Into<String>) -> Result<Snapshot, Error> {
+        self.shared().request(|reply| Request::Snapshot(label.into(), reply)).await
+    }
+
+    /// The snapshots, oldest first.
+    pub fn snapshots(&self) -> Vec<Snapshot> {
+        self.shared().machine().state().snapshots().cloned().collect()
+    }
+
+    /// Restores the messages, the scratch state and this run's own writes to a snapshot, and says
+    /// what could not be undone. It is refused while the model or a tool is at work.
+    pub async fn revert(&self, snapshot: u64) -> Result<Reversal, Error> {
+        self.shared().request(|reply| Request::Revert(snapshot, reply)).await
+    }
+
+    /// Gives the run up, and returns the state for another device to [`resume`](Self::resume).
+    ///
+    /// It waits for running tools and commits the hand-over first, so the pending calls never run
+    /// here. If the state is lost on its way, call this again.
+    pub async fn hand_over(&self) -> Result<RunState, Error> {
+        let shared = self.shared();
+        shared.input(Input::HandOver).await?;
+        let stays = || shared.machine().state().is_local_only();
+        match shared.wait_for(|status| status == RunStatus::HandedOver || stays()).await? {
+            RunStatus::HandedOver => Ok(shared.serialize_state()?.for_new_device()),
+            _ => Err(Refusal::LocalOnly.into()),
+        }
+    }
+
+    /// Commits the run, saves the KV cache and lets go of the run. Tools that are still running
+    /// are dropped, and are treated as after a kill.
+    pub async fn close(self) -> Result<(), Error> {
+        let shared = self.shared();
+        shared.post(Request::Close);
+        shared.requests.closed().await;
+        shared.fatal.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.0.0
+    }
+}

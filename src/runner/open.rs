@@ -1,0 +1,219 @@
+//! Claiming a run, choosing the copy to go on from, and starting its driver.
+
+use std::mem::take;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use agentlib_core::digest::digest;
+use agentlib_core::run::{Ancestry, Durability, HookEvent, Input, Machine, Record, RunState};
+use agentlib_core::vfs::{MEMORY, Mount, Root, normalize};
+use tokio::sync::{mpsc, watch};
+
+use super::driver::{Driver, Request};
+use super::mail::{Action, collect_mail};
+use super::memory::import_memory;
+use super::shared::OwnFiles;
+use super::writer::{Claim, Writer, encode};
+use super::{Handle, Runner, Shared, intercept};
+use crate::agent::Toolbox;
+use crate::config::Mounts;
+use crate::store::{Commit, StoreError};
+use crate::{Error, RunConfig, random_bytes};
+
+const MAX_ID_BYTES: usize = 256;
+
+/// Which run to open.
+pub(crate) enum Opening {
+    New,
+    Stored(String),
+    State(Box<RunState>),
+    /// The run that the push of this id, now in the store's inbox, is for.
+    #[cfg_attr(not(feature = "push"), expect(dead_code))]
+    Push {
+        run: String,
+        id: String,
+    },
+}
+
+impl Runner {
+    pub(crate) async fn open(opening: Opening, config: RunConfig) -> Result<Self, Error> {
+        let toolbox = check(&config)?;
+        let mut mounts = mounts_of(&config)?;
+        let run_id = match &opening {
+            Opening::New => config
+                .run_id
+                .clone()
+                .map_or_else(|| random_bytes::<16>().map(|bytes| digest(bytes)[..16].into()), Ok)?,
+            Opening::Stored(run) | Opening::Push { run, .. } => run.clone(),
+            Opening::State(state) => state.id().into(),
+        };
+        if !(1..=MAX_ID_BYTES).contains(&run_id.len()) || run_id.contains(char::is_control) {
+            return Err(Error::Config(format!(
+                "a run's id is 1 to {MAX_ID_BYTES} bytes long, without control characters"
+            )));
+        }
+
+        let writer = Writer::claim(config.store.clone(), run_id.clone(), config.take_over).await?;
+        let agent = config.agent.name.clone();
+        let found = writer.run(move |claim| find(claim, opening, agent).inspect_err(|_| claim.release()));
+        let Found { state, resumed, checkpoints, memory, cache_dir } = found.await?;
+
+        let owner = u32::from_le_bytes(random_bytes()?).max(1);
+        let machine = Machine::new(state, &toolbox.specs, config.limits, owner);
+        let status = watch::Sender::new(machine.status());
+        let machine = Arc::new(Mutex::new(machine));
+        // Of two mounts at one path the later wins, so the app can supply its own `/memory`.
+        mounts.insert(0, (MEMORY.into(), memory.clone()));
+        let (requests, inbox) = mpsc::unbounded_channel();
+        let shared = Arc::new(Shared {
+            root: Arc::new(Root::new(Arc::new(OwnFiles(machine.clone())), mounts)),
+            suspended: watch::Sender::new(config.suspended),
+            cold: config.suspended.into(),
+            turn: Arc::default(),
+            device: Mutex::default(),
+            fatal: OnceLock::new(),
+            run_id,
+            config,
+            toolbox,
+            machine,
+            memory,
+            cache_dir,
+            requests,
+            status,
+        });
+        tokio::spawn(Driver::new(shared.clone(), writer).run(inbox));
+        let runner = Self(Arc::new(Handle(shared.clone())));
+        if let Err(error) = begin(&shared, resumed, checkpoints).await {
+            runner.close().await.ok();
+            return Err(error);
+        }
+        Ok(runner)
+    }
+}
+
+async fn begin(shared: &Arc<Shared>, resumed: bool, checkpoints: Vec<String>) -> Result<(), Error> {
+    if shared.config.local_only {
+        shared.input(Input::LocalOnly).await?;
+    }
+    intercept::notify(shared, HookEvent::OnRunStart { resumed }).await;
+    for id in checkpoints {
+        intercept::notify(shared, HookEvent::OnPush { id }).await;
+    }
+    collect_mail(shared).await?;
+    if !shared.config.suspended {
+        return shared.input(Input::Continue).await;
+    }
+    shared.input(Input::Hold).await?;
+    shared.request(Request::Release).await
+}
+
+fn check(config: &RunConfig) -> Result<Toolbox, Error> {
+    if let Some(problem) = config.sampling.problem() {
+        return Err(Error::Config(problem.into()));
+    }
+    let toolbox = Toolbox::new(&config.agent)?;
+    let safe = config.store.is_durable() || config.save.is_some() || config.allow_repeats_after_kill;
+    if let Some(spec) = toolbox.specs.iter().find(|spec| !spec.idempotent && !safe) {
+        return Err(Error::Config(format!(
+            "the tool {} is not idempotent, so a kill could repeat it; give the run a durable `store` or `on_save`, or call `allow_repeats_after_kill`",
+            spec.name
+        )));
+    }
+    Ok(toolbox)
+}
+
+fn mounts_of(config: &RunConfig) -> Result<Mounts, Error> {
+    let checked = |(path, mount): &(String, Arc<dyn Mount>)| match normalize(path) {
+        Ok(point) if path.starts_with('/') && point != "/" => Ok((point, mount.clone())),
+        _ => Err(Error::Config(format!("cannot mount at {path:?}; give an absolute path below /, such as /workspace"))),
+    };
+    config.mounts.iter().map(checked).collect()
+}
+
+struct Found {
+    state: RunState,
+    resumed: bool,
+    /// The pushes whose checkpoints were adopted.
+    checkpoints: Vec<String>,
+    memory: Arc<dyn Mount>,
+    cache_dir: Option<String>,
+}
+
+/// The newest of the journal, the app's copy and the checkpoints that pushes have brought.
+fn find(claim: &Claim, opening: Opening, agent: String) -> Result<Found, Error> {
+    let (store, run) = (&claim.store, &claim.run);
+    let mut stored = match store.load(run) {
+        Err(StoreError::NoSuchRun(_)) => None,
+        loaded => Some(loaded?),
+    };
+    if matches!(opening, Opening::New) && stored.is_some() {
+        return Err(Error::Exists(run.clone()));
+    }
+    let memory = store.memory(&agent)?;
+    let mut starts = matches!(opening, Opening::New);
+    let pushed = match opening {
+        Opening::State(state) => adopt(claim, &*memory, &mut stored, *state, None).map(|_| None)?,
+        Opening::Push { id, .. } => Some(id),
+        Opening::New | Opening::Stored(_) => None,
+    };
+    let mut checkpoints = Vec::new();
+    for mail in store.inbox(run)? {
+        match Action::read(&mail) {
+            Some(Action::Checkpoint(json)) => {
+                match adopt(claim, &*memory, &mut stored, RunState::from_json(&json)?, Some(mail.id.clone())) {
+                    Err(Error::Diverged(_)) if pushed.as_ref() != Some(&mail.id) => {}
+                    adopted => checkpoints.extend(adopted?.then_some(mail.id)),
+                }
+            }
+            Some(Action::Start(_)) => starts |= pushed.is_some(),
+            _ => {}
+        }
+    }
+
+    let resumed = stored.is_some();
+    let state = match stored {
+        Some(state) => state,
+        None if starts => {
+            let state = RunState::new(run.clone(), agent, u32::from_le_bytes(random_bytes()?));
+            claim.commit(encode(0, &[Record::Base(Box::new(state.clone()))], None, Durability::Buffered))?;
+            state
+        }
+        None => return Err(StoreError::NoSuchRun(run.clone()).into()),
+    };
+    Ok(Found {
+        state,
+        resumed,
+        checkpoints,
+        memory,
+        cache_dir: store.cache_dir(run).and_then(|path| path.into_os_string().into_string().ok()),
+    })
+}
+
+/// Puts `copy` in the journal's place, if it holds all that the journal does and more, and says so.
+fn adopt(
+    claim: &Claim,
+    memory: &dyn Mount,
+    stored: &mut Option<RunState>,
+    mut copy: RunState,
+    consumed: Option<String>,
+) -> Result<bool, Error> {
+    let ancestry = stored.as_ref().map_or(Ancestry::Newer, |stored| copy.ancestry(stored));
+    if ancestry == Ancestry::Newer {
+        import_memory(&take(copy.memory_mut()), memory, copy.is_local_only())?;
+        let commit = encode(
+            copy.sequence(),
+            &[Record::Base(Box::new(copy.clone()))],
+            Some(copy.draft_mut()),
+            Durability::Synced,
+        );
+        claim.commit(Commit { replace: true, consumed, ..commit })?;
+        *stored = Some(copy);
+    } else if consumed.is_some() {
+        let draft = stored.as_mut().map(|stored| &*stored.draft_mut());
+        claim.commit(Commit { consumed, ..encode(0, &[], draft, Durability::Synced) })?;
+    }
+    if ancestry == Ancestry::Diverged {
+        Err(Error::Diverged(claim.run.clone()))
+    } else {
+        Ok(ancestry == Ancestry::Newer)
+    }
+}

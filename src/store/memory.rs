@@ -1,0 +1,126 @@
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use agentlib_core::vfs::{MemoryMount, Mount};
+
+use super::{Commit, Journal, MAIL_GRACE_MS, Mail, RunInfo, Store, StoreError};
+use crate::{lock, now_ms};
+
+/// A store that lasts as long as the process. Clones share it.
+#[derive(Debug, Clone, Default)]
+pub struct MemoryStore(Arc<Mutex<Content>>);
+
+#[derive(Debug, Default)]
+struct Content {
+    last_epoch: u64,
+    runs: HashMap<String, Run>,
+    /// Each push with its run, until it has taken effect.
+    mail: Vec<(Option<String>, Mail)>,
+    memories: HashMap<String, Arc<MemoryMount>>,
+}
+
+#[derive(Debug, Default)]
+struct Run {
+    epoch: u64,
+    held: bool,
+    journal: Journal,
+    updated_ms: i64,
+}
+
+impl Store for MemoryStore {
+    fn claim(&self, run: &str, take_over: bool) -> Result<u64, StoreError> {
+        let Content { last_epoch, runs, .. } = &mut *lock(&self.0);
+        let stored = runs.entry(run.into()).or_default();
+        if stored.held && !take_over {
+            return Err(StoreError::Owned(run.into()));
+        }
+        *last_epoch += 1;
+        (stored.epoch, stored.held) = (*last_epoch, true);
+        Ok(stored.epoch)
+    }
+
+    fn release(&self, run: &str, epoch: u64) {
+        if let Some(stored) = lock(&self.0).runs.get_mut(run).filter(|stored| stored.epoch == epoch) {
+            stored.held = false;
+        }
+    }
+
+    fn commit(&self, run: &str, epoch: u64, commit: Commit) -> Result<(), StoreError> {
+        let Content { runs, mail, .. } = &mut *lock(&self.0);
+        let stored = runs
+            .get_mut(run)
+            .filter(|stored| stored.epoch == epoch)
+            .ok_or_else(|| StoreError::Superseded(run.into()))?;
+        if commit.replace {
+            stored.journal.records.clear();
+        }
+        stored.journal.records.extend(commit.records);
+        (stored.journal.draft, stored.held, stored.updated_ms) = (commit.draft, true, now_ms());
+        for (waiting_for, mail) in mail.iter_mut().filter(|(_, mail)| commit.consumed.as_ref() == Some(&mail.id)) {
+            (*waiting_for, mail.body) = (None, String::new());
+        }
+        Ok(())
+    }
+
+    fn read(&self, run: &str, from: u64) -> Result<Journal, StoreError> {
+        let content = lock(&self.0);
+        let Some(Run { journal, .. }) = content.runs.get(run) else { return Ok(Journal::default()) };
+        let records = journal.records[journal.records.partition_point(|(seq, _)| *seq < from)..].to_vec();
+        Ok(Journal { records, draft: journal.draft.clone() })
+    }
+
+    fn runs(&self) -> Result<Vec<RunInfo>, StoreError> {
+        let content = lock(&self.0);
+        let started = content.runs.iter().filter(|(_, run)| !run.journal.records.is_empty());
+        let mut runs: Vec<_> = started.map(|(id, run)| RunInfo::new(id.clone(), run.updated_ms)).collect();
+        runs.sort_by_key(|run| -run.updated_ms);
+        Ok(runs)
+    }
+
+    fn delete(&self, run: &str) -> Result<(), StoreError> {
+        let mut content = lock(&self.0);
+        match content.runs.get(run).filter(|stored| !stored.journal.records.is_empty()) {
+            None => return Err(StoreError::NoSuchRun(run.into())),
+            Some(stored) if stored.held => return Err(StoreError::Owned(run.into())),
+            Some(_) => content.runs.remove(run),
+        };
+        for (waiting_for, mail) in
+            content.mail.iter_mut().filter(|(waiting_for, _)| waiting_for.as_deref() == Some(run))
+        {
+            (*waiting_for, mail.body) = (None, String::new());
+        }
+        Ok(())
+    }
+
+    fn deliver(&self, run: &str, mail: Mail) -> Result<bool, StoreError> {
+        let mut content = lock(&self.0);
+        content.mail.retain(|(_, mail)| mail.expires_ms >= now_ms() - MAIL_GRACE_MS);
+        if let Some((waiting_for, _)) = content.mail.iter().find(|(_, known)| known.id == mail.id) {
+            return Ok(waiting_for.is_some());
+        }
+        content.mail.push((Some(run.into()), mail));
+        Ok(true)
+    }
+
+    fn inbox(&self, run: &str) -> Result<Vec<Mail>, StoreError> {
+        let content = lock(&self.0);
+        Ok(content
+            .mail
+            .iter()
+            .filter(|(waiting_for, _)| waiting_for.as_deref() == Some(run))
+            .map(|(_, mail)| mail.clone())
+            .collect())
+    }
+
+    fn memory(&self, agent: &str) -> Result<Arc<dyn Mount>, StoreError> {
+        Ok(lock(&self.0).memories.entry(agent.into()).or_default().clone())
+    }
+
+    fn is_durable(&self) -> bool {
+        false
+    }
+
+    fn blocks(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,186 @@
+//! Where runs' journals live.
+
+mod memory;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use agentlib_core::run::Durability;
+use agentlib_core::run::{FORMAT_VERSION, Record, RunState};
+use agentlib_core::vfs::Mount;
+pub use memory::MemoryStore;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;
+
+/// A push that has not taken effect is kept this long after its expiry, for an app that stays closed.
+const MAIL_GRACE_MS: i64 = 30 * 24 * 60 * 60 * 1000;
+
+/// Keeps journals. It never looks inside a record.
+///
+/// A Runner calls it from one writer thread of its own, so its methods may block.
+pub trait Store: Send + Sync {
+    /// Makes the caller the owner of `run`, which need not exist yet, and returns its epoch. A live
+    /// owner makes this fail with [`StoreError::Owned`], unless `take_over` is set.
+    fn claim(&self, run: &str, take_over: bool) -> Result<u64, StoreError>;
+
+    /// Lets go of every lock. The owner's next commit takes the claim back, unless someone else
+    /// has claimed the run meanwhile.
+    fn release(&self, run: &str, epoch: u64);
+
+    /// Applies all of `commit` or none of it. It fails with [`StoreError::Superseded`] unless
+    /// `epoch` is the run's latest.
+    fn commit(&self, run: &str, epoch: u64, commit: Commit) -> Result<(), StoreError>;
+
+    /// The records from number `from` on, and the draft. An unknown run has none.
+    fn read(&self, run: &str, from: u64) -> Result<Journal, StoreError>;
+
+    /// Every run, the most recently changed first.
+    fn runs(&self) -> Result<Vec<RunInfo>, StoreError>;
+
+    /// Erases a run that has no live owner, with its files, snapshots and caches.
+    fn delete(&self, run: &str) -> Result<(), StoreError>;
+
+    /// Durably keeps a push for `run`, and says whether it has yet to take effect. The id of one
+    /// that has is remembered until it expires, even if the run is deleted.
+    fn deliver(&self, run: &str, mail: Mail) -> Result<bool, StoreError>;
+
+    /// The pushes for `run` that have yet to take effect, oldest first.
+    fn inbox(&self, run: &str) -> Result<Vec<Mail>, StoreError>;
+
+    /// The `/memory` that this agent's runs share.
+    fn memory(&self, agent: &str) -> Result<Arc<dyn Mount>, StoreError>;
+
+    /// A folder for the caches of a run that has been claimed.
+    fn cache_dir(&self, run: &str) -> Option<PathBuf> {
+        let _ = run;
+        None
+    }
+
+    /// Whether a synced commit outlives the process.
+    fn is_durable(&self) -> bool;
+
+    /// Whether its methods may wait. If not, they are called on the async runtime directly.
+    fn blocks(&self) -> bool {
+        true
+    }
+
+    /// Reads a run without owning it.
+    fn load(&self, run: &str) -> Result<RunState, StoreError> {
+        let journal = self.read(run, 0)?;
+        let damaged = |problem: String| StoreError::Damaged(format!("the journal of the run {run:?} {problem}"));
+        let mut records = journal.records();
+        let mut state = match records.next().transpose()? {
+            Some((_, Record::Base(state))) => *state,
+            Some(_) => return Err(damaged("has lost its start".into())),
+            None => return Err(StoreError::NoSuchRun(run.into())),
+        };
+        for entry in records {
+            let (seq, record) = entry?;
+            if seq != state.sequence() + 1 {
+                return Err(damaged(format!("lacks record {}", state.sequence() + 1)));
+            }
+            state.apply(record);
+        }
+        // A draft can be written again, so one that cannot be read is only a loss of time.
+        *state.draft_mut() =
+            journal.draft.as_deref().and_then(|draft| serde_json::from_str(draft).ok()).unwrap_or_default();
+        Ok(state)
+    }
+
+    /// Reads a run without owning it, as [`Runner::serialize_state`](crate::Runner::serialize_state)
+    /// would give it.
+    fn export(&self, run: &str) -> Result<RunState, crate::Error> {
+        let state = self.load(run)?;
+        let memory = self.memory(state.agent())?;
+        Ok(crate::runner::with_memory(state, &*memory)?)
+    }
+}
+
+/// A change to a journal.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Commit {
+    /// Erase the run's records first, because the first of the new ones holds all of it.
+    pub replace: bool,
+    /// Records to add, with their sequence numbers.
+    pub records: Vec<(u64, String)>,
+    /// Replaces the run's draft.
+    pub draft: Option<String>,
+    /// The id of a push that takes effect with this commit.
+    pub consumed: Option<String>,
+    /// How safe it must be on return.
+    pub durability: Durability,
+}
+
+/// What a store holds of a run.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Journal {
+    /// Records in order, with their sequence numbers.
+    pub records: Vec<(u64, String)>,
+    /// The turn in progress.
+    pub draft: Option<String>,
+}
+
+impl Journal {
+    pub(crate) fn records(&self) -> impl Iterator<Item = Result<(u64, Record), StoreError>> {
+        self.records.iter().map(|(seq, json)| match serde_json::from_str(json) {
+            Ok(record) => Ok((*seq, record)),
+            Err(error) => Err(StoreError::Damaged(format!("record {seq} cannot be read: {error}"))),
+        })
+    }
+}
+
+/// A verified push, waiting to take effect.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mail {
+    /// Unique among all pushes.
+    pub id: String,
+    /// When it expires, in milliseconds since the Unix epoch.
+    pub expires_ms: i64,
+    /// What it asks for.
+    pub body: String,
+}
+
+/// A stored run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunInfo {
+    /// Its id.
+    pub id: String,
+    /// Its last commit, in milliseconds since the Unix epoch.
+    pub updated_ms: i64,
+}
+
+impl RunInfo {
+    /// Puts the two together.
+    pub fn new(id: String, updated_ms: i64) -> Self {
+        Self { id, updated_ms }
+    }
+}
+
+/// Why a store failed or refused.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// Check the id.
+    #[error("there is no run {0:?}")]
+    NoSuchRun(String),
+    /// Close or suspend the other Runner, or take the run over.
+    #[error("the run {0:?} is in use by another Runner; stop that one, or take the run over")]
+    Owned(String),
+    /// Reopen the run to see what the other has done.
+    #[error("the run {0:?} was taken over by another Runner, or deleted")]
+    Superseded(String),
+    /// A newer release wrote it. It was not changed.
+    #[error("the store has format version {0}, but this build reads up to {FORMAT_VERSION}; update the app")]
+    NewerFormat(u32),
+    /// It was not changed, since it may be the only evidence of what has been done.
+    #[error("the store is damaged, and was left as it is: {0}")]
+    Damaged(String),
+    /// The disk is full, or failed.
+    #[error("the store failed: {0}")]
+    Io(String),
+}

@@ -1,0 +1,12 @@
+//! Fails to compile, with a second panic handler, as soon as anything in the core links `std`.
+
+#![no_std]
+
+pub use agentlib_core;
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}

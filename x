@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Builds and runs agentlib, and first installs what that needs.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+programs=$root/target/release
+starter=smollm2-135m
+
+# One profile, one feature set and one set of flags, so that llama.cpp is built once.
+export RUSTFLAGS="-C target-cpu=native"
+export CARGO_TARGET_DIR=$root/target
+everything=(--release --workspace --locked)
+
+# shellcheck source=scripts/install.sh
+source "$root/scripts/install.sh"
+
+in_root() { (cd "$root" && "$@"); }
+
+build() {
+    install_build_tools
+    local quiet=(--quiet)
+    if [[ ! -x $programs/agentlib ]]; then
+        say "building agentlib and llama.cpp, which takes some minutes the first time"
+        quiet=()
+    fi
+    in_root cargo build ${quiet[@]+"${quiet[@]}"} "${everything[@]}" >&2
+}
+
+run_tests() {
+    install_test_tools
+    in_root cargo fmt --all --check
+    in_root shellcheck --external-sources x .ci/run scripts/*.sh
+    build
+    "$programs/agentlib" models pull "$starter" >/dev/null
+    in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
+    # What an app gets with no features, and the core with no operating system under it.
+    in_root cargo clippy --release --locked --no-default-features -- -D warnings
+    in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
+    in_root cargo test "${everything[@]}" "$@"
+}
+
+run_benchmarks() {
+    build
+    if (($#)); then
+        exec "$programs/agentlib-bench" "$@"
+    fi
+    local quant model
+    for quant in q4_0 q8_0; do
+        model=$("$programs/agentlib" models pull "$starter" --quant "$quant")
+        "$programs/agentlib-bench" compare --model "$model"
+        echo
+    done
+    "$programs/agentlib-bench" lifecycle --model "$model"
+}
+
+case ${1:-} in
+run | resume | runs | models | push)
+    build
+    exec "$programs/agentlib" "$@"
+    ;;
+test) run_tests "${@:2}" ;;
+bench) run_benchmarks "${@:2}" ;;
+*)
+    cat >&2 <<'USAGE'
+usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, runs, models and push
+       ./x test [FILTER]  format, lints and tests
+       ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
+USAGE
+    exit 2
+    ;;
+esac
