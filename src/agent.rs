@@ -17,13 +17,20 @@ pub struct AgentSpec {
     pub(crate) name: String,
     pub(crate) instructions: String,
     pub(crate) output_schema: Option<Schema>,
+    pub(crate) always_calls: bool,
     tools: Vec<Arc<dyn Tool>>,
 }
 
 impl AgentSpec {
     /// An agent without tools. Runs of agents with the same `name` share `/memory`.
     pub fn new(name: impl Into<String>, instructions: impl Into<String>) -> Self {
-        Self { name: name.into(), instructions: instructions.into(), output_schema: None, tools: Vec::new() }
+        Self {
+            name: name.into(),
+            instructions: instructions.into(),
+            output_schema: None,
+            always_calls: false,
+            tools: Vec::new(),
+        }
     }
 
     /// Adds a tool.
@@ -31,6 +38,12 @@ impl AgentSpec {
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
         self.tools.push(Arc::new(tool));
         self
+    }
+
+    /// Makes the first turn after each user message a call, for an agent that only takes commands.
+    #[must_use]
+    pub fn always_call_a_tool(self) -> Self {
+        Self { always_calls: true, ..self }
     }
 
     /// Makes each answer JSON of this shape. An answer that is not fails the request.
@@ -60,6 +73,9 @@ impl Toolbox {
                 .map_err(|error| Error::Config(format!("the schema of {owner} is invalid: {error}")))
         };
         let specs: Arc<[ToolSpec]> = agent.tools.iter().map(|tool| tool.spec()).collect();
+        if agent.always_calls && specs.is_empty() {
+            return Err(Error::Config("an agent that always calls a tool needs one".into()));
+        }
         let mut by_name = HashMap::new();
         for (tool, spec) in agent.tools.iter().zip(&*specs) {
             let name = &spec.name;

@@ -88,6 +88,8 @@ pub struct ModelRequest {
     pub messages: Arc<Vec<Message>>,
     /// The tools on offer.
     pub tools: Arc<[ToolSpec]>,
+    /// This turn must be a call to one of them.
+    pub must_call: bool,
     /// If set, the answer is JSON of this shape.
     pub output_schema: Option<Schema>,
     /// How to pick tokens.

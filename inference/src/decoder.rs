@@ -15,7 +15,7 @@ pub(crate) struct Decoder<'a> {
     request: &'a ModelRequest,
     vocabulary: Arc<dyn Vocabulary>,
     room: usize,
-    ends_after_call: bool,
+    ends_with_grammar: bool,
     tokens: Vec<Token>,
     bytes: Vec<u8>,
     characters: TextStream,
@@ -65,22 +65,19 @@ impl<'a> Decoder<'a> {
             let ends = (0..vocabulary.size()).filter(|token| vocabulary.kind(*token as Token) == TokenKind::End);
             ends.for_each(|token| unending[token / 32] &= !(1 << (token % 32)));
         }
-        let stops = request.sampling.stop.iter().cloned().chain(grammars.dialect().stop_strings());
+        let constraint = grammars.turn(request)?;
+        let stops = request.sampling.stop.iter().cloned();
         Ok(Self {
             request,
             vocabulary,
             room,
-            ends_after_call: grammars.dialect().ends_after_call(),
+            ends_with_grammar: constraint.is_some() || grammars.dialect().ends_after_call(),
             tokens: Vec::with_capacity(room),
             bytes: Vec::new(),
             characters: TextStream::default(),
             parser: TurnParser::new(!request.tools.is_empty(), prompt.opens_thinking),
             answer: TextStream::new(stops.filter(|_| request.output_schema.is_none())),
-            constraint: request
-                .output_schema
-                .as_ref()
-                .map(|schema| grammars.answer(schema, &request.tools))
-                .transpose()?,
+            constraint,
             unending,
             events: Vec::new(),
             calls: Vec::new(),
@@ -155,7 +152,7 @@ impl<'a> Decoder<'a> {
         self.emit(pieces);
 
         let satisfied = self.constraint.take_if(|constraint| constraint.is_satisfied()).is_some();
-        if self.answer.is_stopped() || (satisfied && (self.ends_after_call || self.request.output_schema.is_some())) {
+        if self.answer.is_stopped() || (satisfied && self.ends_with_grammar) {
             self.stop = Some(Stop::EndTurn);
         } else if self.tokens.len() >= self.room {
             self.stop = Some(Stop::MaxTokens);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agentlib_core::decode::{CALL_CLOSE, CALL_OPEN, THINK_CLOSE, THINK_OPEN, Token, TokenKind, Vocabulary};
-use agentlib_core::provider::ModelError;
+use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_core::tool::{Schema, ToolSpec};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{SimpleVob, TokEnv, TokRxInfo, TokTrie, TokenizerEnv};
@@ -39,24 +39,28 @@ impl Grammars {
 
     /// The rest of a call, after its opening tag.
     pub(crate) fn call(&mut self, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
-        self.compile(format!("start: call\n{}", self.call_rules(tools))).map_err(|error| {
-            let culprit =
-                tools.iter().find(|tool| self.compile(format!("start: {}", json_rule(&tool.schema))).is_err());
-            let name = culprit.map_or("the tools", |tool| &tool.name);
-            ModelError::Unsupported(format!("the schema of {name} cannot be made into a grammar: {error}"))
-        })
+        self.compile_with_calls("start: call".into(), tools)
     }
 
-    /// A whole turn: JSON of this shape, or else one call.
-    pub(crate) fn answer(&mut self, schema: &Schema, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
-        let or_call = if tools.is_empty() {
-            String::new()
-        } else {
-            format!(" | {} call\n{}", json!(CALL_OPEN), self.call_rules(tools))
+    /// The whole turn, if the request leaves no room for free text.
+    pub(crate) fn turn(&mut self, request: &ModelRequest) -> Result<Option<Constraint>, ModelError> {
+        let call = (!request.tools.is_empty()).then(|| format!("{} call", json!(CALL_OPEN)));
+        let start = match (&request.output_schema, call) {
+            (_, Some(call)) if request.must_call => format!("start: {call}"),
+            (Some(schema), Some(call)) => format!("start: answer | {call}\nanswer: {}", json_rule(schema)),
+            (Some(schema), None) => format!("start: {}", json_rule(schema)),
+            (None, _) => return Ok(None),
         };
-        let compiled = self.compile(format!("answer: {}\nstart: answer{or_call}", json_rule(schema)));
-        compiled.map_err(|error| {
-            ModelError::Unsupported(format!("the output schema cannot be made into a grammar: {error}"))
+        self.compile_with_calls(start, &request.tools).map(Some)
+    }
+
+    fn compile_with_calls(&mut self, start: String, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
+        let source = if tools.is_empty() { start } else { format!("{start}\n{}", self.call_rules(tools)) };
+        self.compile(source).map_err(|error| {
+            let culprit =
+                tools.iter().find(|tool| self.compile(format!("start: {}", json_rule(&tool.schema))).is_err());
+            let name = culprit.map_or("the output", |tool| &tool.name);
+            ModelError::Unsupported(format!("the schema of {name} cannot be made into a grammar: {error}"))
         })
     }
 

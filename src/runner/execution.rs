@@ -9,7 +9,7 @@ use agentlib_core::BoxFuture;
 use agentlib_core::run::{CallId, Checkpoint, Execution, Input, Outcome, ToolCall, ToolResult};
 use agentlib_core::tool::{CallHost, ToolContext, ToolError, ToolErrorKind};
 use agentlib_core::transport::TransportError;
-use agentlib_core::vfs::{Edit, Files, Overlay, Turnstile, Vfs};
+use agentlib_core::vfs::{Edit, Files, Overlay, Turnstile, Vfs, VfsError};
 use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::{OnceCell, OwnedMutexGuard, watch};
@@ -36,6 +36,9 @@ pub(super) struct Call {
     id: CallId,
     parent: Option<Arc<Call>>,
     overlay: Arc<Overlay>,
+    /// Children's writes that do not fit yet. A replay gives them in the order of the calls, which
+    /// need not be the order in which they were made.
+    early_edits: Mutex<Vec<Vec<Edit>>>,
     entered: OnceCell<()>,
     turn: Mutex<Option<FileTurn>>,
     /// Its children take turns among themselves, within its own turn.
@@ -47,15 +50,16 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub(super) fn new(shared: Arc<Shared>, id: CallId, parent: Option<Arc<Call>>) -> Arc<Self> {
+    pub(super) fn new(shared: Arc<Shared>, id: CallId, parent: Option<Arc<Call>>, turn: Option<FileTurn>) -> Arc<Self> {
         let base: Arc<dyn Files> = parent.as_ref().map_or(shared.root.clone(), |parent| parent.overlay.clone());
         Arc::new(Self {
             shared,
             id,
             parent,
             overlay: Arc::new(Overlay::new(base)),
-            entered: OnceCell::new(),
-            turn: Mutex::default(),
+            early_edits: Mutex::default(),
+            entered: OnceCell::new_with(turn.is_some().then_some(())),
+            turn: Mutex::new(turn),
             children_turn: Arc::default(),
             children: AtomicU32::new(0),
             waits: watch::Sender::new(0),
@@ -118,12 +122,15 @@ impl Call {
         if !checkpoint.edits.is_empty() {
             self.enter().await;
         }
-        let trial = Overlay::new(self.overlay.clone());
-        let fits = [&trial, &self.overlay]
-            .iter()
-            .all(|overlay| checkpoint.edits.iter().all(|edit| overlay.apply(edit).is_ok()));
+        let fits = self.absorb(&checkpoint.edits).is_ok();
         self.children.store(if fits { checkpoint.children } else { 0 }, Ordering::Relaxed);
         fits
+    }
+
+    /// Adds all of `edits` to the call's own writes, or none of them.
+    fn absorb(&self, edits: &[Edit]) -> Result<(), VfsError> {
+        let trial = Overlay::new(self.overlay.clone());
+        [&trial, &self.overlay].iter().try_for_each(|overlay| edits.iter().try_for_each(|edit| overlay.apply(edit)))
     }
 
     /// Reports the call's writes with its result, or with none if it is deferred.
@@ -132,7 +139,8 @@ impl Call {
             Some(result) => Some(intercept::screen_result(&self.shared, call, result).await),
             None => None,
         };
-        let mut edits = Ok(self.overlay.edits());
+        let misfit = lock(&self.early_edits).iter().try_for_each(|edits| self.absorb(edits));
+        let mut edits = misfit.map(|()| self.overlay.edits());
         let mut late_turn = None;
         if self.parent.is_none() && edits.as_ref().is_ok_and(|edits| !edits.is_empty()) {
             if self.is_cancelled() {
@@ -217,9 +225,12 @@ impl CallHost for Call {
             if !edits.is_empty() {
                 self.enter().await;
             }
-            let saved = edits.iter().try_for_each(|edit| self.overlay.apply(edit));
-            drop(turn);
-            let result = saved.map_or_else(|error| result.clone().unsaved(&error.to_string()), |()| result.clone());
+            let mut early = lock(&self.early_edits);
+            early.push(edits);
+            while let Some(fitting) = early.iter().position(|edits| self.absorb(edits).is_ok()) {
+                early.remove(fitting);
+            }
+            drop((early, turn));
             if result.is_error { Err(ToolError::new(result.output)) } else { Ok(result.output) }
         })
     }

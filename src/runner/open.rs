@@ -52,9 +52,12 @@ impl Runner {
             )));
         }
 
-        let writer = Writer::claim(config.store.clone(), run_id.clone(), config.take_over).await?;
-        let agent = config.agent.name.clone();
-        let found = writer.run(move |claim| find(claim, opening, agent).inspect_err(|_| claim.release()));
+        let writer = Writer::new(config.store.clone(), run_id.clone())?;
+        let (agent, take_over) = (config.agent.name.clone(), config.take_over);
+        let found = writer.run(move |claim| {
+            let stored = claim_and_load(claim, &opening, take_over);
+            stored.and_then(|stored| find(claim, stored, opening, agent)).inspect_err(|_| claim.release())
+        });
         let Found { state, resumed, checkpoints, memory, cache_dir } = found.await?;
 
         let owner = u32::from_le_bytes(random_bytes()?).max(1);
@@ -138,16 +141,29 @@ struct Found {
     cache_dir: Option<String>,
 }
 
-/// The newest of the journal, the app's copy and the checkpoints that pushes have brought.
-fn find(claim: &Claim, opening: Opening, agent: String) -> Result<Found, Error> {
+/// The journal is read before the claim is written, so that a damaged one stays untouched.
+fn claim_and_load(claim: &Claim, opening: &Opening, take_over: bool) -> Result<Option<RunState>, Error> {
     let (store, run) = (&claim.store, &claim.run);
-    let mut stored = match store.load(run) {
-        Err(StoreError::NoSuchRun(_)) => None,
-        loaded => Some(loaded?),
+    let load = || match (store.load(run), opening) {
+        (Ok(_), Opening::New) => Err(Error::Exists(run.clone())),
+        (Err(StoreError::NoSuchRun(_)), Opening::New | Opening::State(_) | Opening::Push { .. }) => Ok(None),
+        (loaded, _) => Ok(Some(loaded?)),
     };
-    if matches!(opening, Opening::New) && stored.is_some() {
-        return Err(Error::Exists(run.clone()));
+    let stored = load()?;
+    claim.take(take_over)?;
+    // The last owner may have gone on in between.
+    let Some(mut state) = stored else { return load() };
+    let latest = store.read(run, state.sequence())?;
+    if !matches!(latest.records[..], [(seq, _)] if seq == state.sequence()) {
+        return load();
     }
+    *state.draft_mut() = latest.parsed_draft();
+    Ok(Some(state))
+}
+
+/// The newest of the journal, the app's copy and the checkpoints that pushes have brought.
+fn find(claim: &Claim, mut stored: Option<RunState>, opening: Opening, agent: String) -> Result<Found, Error> {
+    let (store, run) = (&claim.store, &claim.run);
     let memory = store.memory(&agent)?;
     let mut starts = matches!(opening, Opening::New);
     let pushed = match opening {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use agentlib_core::BoxStream;
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
-use agentlib_core::run::{HookEvent, Input, Message};
+use agentlib_core::run::{HookEvent, Input, Message, Role};
 use futures_util::{Stream, StreamExt, stream};
 
 use super::clock::describe_panic;
@@ -61,6 +61,8 @@ fn request(shared: &Shared) -> ModelRequest {
     request.max_tokens = config.max_tokens;
     request.cache_dir.clone_from(&shared.cache_dir);
     request.messages = machine.messages();
+    request.must_call =
+        config.agent.always_calls && request.messages.last().is_some_and(|last| last.role() == Role::User);
     request.draft = machine.draft().cloned();
     request
 }

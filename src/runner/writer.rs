@@ -28,6 +28,12 @@ pub(super) struct Claim {
 }
 
 impl Claim {
+    pub(super) fn take(&self, take_over: bool) -> Result<(), StoreError> {
+        let epoch = self.store.claim(&self.run, take_over)?;
+        self.epoch.get_or_init(|| epoch);
+        Ok(())
+    }
+
     pub(super) fn commit(&self, commit: Commit) -> Result<(), StoreError> {
         self.check()?;
         let committed = self.store.commit(&self.run, self.epoch.get().copied().unwrap_or_default(), commit);
@@ -46,7 +52,7 @@ impl Claim {
 }
 
 impl Writer {
-    pub(super) async fn claim(store: Arc<dyn Store>, run: String, take_over: bool) -> Result<Self, Error> {
+    pub(super) fn new(store: Arc<dyn Store>, run: String) -> Result<Self, Error> {
         let mut thread = None;
         if store.blocks() {
             let (sender, jobs) = mpsc::channel::<Job>();
@@ -56,14 +62,7 @@ impl Writer {
             spawned.map_err(|error| Error::System(format!("cannot start the store's thread: {error}")))?;
             thread = Some(sender);
         }
-        let writer =
-            Self { claim: Arc::new(Claim { store, run, epoch: OnceLock::new(), failure: OnceLock::new() }), thread };
-        writer
-            .run(move |claim| {
-                Ok(claim.store.claim(&claim.run, take_over).map(|epoch| *claim.epoch.get_or_init(|| epoch))?)
-            })
-            .await?;
-        Ok(writer)
+        Ok(Self { claim: Arc::new(Claim { store, run, epoch: OnceLock::new(), failure: OnceLock::new() }), thread })
     }
 
     /// Waits for `job`, and so for all before it.

@@ -7,6 +7,7 @@ mod sqlite;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use agentlib_core::provider::Draft;
 pub use agentlib_core::run::Durability;
 use agentlib_core::run::{FORMAT_VERSION, Record, RunState};
 use agentlib_core::vfs::Mount;
@@ -83,9 +84,7 @@ pub trait Store: Send + Sync {
             }
             state.apply(record);
         }
-        // A draft can be written again, so one that cannot be read is only a loss of time.
-        *state.draft_mut() =
-            journal.draft.as_deref().and_then(|draft| serde_json::from_str(draft).ok()).unwrap_or_default();
+        *state.draft_mut() = journal.parsed_draft();
         Ok(state)
     }
 
@@ -125,6 +124,11 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// A draft can be written again, so one that cannot be read is only a loss of time.
+    pub(crate) fn parsed_draft(&self) -> Draft {
+        self.draft.as_deref().and_then(|draft| serde_json::from_str(draft).ok()).unwrap_or_default()
+    }
+
     pub(crate) fn records(&self) -> impl Iterator<Item = Result<(u64, Record), StoreError>> {
         self.records.iter().map(|(seq, json)| match serde_json::from_str(json) {
             Ok(record) => Ok((*seq, record)),

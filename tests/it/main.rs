@@ -1,2 +1,17 @@
-//! x
-fn main() {}
+//! The integration tests, in one binary so that llama.cpp is linked once.
+
+mod cli;
+mod convert;
+mod download;
+mod files;
+mod formats;
+mod hooks;
+mod inference;
+mod kills;
+mod lifecycle;
+mod prompt;
+mod push;
+mod runner;
+mod simulator;
+mod store;
+mod support;

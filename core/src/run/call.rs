@@ -30,6 +30,11 @@ impl CallId {
         Self(format!("{self}/{index}"))
     }
 
+    /// The model's call that this one is part of.
+    pub(super) fn top(&self) -> CallId {
+        self.0.split('/').next().unwrap_or_default().into()
+    }
+
     /// How many calls lie between the model and this one.
     pub(super) fn depth(&self) -> usize {
         self.0.matches('/').count()

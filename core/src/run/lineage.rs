@@ -36,15 +36,15 @@ impl Lineage {
         Some(self.0.get(index + 1).map_or(seq, |(_, next)| next.saturating_sub(1)))
     }
 
-    /// Compares this copy, which ends at `seq`, with the journal's.
-    pub(super) fn compare(&self, seq: u64, journal: &Self, journal_seq: u64) -> Ancestry {
+    /// Compares this copy, which ends at `seq` and was last synced at `synced_seq`, with the journal's.
+    pub(super) fn compare(&self, seq: u64, synced_seq: u64, journal: &Self, journal_seq: u64) -> Ancestry {
         if seq > journal_seq && self.holds(seq, journal, journal_seq) {
             return Ancestry::Newer;
         }
-        // A copy whose writer the journal knows can be ahead only by records that were never
-        // synced, and no effect follows those.
-        let known_writer = self.0.last().is_some_and(|(owner, _)| journal.last_of(*owner, journal_seq).is_some());
-        if known_writer || journal.holds(journal_seq, self, seq) { Ancestry::NotNewer } else { Ancestry::Diverged }
+        // A power cut may have taken records that the copy has, but no effect follows those.
+        let has_all_synced = |(owner, _): &(u32, u64)| journal.last_of(*owner, journal_seq) >= Some(synced_seq);
+        let is_older = self.0.last().is_some_and(has_all_synced) || journal.holds(journal_seq, self, seq);
+        if is_older { Ancestry::NotNewer } else { Ancestry::Diverged }
     }
 
     fn holds(&self, seq: u64, other: &Self, other_seq: u64) -> bool {
@@ -59,7 +59,7 @@ mod tests {
     use super::*;
 
     fn compare(copy: &[(u32, u64)], seq: u64, journal: &[(u32, u64)], journal_seq: u64) -> Ancestry {
-        Lineage(copy.to_vec()).compare(seq, &Lineage(journal.to_vec()), journal_seq)
+        Lineage(copy.to_vec()).compare(seq, seq - 2, &Lineage(journal.to_vec()), journal_seq)
     }
 
     #[test]
@@ -70,6 +70,8 @@ mod tests {
         assert_eq!(compare(&[(1, 1), (2, 6)], 9, &[(1, 1)], 5), Ancestry::Newer);
         assert_eq!(compare(&[(1, 1), (2, 6)], 90, &[(1, 1)], 6), Ancestry::Diverged);
         assert_eq!(compare(&[(1, 1), (2, 6)], 90, &[(1, 1), (3, 6)], 7), Ancestry::Diverged);
+        assert_eq!(compare(&[(1, 1)], 7, &[(1, 1), (2, 6)], 9), Ancestry::NotNewer);
+        assert_eq!(compare(&[(1, 1)], 8, &[(1, 1), (2, 6)], 9), Ancestry::Diverged);
         assert_eq!(compare(&[(7, 1)], 90, &[(1, 1)], 5), Ancestry::Diverged);
     }
 
@@ -77,6 +79,6 @@ mod tests {
     fn a_copy_from_before_the_remembered_owners_is_older() {
         let mut journal = Lineage::default();
         (1..200).for_each(|owner| journal.join(owner, u64::from(owner) * 10));
-        assert_eq!(Lineage([(1, 10)].into()).compare(15, &journal, 2000), Ancestry::NotNewer);
+        assert_eq!(Lineage([(1, 10)].into()).compare(15, 15, &journal, 2000), Ancestry::NotNewer);
     }
 }

@@ -75,6 +75,18 @@ impl RunState {
     #[doc(hidden)]
     pub fn apply(&mut self, record: Record) {
         self.seq = self.seq.saturating_add(1);
+        let buffered = matches!(
+            record,
+            Record::Opened { .. }
+                | Record::User(_)
+                | Record::Routed { .. }
+                | Record::TurnReset
+                | Record::Turn { .. }
+                | Record::Child(_)
+        );
+        if !buffered {
+            self.synced_seq = self.seq;
+        }
         match record {
             Record::Base(state) => *self = *state,
             Record::Opened { owner, .. } => self.lineage.join(owner, self.seq),

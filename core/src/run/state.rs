@@ -27,6 +27,8 @@ pub struct RunState {
     /// Random, so that runs with the same id have different idempotency keys.
     pub(super) nonce: u32,
     pub(super) seq: u64,
+    /// The last record that the run waited for the disk to have.
+    pub(super) synced_seq: u64,
     pub(super) lineage: Lineage,
     pub(super) local_only: bool,
     pub(super) handed_over: bool,
@@ -185,6 +187,7 @@ impl RunState {
             agent,
             nonce,
             seq: 0,
+            synced_seq: 0,
             lineage: Lineage::default(),
             local_only: false,
             handed_over: false,
@@ -209,7 +212,7 @@ impl RunState {
         if self.nonce != journal.nonce {
             return Ancestry::Diverged;
         }
-        self.lineage.compare(self.seq, &journal.lineage, journal.seq)
+        self.lineage.compare(self.seq, self.synced_seq, &journal.lineage, journal.seq)
     }
 
     /// The draft changes with each token, so stores keep it in a slot beside the numbered records.

@@ -6,18 +6,9 @@ use agentlib_core::run::{Message, Role};
 use agentlib_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
+use super::examples::{Sample, samples};
 use super::guard::Guard;
 use super::template::{Template, spaced_json};
-
-pub(super) const RESULT_OPEN: &str = "<tool_response>";
-pub(super) const RESULT_CLOSE: &str = "</tool_response>";
-
-/// Exchanges that need no tool. Without them, a small model calls one whatever is asked.
-const PLAIN_EXAMPLES: &[(&str, &str)] = &[
-    ("Hello!", "Hello! How can I help you?"),
-    ("How many legs does a spider have?", "A spider has eight legs."),
-    ("What is the largest ocean?", "The largest ocean is the Pacific."),
-];
 
 /// How a model writes calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,10 +32,6 @@ impl Dialect {
     /// A model that was not trained on tools would go on to make up the result.
     pub(crate) fn ends_after_call(self) -> bool {
         self == Self::Generic
-    }
-
-    pub(crate) fn stop_strings(self) -> impl Iterator<Item = String> {
-        (self == Self::Generic).then(|| RESULT_OPEN.into()).into_iter()
     }
 }
 
@@ -102,8 +89,8 @@ impl Layout {
             Dialect::Generic => {
                 if !request.tools.is_empty() {
                     system.push(describe(&request.tools, guard));
-                    turns.push_examples(&request.tools, guard);
                 }
+                samples(&request.tools).for_each(|sample| turns.push_sample(sample, guard));
                 history.iter().for_each(|message| turns.push_generic(message, guard));
             }
         }
@@ -163,21 +150,19 @@ impl Turns {
         self.push(if message.role() == Role::Assistant { "assistant" } else { "user" }, content);
     }
 
-    /// One of each tool's examples in turn, so that no tool has all the last word.
-    fn push_examples(&mut self, tools: &[ToolSpec], guard: &Guard) {
-        let rounds = tools.iter().map(|tool| tool.examples.len()).max().unwrap_or(0);
-        for round in 0..rounds {
-            for (tool, example) in tools.iter().filter_map(|tool| Some((tool, tool.examples.get(round)?))) {
+    fn push_sample(&mut self, sample: Sample<'_>, guard: &Guard) {
+        match sample {
+            Sample::Plain { question, answer } => {
+                self.push("user", question.into());
+                self.push("assistant", answer.into());
+            }
+            Sample::Call { tool, example } => {
                 self.push("user", guard.text(&example.prompt));
-                self.push("assistant", call_text(&tool.name, &example.arguments, guard));
+                self.push("assistant", call_text(tool, &example.arguments, guard));
                 if let Some((output, answer)) = &example.outcome {
                     self.push("user", result_text(output, guard));
                     self.push("assistant", guard.text(answer));
                 }
-            }
-            if let Some((question, answer)) = PLAIN_EXAMPLES.get(round) {
-                self.push("user", (*question).into());
-                self.push("assistant", (*answer).into());
             }
         }
     }
@@ -197,8 +182,9 @@ fn call_text(name: &str, arguments: &Value, guard: &Guard) -> String {
     format!("{CALL_OPEN}{}{CALL_CLOSE}", spaced_json(&guard.json(&json!({"name": name, "arguments": arguments}))))
 }
 
+/// Not in tags, which a small model would confuse with those of a call.
 fn result_text(output: &str, guard: &Guard) -> String {
-    format!("{RESULT_OPEN}{}{RESULT_CLOSE}", guard.text(output))
+    format!("Tool result: {}", guard.text(output))
 }
 
 fn call_entry(name: &str, arguments: Value) -> Value {

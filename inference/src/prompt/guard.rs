@@ -9,8 +9,6 @@ use agentlib_core::provider::ModelError;
 use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
-use super::dialect::{RESULT_CLOSE, RESULT_OPEN};
-
 /// Unicode reserves this for a program's own use. Text that holds it anyway is kept by `LITERAL`.
 const ESCAPE: &str = "\u{fdd0}";
 const BREAK: &str = "\u{fdd0}0";
@@ -27,7 +25,8 @@ impl Guard {
             TokenKind::Control | TokenKind::End => Some(name_of(vocabulary, token)),
         };
         // Templates look for these in the text itself.
-        let tags = [CALL_OPEN, CALL_CLOSE, THINK_OPEN, THINK_CLOSE, RESULT_OPEN, RESULT_CLOSE].map(String::from);
+        let tags =
+            [CALL_OPEN, CALL_CLOSE, THINK_OPEN, THINK_CLOSE, "<tool_response>", "</tool_response>"].map(String::from);
         let markers =
             (0..vocabulary.size() as Token).filter_map(marker).filter(|name| name.chars().count() > 1).chain(tags);
         AhoCorasick::new(markers).map(Self).map_err(|error| ModelError::Failed(error.to_string()))

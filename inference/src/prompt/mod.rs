@@ -1,6 +1,7 @@
 //! From a request to the tokens of its prompt.
 
 mod dialect;
+mod examples;
 mod guard;
 mod template;
 
@@ -80,8 +81,8 @@ impl Prompter {
         };
         fit((request.instructions.len() + messages.iter().map(size_of).sum::<usize>()) / MAX_BYTES_PER_TOKEN)?;
         let (messages, tools) = self.layout.arrange(request, messages, &self.guard);
-        // A structured answer is constrained from its first token, which leaves no room to think.
-        let structured = request.output_schema.is_some();
+        // A turn that is constrained from its first token has no room to think.
+        let structured = request.output_schema.is_some() || request.must_call;
         let mut text = self.template.render(&messages, &tools, self.thinking && !structured)?;
         let mut opens_thinking = text.trim_end().ends_with(THINK_OPEN);
         if opens_thinking && structured {

@@ -31,6 +31,8 @@ impl Template {
         environment.add_global("bos_token", bos);
         environment.add_global("eos_token", eos);
         environment.add_filter("tojson", tojson);
+        // Templates ask this of `tools`, and Python's none is not.
+        environment.add_test("iterable", |value: minijinja::Value| !value.is_none() && value.try_iter().is_ok());
         environment.add_function("raise_exception", |message: String| Err::<String, _>(invalid(message)));
         environment.add_function("strftime_now", |format: String| {
             jiff::fmt::strtime::format(format, &jiff::ZonedDateTime::now()).map_err(invalid)

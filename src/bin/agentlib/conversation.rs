@@ -63,6 +63,8 @@ struct Conversation<'a> {
     signals: Signals,
     output: &'a mut Output,
     approve_all: bool,
+    /// The user stopped the last request, which is no failure of a chat.
+    cancelled: bool,
 }
 
 impl<'a> Conversation<'a> {
@@ -79,7 +81,7 @@ impl<'a> Conversation<'a> {
         (device.battery_percent, device.network) = (flags.battery, global.offline.then_some(Network::Offline));
         runner.set_device_state(device).await;
         let events = runner.events().await?;
-        Ok(Self { runner, events, lines: Lines::default(), signals, output, approve_all: flags.yes })
+        Ok(Self { runner, events, lines: Lines::default(), signals, output, approve_all: flags.yes, cancelled: false })
     }
 
     async fn close(self, status: Result<Status, Failure>) -> Result<Status, Failure> {
@@ -131,7 +133,7 @@ impl<'a> Conversation<'a> {
                 None => return self.suspend().await,
                 Some(Line::Text(text)) if !text.is_empty() => match self.request(text).await? {
                     Status::Paused => return Ok(Status::Paused),
-                    Status::Failed if !interactive => status = Status::Failed,
+                    Status::Failed if !interactive && !self.cancelled => status = Status::Failed,
                     _ => {}
                 },
                 Some(Line::Interrupted) if !interactive => return Ok(Status::Failed),
@@ -169,6 +171,7 @@ impl<'a> Conversation<'a> {
                 }
                 Some(event) => {
                     self.output.event(self.runner.id(), &event)?;
+                    self.cancelled = matches!(event, RunEvent::Finished { stop: Stop::Cancelled, .. });
                     match event {
                         RunEvent::Finished { stop: Stop::Cancelled, .. } | RunEvent::Failed { .. } => {
                             return Ok(Status::Failed);

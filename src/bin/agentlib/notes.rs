@@ -4,6 +4,7 @@ use agentlib::vfs::VfsError;
 use agentlib::{AgentSpec, Example, FnTool, Schema, ToolContext, ToolError, Value, json, tool};
 
 const NOTES: &str = "/workspace/notes.md";
+const NO_MATCH: &str = "No notes match.";
 /// More would crowd a small model's context.
 const MAX_MATCHES: usize = 10;
 
@@ -15,40 +16,33 @@ pub(crate) fn agent() -> AgentSpec {
 
 /// All are idempotent: their only effects are on the Vfs, and those commit with the result.
 pub(crate) fn tools() -> [FnTool; 3] {
+    let finding = |prompt: &str, query: &str, note: &str| {
+        Example::new(prompt, json!({"query": query}))
+            .outcome(format!("Found: {note}"), format!("I found the note \"{note}\"."))
+    };
+    let not_finding = Example::new("Search my notes for passport", json!({"query": "passport"}));
+    let search = tool("notes.search", "Search the notes.", Schema::object([("query", Schema::string())]), search)
+        .example(not_finding.outcome(NO_MATCH, "I found no note about that."))
+        .example(finding("What do my notes say about the gate?", "gate", "the gate code is 4711"))
+        .example(finding("Find my note about the plumber", "plumber", "call the plumber"));
+
+    let telling = |prompt: &str, day: &str, time: &str| {
+        Example::new(prompt, json!({})).outcome(format!("{day}, {time} UTC"), format!("It is {time} on {day}."))
+    };
+    let now = tool("clock.now", "Get the date and time.", Schema::object([]), now)
+        .example(telling("What time is it?", "Monday, 3 March 2025", "09:15"))
+        .example(telling("What is the date today?", "Friday, 18 July 2025", "17:40"));
+
     let adding = |prompt: &str, text: &str| {
         Example::new(prompt, json!({"text": text}))
             .outcome(format!("Saved: {text}"), format!("I added the note \"{text}\"."))
     };
     let add = tool("notes.add", "Add a note.", Schema::object([("text", Schema::string())]), add)
-        .example(adding("Note that the gate code is 4711", "the gate code is 4711"))
-        .example(adding("Add a note: call the plumber on Monday", "call the plumber on Monday"))
-        .example(adding("Write down: Ana likes tulips", "Ana likes tulips"));
-
-    let searching = |prompt: &str, query: &str| Example::new(prompt, json!({"query": query}));
-    let search = tool("notes.search", "Search the notes.", Schema::object([("query", Schema::string())]), search)
-        .example(
-            searching("Find my note about the gate", "gate")
-                .outcome("the gate code is 4711", "Your note says: the gate code is 4711."),
-        )
-        .example(
-            searching("Search my notes for passport", "passport")
-                .outcome("No notes match.", "I found no note about that."),
-        )
-        .example(
-            searching("What do my notes say about Ana?", "Ana")
-                .outcome("Ana likes tulips", "Your note says: Ana likes tulips."),
-        );
-
-    let now = tool("clock.now", "Get the date and time.", Schema::object([]), now)
-        .example(
-            Example::new("What time is it?", json!({}))
-                .outcome("Monday, 3 March 2025, 09:15 UTC", "It is 09:15 on Monday, 3 March 2025."),
-        )
-        .example(
-            Example::new("What is the date today?", json!({}))
-                .outcome("Friday, 18 July 2025, 17:40 UTC", "It is 17:40 on Friday, 18 July 2025."),
-        );
-    [add, search, now].map(|tool| tool.idempotent(true))
+        .example(adding("Add a note: call the plumber", "call the plumber"))
+        .example(adding("Remember that the gate code is 4711", "the gate code is 4711"))
+        .example(adding("Add a note: get new batteries", "get new batteries"));
+    // In any other order the starter model mistakes many searches for new notes.
+    [search, now, add].map(|tool| tool.idempotent(true))
 }
 
 async fn add(arguments: Value, context: ToolContext) -> Result<String, ToolError> {
@@ -75,9 +69,11 @@ async fn search(arguments: Value, context: ToolContext) -> Result<String, ToolEr
     let best = scored.iter().map(|(score, _)| *score).max().unwrap_or(0).max(usize::from(!words.is_empty()));
     let matches: Vec<_> = scored.iter().filter(|(score, _)| *score == best).map(|(_, line)| *line).collect();
     Ok(match matches.len() {
-        0 => "No notes match.".into(),
-        1..=MAX_MATCHES => matches.join("\n"),
-        count => format!("{}\n({} older notes match too.)", matches[..MAX_MATCHES].join("\n"), count - MAX_MATCHES),
+        0 => NO_MATCH.into(),
+        1..=MAX_MATCHES => format!("Found: {}", matches.join("\n")),
+        count => {
+            format!("Found: {}\n({} older notes match too.)", matches[..MAX_MATCHES].join("\n"), count - MAX_MATCHES)
+        }
     })
 }
 

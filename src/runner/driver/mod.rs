@@ -42,6 +42,8 @@ pub(super) struct Driver {
     /// The task of each call that is being reviewed or settled.
     reviews: HashMap<CallId, AbortHandle>,
     executing: HashMap<CallId, Arc<Call>>,
+    /// The turn at the files, kept for the call that had it before a restart.
+    reserved: Option<(CallId, FileTurn)>,
     /// The parents that wait for these child calls.
     parents: HashMap<CallId, Reply<Delivery>>,
     /// Pushes by id, with nothing left to do for those that have taken effect.
@@ -62,7 +64,9 @@ impl Driver {
                 intercept::notify(&watched, event).await;
             }
         });
+        let holder = shared.machine().holder_of_files();
         Self {
+            reserved: holder.zip(shared.turn.clone().try_lock_owned().ok()),
             released: false,
             shared,
             writer,
@@ -228,8 +232,9 @@ impl Driver {
             }
             Effect::Execute(execution) => {
                 let id = execution.call.id.clone();
-                let call =
-                    Call::new(shared, id.clone(), id.parent().and_then(|parent| self.executing.get(&parent).cloned()));
+                let parent = id.parent().and_then(|parent| self.executing.get(&parent).cloned());
+                let turn = self.reserved.take_if(|(holder, _)| *holder == id).map(|(_, turn)| turn);
+                let call = Call::new(shared, id.clone(), parent, turn);
                 self.tasks.spawn(call.clone().execute(execution));
                 self.executing.insert(id, call);
             }
@@ -238,6 +243,7 @@ impl Driver {
                 turns.extend(self.executing.remove(&id).and_then(|call| call.abandon()).map(|turn| (id, turn)));
             }
             Effect::Deliver { result, edits } => {
+                turns.extend(self.reserved.take_if(|(holder, _)| *holder == result.id));
                 if let Some(parent) = self.parents.remove(&result.id) {
                     parent.send(Ok(Delivery { turn: turns.remove(&result.id), result, edits })).ok();
                 }

@@ -201,11 +201,21 @@ impl Machine {
 
     /// One snapshot covers a call and all its children.
     pub(super) fn snapshot_before(&mut self, id: &CallId) {
-        let top = CallId::from(id.as_str().split('/').next().unwrap_or_default());
+        let top = id.top();
         let covered = self.state.timeline.snapshots().any(|snapshot| snapshot.before_call.as_ref() == Some(&top));
         if let Some(open) = self.state.open_call(&top).filter(|_| !covered) {
             self.take_snapshot(open.call.name.clone(), Some(top));
         }
+    }
+
+    /// The call whose checkpoints or children have recorded writes that it has yet to commit. After
+    /// a restart it must have the first turn at the files, or those writes would no longer fit.
+    pub fn holder_of_files(&self) -> Option<CallId> {
+        let saved = |open: &&OpenCall| open.checkpoint.as_ref().is_some_and(|checkpoint| !checkpoint.edits.is_empty());
+        let checkpointed = self.state.open.iter().filter(saved).map(|open| &open.call.id);
+        let written = self.state.done.iter().filter(|(_, done)| !done.edits.is_empty()).map(|(id, _)| id);
+        let will_run = |id: &CallId| self.state.open_call(id).is_some_and(|open| open.stage != Stage::Deferred);
+        checkpointed.chain(written).map(CallId::top).find(will_run)
     }
 
     /// Whether the run has open calls, none of which can move without outside help.
@@ -215,7 +225,8 @@ impl Machine {
             (stage, _) => *stage == Stage::Deferred,
         };
         // Otherwise the call whose turn it was has ended, and a stalled one is about to go on.
-        let turn_may_be_held = self.state.open.iter().any(|open| open.call.id.depth() > 0 && waits_outside(open));
+        let may_hold_turn = |id: &CallId| id.depth() > 0 || self.holder_of_files().as_ref() == Some(id);
+        let turn_may_be_held = self.state.open.iter().any(|open| waits_outside(open) && may_hold_turn(&open.call.id));
         let dormant = |open: &OpenCall| match self.activities.get(&open.call.id) {
             None => open.call.id.depth() > 0,
             Some(Activity::Executing { stalled: true }) => turn_may_be_held,
@@ -230,7 +241,7 @@ impl Machine {
     pub(super) fn is_executing(&self) -> bool {
         let stalled =
             self.activities.values().any(|activity| matches!(activity, Activity::Executing { stalled: true }));
-        let turn_may_be_held = self.activities.keys().any(|id| id.depth() > 0);
+        let turn_may_be_held = self.activities.keys().any(|id| id.depth() > 0) || self.holder_of_files().is_some();
         self.activities.keys().any(|id| self.is_working(id)) || (stalled && !turn_may_be_held)
     }
 

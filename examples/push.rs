@@ -1,0 +1,82 @@
+//! The three uses of a push, with a scripted model in place of a real one and a function call in
+//! place of APNs or FCM.
+
+use std::path::Path;
+use std::time::Duration;
+
+use agentlib::push::{Push, PushKey, PushTrust};
+use agentlib::testing::{ScriptedProvider, ScriptedTurn};
+use agentlib::{
+    AgentSpec, BoxError, Error, Hook, PushPayload, Role, RunConfig, RunStatus, Runner, Schema, SqliteStore, ToolError,
+    ToolResult, json, tool,
+};
+
+const USER: &str = "user-17";
+/// iOS gives a background push about 30 seconds.
+const DEADLINE: Duration = Duration::from_secs(25);
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    let (key, folder) = (PushKey::generate()?, tempfile::tempdir()?);
+    let (phone, tablet) = (app(&folder.path().join("phone"), &key)?, app(&folder.path().join("tablet"), &key)?);
+
+    // A server job finishes, and supplies a deferred tool's result after the app has been closed.
+    let runner = Runner::start(phone.clone().run_id("holiday")).await?;
+    assert!(matches!(runner.ask("Render the holiday film").await, Err(Error::Paused)));
+    let call = runner.serialize_state()?.inflight_calls().remove(0);
+    runner.close().await?;
+    let woken = deliver(Push::result("holiday", ToolResult::ok(call.id, "film.mp4")), &key, &phone).await?;
+    assert_eq!(last_words(&woken), "Done: film.mp4");
+
+    // A scheduled refresh starts a run.
+    let woken = deliver(Push::message("briefing-monday", "Brief me"), &key, &phone).await?;
+    assert_eq!(last_words(&woken), "Nothing is urgent.");
+
+    // A conversation moves to a second device, with a call still waiting for consent.
+    let first = Runner::start(phone.clone()).await?;
+    assert!(matches!(first.ask("Book the table").await, Err(Error::Paused)));
+    let question = first.questions().remove(0);
+    let second = deliver(Push::checkpoint(&first.hand_over().await?)?, &key, &tablet).await?;
+    assert!(first.answer(&question.call.id, true).await.is_err(), "the first device has given the run up");
+    second.wake().await?;
+    second.answer(&question.call.id, true).await?;
+    assert_eq!(second.wait().await?, RunStatus::Idle);
+    assert_eq!(last_words(&second), "Done: a table at eight");
+    Ok(())
+}
+
+/// The backend signs, and the app's notification handler does the rest.
+async fn deliver(push: Push, key: &PushKey, config: &RunConfig) -> Result<Runner, BoxError> {
+    let notification = push.sign(key, USER)?.to_apns();
+    let payload = PushPayload::try_parse(&notification).ok_or("some other push")?;
+    Ok(Runner::resume_from_push(&payload, config.clone(), DEADLINE).await?.ok_or("stored for later")?)
+}
+
+fn app(folder: &Path, key: &PushKey) -> Result<RunConfig, BoxError> {
+    let render = tool("film.render", "Render a film on the server.", Schema::object([]), |_, context| async move {
+        println!("(the server is told of call {} of run {})", context.call_id(), context.run_id());
+        Err::<(), _>(ToolError::deferred())
+    });
+    let book = tool("table.book", "Book a table.", Schema::object([]), |_, _| async { Ok("a table at eight") });
+    let model = ScriptedProvider::from_fn(|request| match request.messages.last() {
+        Some(last) if last.role() == Role::Tool => {
+            ScriptedTurn::text(last.results().map(|result| format!("Done: {}", result.output)).collect::<String>())
+        }
+        Some(last) if last.text().starts_with("Render") => ScriptedTurn::call("film.render", json!({})),
+        Some(last) if last.text().starts_with("Book") => ScriptedTurn::call("table.book", json!({})),
+        _ => ScriptedTurn::text("Nothing is urgent."),
+    });
+    let config = RunConfig::new(AgentSpec::new("helper", "").tool(render).tool(book.high_impact(true)), model);
+    Ok(config.store(SqliteStore::open(folder)?).hook(Hook::consent()).push(PushTrust::new(key.public(), USER)))
+}
+
+fn last_words(runner: &Runner) -> String {
+    let words = runner.transcript(runner.message_count() - 1, 1).remove(0).text();
+    println!("{}: {words}", runner.id());
+    words
+}
+
+#[test]
+fn every_pattern_works() {
+    main().unwrap();
+}

@@ -1,0 +1,146 @@
+//! Files of each released format version must open for ever. Never regenerate a released fixture.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use agentlib::push::{Push, PushKey, PushTrust};
+use agentlib::store::Store;
+use agentlib::testing::ScriptedTurn;
+use agentlib::vfs::FolderMount;
+use agentlib::*;
+
+use crate::support::*;
+
+/// Set this to write the fixtures of a version that is not yet released.
+const REGENERATE: &str = "AGENTLIB_WRITE_FIXTURES";
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1").join(name)
+}
+
+fn config(folder: &Path, log: &Log) -> RunConfig {
+    let keep = tool("keep", "", any_arguments(), |_, context| async move {
+        context.vfs().write("/tmp/text", "é").await?;
+        context.vfs().write("/tmp/binary", [0xff]).await?;
+        context.vfs().write("mounted", "x").await?;
+        context.vfs().write("/memory/fact", "y").await?;
+        context.set_scratch("key", json!([1])).await?;
+        context.checkpoint(json!(1)).await?;
+        context.call("send", json!({"text": "child"})).await
+    });
+    let lose = tool("lose", "", any_arguments(), |_, _| async { Err::<(), _>(ToolError::unknown_outcome("lost")) });
+    let job = tool("job", "", any_arguments(), |_, _| async { Err::<(), _>(ToolError::deferred()) });
+    let turns = [
+        call("keep", "").and_call("lose", json!({})),
+        say("Kept."),
+        ScriptedTurn::call("job", json!({})).and_call("pay", json!({"text": "rent"})),
+        say("Paid."),
+    ];
+    let config =
+        scripted([keep.idempotent(true), lose, job, log.tool("send"), log.tool("pay").high_impact(true)], turns);
+    config
+        .store(SqliteStore::open(folder).unwrap())
+        .mount("/workspace", FolderMount::open(folder.join("workspace")).unwrap())
+        .hook(Hook::consent())
+}
+
+async fn write_fixtures() {
+    let folder = tempfile::tempdir().unwrap();
+    let runner = Runner::start(config(folder.path(), &Log::default())).await.unwrap();
+    let picture = Part::Image { media_type: "image/png".into(), data: [0x89, b'P'].into() };
+    runner.ask(Message::new(Role::User, [Part::Text("Keep this".into()), picture])).await.unwrap();
+    let snapshot = runner.snapshot("named").await.unwrap();
+    runner.ask("Never mind").await.unwrap_err();
+    runner.revert(snapshot.id).await.unwrap();
+    runner.supply_result(ToolResult::error("3.0", "called off")).await.unwrap();
+    runner.ask("Pay").await.unwrap_err();
+    fs::write(fixture("run.json"), runner.serialize_state().unwrap().to_json()).unwrap();
+    runner.close().await.unwrap();
+    fs::copy(folder.path().join("journal.db"), fixture("journal.db")).unwrap();
+
+    let (key, a_century) = (PushKey::generate().unwrap(), SECOND * 60 * 60 * 24 * 36_500);
+    let push =
+        Push::result("run", ToolResult::ok("4.0", "rendered")).expires_in(a_century).sign(&key, "fixture").unwrap();
+    fs::write(
+        fixture("push.json"),
+        json!({"public_key": key.public().to_string(), "notification": push.to_apns()}).to_string(),
+    )
+    .unwrap();
+}
+
+#[tokio::test]
+async fn version_1_opens_and_goes_on_from_its_database_its_json_and_its_push() {
+    if std::env::var_os(REGENERATE).is_some() {
+        write_fixtures().await;
+    }
+    let push: Value = serde_json::from_slice(&fs::read(fixture("push.json")).unwrap()).unwrap();
+    let trust = PushTrust::new(push["public_key"].as_str().unwrap().parse().unwrap(), "fixture");
+    let exported = RunState::from_json(&fs::read_to_string(fixture("run.json")).unwrap()).unwrap();
+    for from_database in [true, false] {
+        let (folder, log) = (tempfile::tempdir().unwrap(), Log::default());
+        let runner = if from_database {
+            fs::copy(fixture("journal.db"), folder.path().join("journal.db")).unwrap();
+            assert_eq!(SqliteStore::open(folder.path()).unwrap().load("run").unwrap().messages(), exported.messages());
+            Runner::reopen("run", config(folder.path(), &log).push(trust.clone())).await
+        } else {
+            Runner::resume(exported.clone(), config(folder.path(), &log).push(trust.clone())).await
+        };
+        let runner = runner.unwrap();
+        let state = runner.serialize_state().unwrap();
+        assert_eq!(
+            (state.file("/tmp/text"), state.file("/tmp/binary"), state.scratch("key")),
+            (Some("é".into()), Some([0xff].into()), Some(json!([1])))
+        );
+        assert_eq!(
+            (state.snapshots().count(), state.unsettled_calls().count(), state.messages()[0].parts().len()),
+            (4, 1, 2)
+        );
+
+        assert!(runner.receive_push(&PushPayload::try_parse(&push["notification"]).unwrap()).await.unwrap());
+        runner.answer(&"4.1".into(), true).await.unwrap();
+        assert_eq!(runner.wait().await.unwrap(), RunStatus::Idle);
+        assert_eq!((&outputs(&runner)[2..], log.all()), (&["rendered".into(), "sent".into()][..], vec!["rent".into()]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn json_that_was_tampered_with_gets_an_error_or_runs() {
+    let sound = fs::read_to_string(fixture("run.json")).unwrap();
+    assert_eq!(RunState::from_json(&sound.replace(r#""format":1"#, r#""format":2"#)), Err(StateError::NewerFormat(2)));
+    let (mut random, mut opened) = (fastrand::Rng::with_seed(10), 0);
+    for _ in 0..1500 {
+        let mut json: Value = serde_json::from_str(&sound).unwrap();
+        let mut place = &mut json;
+        while random.u8(..12) > 0
+            && (place.as_array().is_some_and(|items| !items.is_empty())
+                || place.as_object().is_some_and(|fields| !fields.is_empty()))
+        {
+            place = match place {
+                Value::Array(items) => random.choice(items.iter_mut()).unwrap(),
+                other => random.choice(other.as_object_mut().unwrap().values_mut()).unwrap(),
+            };
+        }
+        *place = random
+            .choice([
+                json!(0),
+                json!(u64::MAX),
+                json!(u32::MAX),
+                json!("4.0/1"),
+                json!("idle"),
+                json!([]),
+                json!(null),
+                json!(true),
+            ])
+            .unwrap();
+        let Ok(state) = RunState::from_json(&json.to_string()) else { continue };
+        let Ok(runner) = Runner::resume(state, scripted([], [])).await else { continue };
+        runner.cancel().await.ok();
+        for snapshot in runner.snapshots().iter().rev() {
+            runner.revert(snapshot.id).await.ok();
+        }
+        assert_ne!(runner.wait().await.unwrap(), RunStatus::Paused);
+        runner.close().await.unwrap();
+        opened += 1;
+    }
+    assert!(opened > 50, "{opened}");
+}

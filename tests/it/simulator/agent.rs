@@ -1,0 +1,115 @@
+//! The app's agent: its tools, and a model that does as each request spells out.
+
+use std::time::Duration;
+
+use agentlib::provider::Capabilities;
+use agentlib::testing::{ScriptedProvider, ScriptedTurn};
+use agentlib::*;
+use tokio::time::sleep;
+
+use super::scenarios::Scenario;
+use super::world::{RUN, SimulatedStore, World};
+use crate::support::{any_arguments, say};
+
+pub(super) const SECRET: &str = "the secret";
+const ANSWER: &str = "That is all done now.";
+
+pub(super) fn label(call: &ToolCall) -> String {
+    call.arguments["text"].as_str().unwrap().into()
+}
+
+pub(super) fn config(scenario: &'static Scenario, world: &World, store: &SimulatedStore) -> RunConfig {
+    let version = if scenario.updates { world.state().restarts } else { 0 };
+    let names = ["send", "pay", "fetch", "note", "peek", "defer", "late", "drop", "hang", "batch", "risky-batch"];
+    let tools = names.map(|name| {
+        let world = world.clone();
+        let description = if name == "pay" { format!("version {version}") } else { String::new() };
+        tool(name, description, any_arguments(), move |arguments, context| {
+            execute(name, arguments, context, world.clone())
+        })
+        .idempotent(["note", "peek", "batch"].contains(&name) || (name == "fetch" && version == 0))
+        .high_impact(name == "pay")
+    });
+
+    let mut capabilities = Capabilities::default();
+    (capabilities.on_device, capabilities.continues_drafts) = (!scenario.cloud, world.state().random.bool());
+    let listener = world.clone();
+    let model = ScriptedProvider::from_fn(move |request| {
+        if scenario.cloud && json!(request.messages).to_string().contains(SECRET) {
+            listener.state().effects.push(("no-leak".into(), String::new(), 0));
+        }
+        next_turn(&request.messages)
+    });
+    let model = model.with_capabilities(capabilities).pace(Duration::from_millis(200)).unlogged();
+
+    let (saver, suspender) = (world.clone(), world.clone());
+    let save_on_suspend = Hook::new(HookKind::OnSuspend, move |_, context| {
+        suspender.write(|| suspender.state().saved = Some(context.serialize_state().unwrap().to_json()));
+        async { Ok(HookOutcome::carry_on()) }
+    });
+    let config = RunConfig::new(crate::support::agent(tools), model)
+        .store(store.clone())
+        .run_id(RUN)
+        .mount("/workspace", world.clone());
+    let config = config.hook(Hook::consent()).hook(save_on_suspend).tool_timeout(Duration::from_secs(10));
+    if !scenario.saves_itself {
+        return config;
+    }
+    config.on_save(move |state| {
+        std::future::ready(saver.write(|| saver.state().saved = Some(state.to_json())).ok_or("simulated".into()))
+    })
+}
+
+fn next_turn(messages: &[Message]) -> ScriptedTurn {
+    let start = messages.iter().rposition(|message| message.role() == Role::User).unwrap();
+    let (request, played) =
+        (messages[start].text(), messages[start..].iter().filter(|message| message.role() == Role::Assistant).count());
+    let Some(turn) = request.split('|').nth(played) else { return say(ANSWER) };
+    let calls = turn.split_whitespace().filter_map(|call| call.split_once(':'));
+    calls.fold(say("On it."), |turn, (name, label)| turn.and_call(name, json!({"text": label})))
+}
+
+async fn execute(
+    name: &'static str,
+    arguments: Value,
+    context: ToolContext,
+    world: World,
+) -> Result<String, ToolError> {
+    let label = arguments["text"].as_str().unwrap();
+    let pause = Duration::from_millis(world.state().random.u64(..50));
+    sleep(pause).await;
+    match name {
+        "peek" => return Ok(context.vfs().read_to_string("secret").await?),
+        "note" => {
+            context.vfs().append("notes", format!("{label}\n")).await?;
+            sleep(pause).await;
+            context.vfs().append("/tmp/notes", format!("{label}\n")).await?;
+        }
+        "batch" | "risky-batch" => {
+            let child = |name, index| context.call(name, json!({"text": format!("{label}{index}")}));
+            if context.last_checkpoint().is_none() {
+                let (_, first, second) = tokio::join!(child("send", 1), child("note", 2), child("note", 4));
+                first.and(second)?;
+                context.checkpoint(json!("half")).await?;
+            }
+            child("pay", 3).await.ok();
+        }
+        _ => {
+            if world.step(false) {
+                let mut state = world.state();
+                let restarts = state.restarts;
+                state.effects.push((label.into(), context.idempotency_key().into(), restarts));
+            }
+            if !world.step(false) || name == "hang" {
+                std::future::pending::<()>().await;
+            }
+            match name {
+                "defer" => return Err(ToolError::deferred()),
+                "drop" => return Err(std::io::Error::from(std::io::ErrorKind::ConnectionReset).into()),
+                "late" => sleep(Duration::from_secs(20)).await,
+                _ => sleep(pause).await,
+            }
+        }
+    }
+    Ok("done".into())
+}

@@ -1,0 +1,57 @@
+//! Runs the real Runner through every scenario with a fault at every step, in simulated time.
+//!
+//! A step is the moment before or after a commit, a tool's effect or a write to a mount. Each
+//! process is a tokio runtime of its own, so dropping that is a kill.
+
+mod agent;
+mod app;
+mod checks;
+mod scenarios;
+mod world;
+
+use scenarios::SCENARIOS;
+use world::{Fault, Intents, World};
+
+const CASES: usize = 10_000;
+
+/// Runs each scenario unharmed, and then with each fault at each of its steps.
+fn sweep(seed: u64, intents: Intents, mut check: impl FnMut(String, Result<(), String>)) {
+    for scenario in SCENARIOS {
+        let unharmed = World::new(seed, None, intents);
+        check(format!("{}, seed {seed}, unharmed", scenario.name), app::live(scenario, &unharmed));
+        for step in 0..unharmed.steps() {
+            for fault in [Fault::Kill, Fault::PowerCut, Fault::FailedWrite] {
+                let world = World::new(seed, Some((step, fault)), intents);
+                let outcome = app::live(scenario, &world);
+                // Only a write can fail.
+                if world.has_struck() {
+                    check(format!("{}, seed {seed}, {fault:?} at step {step}", scenario.name), outcome);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn no_fault_repeats_an_effect_loses_a_record_or_leaves_a_call_without_its_result() {
+    let (mut cases, mut seed) = (0, 0);
+    while cases < CASES {
+        sweep(seed, Intents::Synced, |case, outcome| {
+            assert_eq!(outcome, Ok(()), "{case}");
+            cases += 1;
+        });
+        seed += 1;
+    }
+    println!("{cases} cases");
+}
+
+#[test]
+fn without_the_intent_commit_the_simulator_finds_a_repeated_effect() {
+    for intents in [Intents::Unsynced, Intents::Dropped] {
+        let mut repeats = 0;
+        sweep(0, intents, |_, outcome| {
+            repeats += usize::from(outcome.is_err_and(|violation| violation.contains("ran 2 times")))
+        });
+        assert!(repeats > 0, "{intents:?}");
+    }
+}

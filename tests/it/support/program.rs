@@ -1,0 +1,125 @@
+//! The `agentlib` program, run as a user would in a folder of its own.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use agentlib::Value;
+use tempfile::TempDir;
+
+use super::models::STARTER;
+
+pub(crate) struct Program(TempDir);
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub(crate) status: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Program {
+    /// The folder has `plain.toml`, an agent without tools.
+    pub(crate) fn new() -> Self {
+        std::sync::LazyLock::force(&STARTER);
+        let program = Self(tempfile::tempdir().unwrap());
+        program.write("plain.toml", "name = \"plain\"\ninstructions = \"You are a storyteller.\"\ntools = []\n");
+        program
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// `words` are split at spaces, and `last` is one more argument if it is not empty.
+    pub(crate) fn command(&self, words: &str, last: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_agentlib"));
+        command.args(words.split(' ')).args(Some(last).filter(|last| !last.is_empty())).args(["--data-dir", "data"]);
+        if ["run ", "resume ", "push open"].iter().any(|start| words.starts_with(start)) && !words.contains("--threads")
+        {
+            command.args(["--threads", "1"]);
+        }
+        command.current_dir(self.0.path()).env("HF_HUB_OFFLINE", "1");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn run(&self, words: &str, last: &str) -> Outcome {
+        Outcome::of(&mut self.command(words, last), "")
+    }
+
+    #[track_caller]
+    pub(crate) fn succeed(&self, words: &str, last: &str) -> Outcome {
+        let outcome = self.run(words, last);
+        assert_eq!(outcome.status, 0, "{outcome:?}");
+        outcome
+    }
+
+    pub(crate) fn spawn(&self, words: &str, last: &str) -> Running {
+        let mut child = self.command(words, last).spawn().unwrap();
+        Running { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+    }
+}
+
+impl Outcome {
+    pub(crate) fn of(command: &mut Command, input: &str) -> Self {
+        let mut child = command.spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let status = output.status.code().unwrap_or_else(|| panic!("it died: {output:?}"));
+        Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    pub(crate) fn events(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub(crate) fn last_event(&self) -> Value {
+        self.events().pop().unwrap()
+    }
+
+    /// It failed with this status and one line that holds `part`.
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, status: i32, part: &str) {
+        let one_line = self.stderr.lines().count() == 1 && self.stderr.starts_with("error: ");
+        assert!(
+            self.status == status && one_line && self.stderr.contains(part),
+            "wanted {status} and {part:?}, got {self:?}"
+        );
+    }
+}
+
+/// A process that writes JSON events.
+pub(crate) struct Running {
+    pub(crate) child: Child,
+    lines: std::io::Lines<BufReader<ChildStdout>>,
+}
+
+impl Running {
+    /// Reads on to the next event of this type, unless the output ends first.
+    pub(crate) fn next(&mut self, kind: &str) -> Option<Value> {
+        self.lines
+            .by_ref()
+            .filter_map(|line| serde_json::from_str::<Value>(&line.ok()?).ok())
+            .find(|event| event["type"] == kind)
+    }
+
+    pub(crate) fn signal(&self, name: &str) {
+        assert!(
+            Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())]).status().unwrap().success()
+        );
+    }
+
+    pub(crate) fn status(mut self) -> Option<i32> {
+        self.child.wait().unwrap().code()
+    }
+}
