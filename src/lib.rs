@@ -87,3 +87,7 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
         .map_err(|error| Error::System(format!("the system gives no random numbers: {error}")))?;
     Ok(bytes)
 }
+
+#[cfg(all(doctest, feature = "download"))]
+#[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
+struct CodeInTheManual;

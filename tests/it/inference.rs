@@ -164,6 +164,8 @@ async fn after_a_cancel_or_an_overflow_the_next_output_equals_a_cold_runs() {
             assert!(!runner.ask("Hello?").await.unwrap().is_empty());
         } else if opening.len() > 100 {
             tokio::time::sleep(SECOND / 2).await;
+            // The whole prefill would take many times as long.
+            assert!(runner.suspend(SECOND * 4).await.unwrap().engine_idle);
         } else {
             some_words(&mut events).await;
         }

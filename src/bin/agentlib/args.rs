@@ -186,7 +186,7 @@ pub(crate) enum PushCommand {
     /// Sign a push, and print the notification
     Make(MakePush),
     /// Check a notification and apply it; `-` reads standard input
-    Open(OpenPush),
+    Open(Box<OpenPush>),
 }
 
 #[derive(Args)]

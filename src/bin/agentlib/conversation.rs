@@ -162,12 +162,11 @@ impl<'a> Conversation<'a> {
             match event {
                 // One that has been answered since is no pause any more.
                 Some(RunEvent::Paused) if self.runner.status() != RunStatus::Paused => {}
+                Some(RunEvent::Paused) if self.put_questions().await? => {}
                 Some(RunEvent::Paused) => {
-                    if !self.put_questions().await? {
-                        self.output.event(self.runner.id(), &RunEvent::Paused)?;
-                        self.output.note(&format!("[paused; go on with: agentlib resume {}]", self.runner.id()));
-                        return Ok(Status::Paused);
-                    }
+                    self.output.event(self.runner.id(), &RunEvent::Paused)?;
+                    self.output.note(&format!("[paused; go on with: agentlib resume {}]", self.runner.id()));
+                    return Ok(Status::Paused);
                 }
                 Some(event) => {
                     self.output.event(self.runner.id(), &event)?;

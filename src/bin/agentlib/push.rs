@@ -18,7 +18,7 @@ pub(crate) async fn run(global: &Global, command: PushCommand, output: &mut Outp
     match command {
         PushCommand::Keygen { file } => keygen(&file, output).map(|()| Status::Finished),
         PushCommand::Make(arguments) => make(arguments, output).map(|()| Status::Finished),
-        PushCommand::Open(arguments) => open(global, arguments, output).await,
+        PushCommand::Open(arguments) => open(global, *arguments, output).await,
     }
 }
 
