@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use agentlib::BoxError;
+use agentlib_core::decode::shared_prefix;
 use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_2::llama_backend::LlamaBackend;
@@ -15,7 +16,7 @@ use llama_cpp_2::token::LlamaToken;
 
 use crate::speed::Contender;
 use crate::support::CONTEXT;
-use crate::workload::{Prompt, shared_prefix};
+use crate::workload::Prompt;
 
 pub(crate) struct Baseline<'a> {
     context: LlamaContext<'a>,

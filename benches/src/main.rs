@@ -2,6 +2,7 @@
 
 mod baseline;
 mod compare;
+mod engine;
 mod lifecycle;
 mod speed;
 mod support;
@@ -11,7 +12,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use agentlib::BoxError;
-use clap::{Args, Parser, Subcommand};
+use agentlib_models::gguf::TensorType;
+use agentlib_models::synthetic::{Mix, Synthetic};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use support::Report;
 
 #[derive(Parser)]
@@ -27,20 +30,69 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Prefill of 512 tokens and decode of 128 through the Runner, load time and memory
-    Speed(Target),
-    /// `speed` beside the baseline, in alternating processes
+    Speed {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        depth: Depth,
+    },
+    /// `speed` beside the baseline, in alternating processes, and the ceiling. Takes a list of engines
     Compare {
         #[command(flatten)]
         target: Target,
+        #[command(flatten)]
+        depth: Depth,
         /// How many times to run each side
         #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
         pairs: u32,
+    },
+    /// What the hardware allows for this model
+    Ceiling(Target),
+    /// The cost of batches of 1 to 32 tokens
+    Batch(Target),
+    /// The model's perplexity on a text
+    Perplexity {
+        #[command(flatten)]
+        target: Target,
+        /// A UTF-8 file
+        #[arg(long, value_name = "FILE")]
+        text: PathBuf,
+    },
+    /// Writes a model of random weights with Qwen3-0.6B's dimensions
+    Shape {
+        #[arg(long)]
+        quant: ShapeQuant,
+        /// The GGUF file to write
+        #[arg(long, value_name = "FILE")]
+        output: PathBuf,
     },
     /// The time to suspend, to commit and to open a long run
     Lifecycle(Target),
     /// The prompts that `speed` uses, with their tokens
     #[command(hide = true)]
-    Workload(Target),
+    Workload {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        depth: Depth,
+    },
+}
+
+#[derive(Args)]
+struct Depth {
+    /// Also measure decode with this many tokens in the cache
+    #[arg(long, value_name = "TOKENS")]
+    depth: Option<usize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ShapeQuant {
+    #[value(name = "q8_0")]
+    Q8,
+    #[value(name = "q4_0")]
+    Q4,
+    #[value(name = "q4_k_m")]
+    Q4KM,
 }
 
 #[derive(Args, Clone)]
@@ -48,7 +100,7 @@ struct Target {
     /// A GGUF file
     #[arg(long, value_name = "FILE")]
     model: PathBuf,
-    /// auto, llama, or baseline for the bare llama.cpp loop
+    /// auto, candle, llama, or baseline for the bare llama.cpp loop
     #[arg(long, default_value = "auto")]
     engine: String,
     /// Threads that compute
@@ -72,9 +124,23 @@ async fn main() -> ExitCode {
 
 async fn measure(command: Command) -> Result<Report, BoxError> {
     match command {
-        Command::Speed(target) => Report::of(speed::measure(&target).await?),
-        Command::Compare { target, pairs } => compare::measure(&target, pairs),
+        Command::Speed { target, depth } => Report::of(speed::measure(&target, depth.depth).await?),
+        Command::Compare { target, depth, pairs } => compare::measure(&target, depth.depth, pairs),
+        Command::Ceiling(target) => Report::of(compare::ceiling(&target)?),
+        Command::Batch(target) => Report::of(engine::batches(&target)?),
+        Command::Perplexity { target, text } => Report::of(engine::perplexity(&target, &text)?),
+        Command::Shape { quant, output } => {
+            let mix = match quant {
+                ShapeQuant::Q8 => Mix::All(TensorType::Q8_0),
+                ShapeQuant::Q4 => Mix::Q4_0,
+                ShapeQuant::Q4KM => Mix::Q4KM,
+            };
+            let part = output.with_extension("part");
+            Synthetic::qwen3_600m().write(mix, &part)?;
+            std::fs::rename(part, &output)?;
+            Report::of(serde_json::json!({"written": output}))
+        }
         Command::Lifecycle(target) => Report::of(lifecycle::measure(&target).await?),
-        Command::Workload(target) => Report::of(workload::Workload::for_model(&target.model)?),
+        Command::Workload { target, depth } => Report::of(workload::Workload::for_model(&target.model, depth.depth)?),
     }
 }

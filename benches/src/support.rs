@@ -13,6 +13,8 @@ use crate::Target;
 
 /// The context of both sides.
 pub(crate) const CONTEXT: usize = 4096;
+/// What `--engine` calls the bare llama.cpp loop.
+pub(crate) const BASELINE: &str = "baseline";
 
 /// Named figures. One may be a row of further figures.
 pub(crate) struct Report(Value);
@@ -50,16 +52,18 @@ impl Target {
     }
 
     /// Runs one of our own commands in a new process, whose memory and caches are its own.
-    pub(crate) fn in_new_process<T: DeserializeOwned>(&self, command: &str) -> Result<T, BoxError> {
+    pub(crate) fn in_new_process<T: DeserializeOwned>(&self, command: &[&str]) -> Result<T, BoxError> {
         let mut child = Command::new(std::env::current_exe()?);
         child
-            .args([command, "--json", "--engine", &self.engine, "--threads", &self.threads.to_string(), "--model"])
+            .args(command)
+            .args(["--json", "--engine", &self.engine, "--threads", &self.threads.to_string(), "--model"])
             .arg(&self.model);
         let output = child.stderr(Stdio::piped()).output()?;
         if !output.status.success() {
             let complaint = String::from_utf8_lossy(&output.stderr);
             return Err(format!(
-                "`{command}` ended with {}: {}",
+                "`{}` ended with {}: {}",
+                command[0],
                 output.status,
                 complaint.trim().trim_start_matches("error: ")
             )
@@ -69,9 +73,9 @@ impl Target {
     }
 }
 
-/// A line of `/proc/self/status` in MiB, where the system has that file.
-pub(crate) fn memory_mib(name: &str) -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+/// A line of a file in `/proc/self` in MiB, where the system has that file.
+pub(crate) fn memory_mib(file: &str, name: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/self/{file}")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
     Some(kib.trim().trim_end_matches(" kB").parse::<f64>().ok()? / 1024.0)
 }

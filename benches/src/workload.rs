@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use agentlib::provider::ModelRequest;
 use agentlib::{BoxError, EngineKind, Message};
+use agentlib_core::decode::shared_prefix;
 use agentlib_inference::prompt::Prompter;
 use agentlib_models::gguf::Gguf;
 use serde::{Deserialize, Serialize};
 
+use crate::Target;
 use crate::support::CONTEXT;
 
 pub(crate) const PREFILL_TOKENS: usize = 512;
@@ -22,6 +24,8 @@ pub(crate) struct Workload {
     pub(crate) short: Prompt,
     /// Has exactly `PREFILL_TOKENS` after what it shares with `short`.
     pub(crate) long: Prompt,
+    /// Has exactly as many tokens as were asked for, and starts like `long`.
+    pub(crate) deep: Option<Prompt>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +35,13 @@ pub(crate) struct Prompt {
 }
 
 impl Workload {
-    pub(crate) fn for_model(path: &Path) -> Result<Self, BoxError> {
+    /// So that the tokenizer's memory and time count for neither side.
+    pub(crate) fn from_new_process(target: &Target, depth: Option<usize>) -> Result<Self, BoxError> {
+        let depth = depth.map(|depth| format!("--depth={depth}"));
+        target.in_new_process(&["workload"].into_iter().chain(depth.as_deref()).collect::<Vec<_>>())
+    }
+
+    pub(crate) fn for_model(path: &Path, depth: Option<usize>) -> Result<Self, BoxError> {
         let gguf = Arc::new(Gguf::open(path)?);
         let prompter =
             Prompter::new(gguf.string("tokenizer.chat_template"), EngineKind::Auto.load(&gguf)?.vocabulary(), false)?;
@@ -41,21 +51,21 @@ impl Workload {
             Ok(Prompt { tokens: prompter.prompt(&request, CONTEXT)?.tokens, text })
         };
         let short = prompt("Write a long story about the sea.".into())?;
-        let mut text = String::from("Summarize:");
-        // Words that would overshoot are passed over, and digits fill the last gap.
-        for word in STORY.split(' ').map(|word| format!(" {word}")).chain(["7".into()]).cycle().take(4 * PREFILL_TOKENS)
-        {
-            let long = prompt(format!("{text}{word}"))?;
-            match (long.tokens.len() - shared_prefix(&short.tokens, &long.tokens)).cmp(&PREFILL_TOKENS) {
-                std::cmp::Ordering::Less => text = long.text,
-                std::cmp::Ordering::Equal => return Ok(Self { short, long }),
-                std::cmp::Ordering::Greater => {}
+        let of_length = |length: usize| -> Result<Prompt, BoxError> {
+            let (mut text, mut words) = (String::from("Summarize:"), STORY.split(' ').cycle());
+            // Each word is at most eight tokens, and digits fill the last gap.
+            for _ in 0..length {
+                let so_far = prompt(text)?;
+                match length.checked_sub(so_far.tokens.len()) {
+                    Some(0) => return Ok(so_far),
+                    Some(1..8) => text = so_far.text + "7",
+                    Some(gap) => text = words.by_ref().take(gap / 8).fold(so_far.text, |text, word| text + " " + word),
+                    None => break,
+                }
             }
-        }
-        Err(format!("found no prompt of exactly {PREFILL_TOKENS} tokens").into())
+            Err(format!("found no prompt of exactly {length} tokens").into())
+        };
+        let shared = shared_prefix(&short.tokens, &prompt("Summarize:".into())?.tokens);
+        Ok(Self { long: of_length(shared + PREFILL_TOKENS)?, deep: depth.map(of_length).transpose()?, short })
     }
-}
-
-pub(crate) fn shared_prefix(a: &[u32], b: &[u32]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

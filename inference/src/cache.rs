@@ -1,80 +1,83 @@
-//! An engine and the tokens in its cache, kept in step.
+//! An engine, and where its caches lie: one file for each run and model, within a limit for all.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
-use agentlib_core::decode::{Engine, EngineError, Interrupt, Logits, Token};
-
-use crate::cache_file::CacheFiles;
-
-/// Fewer unsaved tokens than this are quicker to compute again than to save.
-const WORTH_SAVING: usize = 128;
+use agentlib_core::decode::{CacheFiles, Engine, EngineError, Interrupt, Logits, Occasion, Token};
+use agentlib_core::digest::digest;
+use agentlib_models::gguf::Gguf;
 
 pub(crate) struct PrefixCache<'a> {
     engine: Box<dyn Engine + 'a>,
-    /// What the engine was fed. It may hold fewer after an error, and `position` says how many.
-    tokens: Vec<Token>,
+    /// Covers the model and the engine's format, if it has one.
+    key: Option<String>,
     files: CacheFiles,
-    /// The cache folder of the run that had the last turn.
-    folder: Option<PathBuf>,
-    /// How many of the tokens are also in that folder's file.
-    saved: usize,
+    /// The size of the own file when the limit was last checked.
+    counted: u64,
 }
 
 impl<'a> PrefixCache<'a> {
-    pub(crate) fn new(engine: Box<dyn Engine + 'a>, files: CacheFiles) -> Self {
-        Self { engine, tokens: Vec::new(), files, folder: None, saved: 0 }
+    pub(crate) fn new(engine: Box<dyn Engine + 'a>, gguf: &Gguf, limit: u64) -> Self {
+        let key = engine
+            .cache_format()
+            .filter(|_| limit > 0)
+            .map(|format| digest(format!("{} {format}", gguf.fingerprint())));
+        Self { engine, key, files: CacheFiles { limit, ..CacheFiles::default() }, counted: 0 }
     }
 
     /// Cuts the cache to a start of `wanted`, and returns its length. The last token is always
     /// left to feed, because its logits are needed.
     pub(crate) fn reuse(&mut self, wanted: &[Token], folder: Option<&str>) -> usize {
-        let folder = folder.map(Path::new);
-        if folder != self.folder.as_deref() {
-            self.save(None);
-            (self.folder, self.saved) = (folder.map(Path::to_owned), 0);
-            if let Some(loaded) = folder.and_then(|folder| self.files.load(folder, &mut *self.engine)) {
-                (self.saved, self.tokens) = (loaded.len(), loaded);
-            }
+        let own = folder.zip(self.key.as_ref()).map(|(folder, key)| format!("{folder}/{key}.kv"));
+        if own != self.files.own {
+            (self.files.own, self.counted) = (own, 0);
         }
-        self.settle();
-        let shared =
-            self.tokens.iter().zip(&wanted[..wanted.len() - 1]).take_while(|(cached, wanted)| cached == wanted).count();
-        self.engine.rewind(shared);
-        self.settle();
-        self.tokens.len()
+        self.engine.restore(&self.files, &wanted[..wanted.len() - 1]);
+        self.engine.tokens().len()
     }
 
     /// Adds at least one token, and returns the logits that follow the last.
     pub(crate) fn feed(&mut self, tokens: &[Token], interrupt: &Interrupt) -> Result<&[f32], EngineError> {
         let batch = self.engine.max_batch();
         let (earlier, last) = tokens.split_at((tokens.len() - 1) / batch * batch);
-        self.tokens.extend_from_slice(tokens);
         for chunk in earlier.chunks(batch) {
             self.engine.feed(chunk, Logits::None, interrupt)?;
         }
         self.engine.feed(last, Logits::Last, interrupt)
     }
 
-    /// A save rewrites the whole file. Waiting until a fifth of it is new bounds the flash wear.
-    pub(crate) fn save_if_worthwhile(&mut self) {
-        self.settle();
-        if self.tokens.len() - self.saved >= WORTH_SAVING.max(self.saved / 4) {
-            self.save(None);
-        }
-    }
-
-    pub(crate) fn save(&mut self, deadline: Option<Instant>) {
-        self.settle();
-        if let Some(folder) = self.folder.as_deref().filter(|_| self.tokens.len() > self.saved)
-            && self.files.save(folder, &mut *self.engine, &self.tokens, deadline)
+    pub(crate) fn save(&mut self, occasion: Occasion) {
+        self.engine.save(occasion);
+        let Some(own) = self.files.own.as_deref().map(Path::new).filter(|_| occasion != Occasion::Prefilled) else {
+            return;
+        };
+        let bytes = own.metadata().map_or(0, |file| file.len());
+        if std::mem::replace(&mut self.counted, bytes) < bytes
+            && let Some(root) = own.ancestors().nth(2)
         {
-            self.saved = self.tokens.len();
+            evict(root, own, self.files.limit);
         }
     }
+}
 
-    fn settle(&mut self) {
-        self.tokens.truncate(self.engine.position());
-        self.saved = self.saved.min(self.tokens.len());
+/// Removes the oldest caches of all runs until the rest fit the limit.
+fn evict(root: &Path, newest: &Path, limit: u64) {
+    let caches = entries(root)
+        .flat_map(|run| entries(&run))
+        .filter(|path| path.extension().is_some_and(|end| end == "kv" || end == "part"));
+    let mut caches: Vec<_> = caches
+        .filter_map(|path| path.metadata().ok().map(|file| (path == newest, file.modified().ok(), file.len(), path)))
+        .collect();
+    caches.sort();
+    let mut total = 0;
+    for (.., bytes, path) in caches.iter().rev() {
+        total += bytes;
+        if total > limit {
+            fs::remove_file(path).ok();
+        }
     }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -8,7 +8,6 @@
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
 mod cache;
-mod cache_file;
 mod decoder;
 pub mod engines;
 mod grammar;

@@ -2,12 +2,11 @@
 
 use std::time::Instant;
 
-use agentlib_core::decode::{EngineError, Model, Sampler, Token};
+use agentlib_core::decode::{EngineError, Model, Occasion, Sampler, Token};
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
 use agentlib_core::run::{Stop, Usage};
 
 use crate::cache::PrefixCache;
-use crate::cache_file::CacheFiles;
 use crate::decoder::Decoder;
 use crate::engine_failed;
 use crate::grammar::Grammars;
@@ -27,11 +26,10 @@ impl<'a> Session<'a> {
         let template = settings.gguf.string("tokenizer.chat_template");
         let prompter = Prompter::new(template, model.vocabulary(), settings.thinking)?;
         let engine = model.open(&settings.engine_settings).map_err(engine_failed)?;
-        let files = CacheFiles::new(settings.gguf.clone(), settings.cache_limit);
         Ok(Self {
             grammars: Grammars::new(model.vocabulary(), prompter.dialect()),
             prompter,
-            cache: PrefixCache::new(engine, files),
+            cache: PrefixCache::new(engine, &settings.gguf, settings.cache_limit),
             context: settings.engine_settings.context,
             broken: false,
         })
@@ -42,11 +40,17 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn save(&mut self, deadline: Option<Instant>) {
-        self.cache.save(deadline);
+        self.cache.save(Occasion::Leaving(deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))));
     }
 
     /// Streams a turn into `events`, and stops quietly as soon as no one is listening.
-    pub(crate) fn turn(&mut self, mut request: ModelRequest, events: &EventSender) -> Result<(), ModelError> {
+    pub(crate) fn turn(&mut self, request: ModelRequest, events: &EventSender) -> Result<(), ModelError> {
+        let outcome = self.generate(request, events);
+        self.cache.save(Occasion::TurnEnded);
+        outcome
+    }
+
+    fn generate(&mut self, mut request: ModelRequest, events: &EventSender) -> Result<(), ModelError> {
         if let Some(problem) = request.sampling.problem() {
             return Err(ModelError::Unsupported(problem.into()));
         }
@@ -90,15 +94,13 @@ impl<'a> Session<'a> {
             }
             // Right after the first token, so that a kill in mid-answer does not cost the prefill.
             if unfed.len() > 1 && decoder.stop().is_none() {
-                self.cache.save_if_worthwhile();
+                self.cache.save(Occasion::Prefilled);
             }
             unfed.clear();
             unfed.push(token);
         };
         let used = usage(decoder.tokens().len());
-        if send([decoder.finish(), vec![ModelEvent::Usage(used), ModelEvent::Done(stop)]].concat()) {
-            self.cache.save_if_worthwhile();
-        }
+        send([decoder.finish(), vec![ModelEvent::Usage(used), ModelEvent::Done(stop)]].concat());
         Ok(())
     }
 }

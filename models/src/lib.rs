@@ -11,6 +11,8 @@ mod hub;
 mod job;
 mod library;
 mod spec;
+#[cfg(feature = "synthetic")]
+pub mod synthetic;
 
 pub use catalogue::{CATALOGUE, CatalogueEntry, STARTER_MODEL};
 pub use convert::Quant;

@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 /// An index into a model's vocabulary.
 pub type Token = u32;
@@ -69,15 +70,15 @@ pub struct EngineSettings {
 
 /// One sequence of tokens and its cache. It lives on one thread.
 pub trait Engine {
-    /// How many tokens are in the cache.
-    fn position(&self) -> usize;
+    /// The tokens in the cache.
+    fn tokens(&self) -> &[Token];
 
     /// The most tokens that [`feed`](Self::feed) takes at once.
     fn max_batch(&self) -> usize;
 
     /// Adds tokens to the cache, and returns the logits asked for, row after row.
     ///
-    /// After an error, [`position`](Self::position) says how much of the cache is left.
+    /// After an error, [`tokens`](Self::tokens) says how much of the cache is left.
     fn feed(&mut self, tokens: &[Token], logits: Logits<'_>, interrupt: &Interrupt) -> Result<&[f32], EngineError>;
 
     /// Forgets the tokens from `position` on, and returns the position that it really reached.
@@ -87,19 +88,53 @@ pub trait Engine {
     /// Makes the current position one that [`rewind`](Self::rewind) can reach.
     fn checkpoint(&mut self) {}
 
-    /// Names the format of [`save`](Self::save). Files of any other name are never loaded.
-    fn cache_format(&self) -> &str;
+    /// Names the format of its cache files, if it keeps any.
+    fn cache_format(&self) -> Option<&str> {
+        None
+    }
 
-    /// About how many bytes [`save`](Self::save) would write.
-    fn cache_bytes(&self) -> u64;
+    /// Starts a turn: makes the cache the longest start of `wanted` that it or the files hold, and
+    /// keeps it in those files from now on. A file that is stale or damaged only costs a prefill.
+    fn restore(&mut self, files: &CacheFiles, wanted: &[Token]) {
+        let _ = files;
+        self.rewind(shared_prefix(self.tokens(), wanted));
+    }
 
-    /// Writes the cache, which holds `tokens`, to a file.
-    fn save(&mut self, path: &str, tokens: &[Token]) -> Result<(), EngineError>;
-
-    /// Replaces the cache with a file's, which the caller has verified, and returns its tokens.
-    /// After an error the cache is empty.
-    fn load(&mut self, path: &str) -> Result<Vec<Token>, EngineError>;
+    /// Brings the own file up to date, if that is worth it on this occasion.
+    fn save(&mut self, occasion: Occasion) {
+        let _ = occasion;
+    }
 }
+
+/// Where an engine keeps its cache. The names are particular to the model and the format.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct CacheFiles {
+    /// The run's file. The engine creates it, but never its folder.
+    pub own: Option<String>,
+    /// A file with the start of the prompt, which other runs read too.
+    pub shared: Option<String>,
+    /// The most bytes in the own file.
+    pub limit: u64,
+}
+
+/// Why an engine is asked to save.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// The first token is out, and the turn goes on.
+    Prefilled,
+    /// The turn is over, one way or another. No lock is held after this.
+    TurnEnded,
+    /// The process may end soon, and saving may take this long, or as long as it needs.
+    Leaving(Option<Duration>),
+}
+
+/// How many tokens two sequences start with in common.
+pub fn shared_prefix(a: &[Token], b: &[Token]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
+/// The most rows of logits that one batch can ask for.
+pub const MAX_LOGIT_ROWS: usize = 32;
 
 /// Which logits to compute.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -112,6 +147,17 @@ pub enum Logits<'a> {
     All,
     /// After the last token, only those of these tokens, in this order.
     Chosen(&'a [Token]),
+}
+
+impl Logits<'_> {
+    /// How many rows that makes for a batch of `tokens`.
+    pub fn rows(self, tokens: usize) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Last | Self::Chosen(_) => 1,
+            Self::All => tokens,
+        }
+    }
 }
 
 /// Why an engine stopped.

@@ -135,6 +135,12 @@ impl Gguf {
         Some(bytes.as_chunks().0.iter().map(|bytes| i32::from_le_bytes(*bytes)))
     }
 
+    /// An array of 32-bit floats.
+    pub fn floats(&self, key: &str) -> Option<impl ExactSizeIterator<Item = f32>> {
+        let (_, bytes) = self.array(key, parse::FLOAT32)?;
+        Some(bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)))
+    }
+
     /// Every tensor.
     pub fn tensors(&self) -> &[TensorInfo] {
         &self.tensors

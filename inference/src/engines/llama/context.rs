@@ -5,18 +5,18 @@
 
 use std::ffi::{CString, c_void};
 use std::marker::PhantomData;
+use std::path::Path;
 use std::ptr::{self, NonNull};
 
-use agentlib_core::decode::{Engine, EngineError, EngineSettings, Interrupt, Logits, Token};
+use agentlib_core::decode::{Engine, EngineError, EngineSettings, Interrupt, Logits, MAX_LOGIT_ROWS, Token};
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
 use super::log;
+use crate::engines::check_batch;
 
 /// An interrupted batch is lost whole, and the compute buffer grows with this.
 const MAX_BATCH: usize = 256;
-/// llama.cpp reserves a row of logits for each, which is 600 kB in a large vocabulary.
-const MAX_LOGIT_ROWS: usize = 32;
 const SEQUENCE: sys::llama_seq_id = 0;
 
 pub(super) struct Context<'a> {
@@ -24,7 +24,7 @@ pub(super) struct Context<'a> {
     model: PhantomData<&'a LlamaModel>,
     vocabulary: usize,
     capacity: usize,
-    position: usize,
+    tokens: Vec<Token>,
     /// How far back attention looks, or 0 for all the way.
     window: usize,
     chosen: Vec<f32>,
@@ -72,10 +72,54 @@ impl<'a> Context<'a> {
             model: PhantomData,
             vocabulary,
             capacity: settings.context,
-            position: 0,
+            tokens: Vec::new(),
             window,
             chosen: Vec::new(),
         })
+    }
+
+    pub(super) fn state_bytes(&self) -> u64 {
+        // SAFETY: The context is alive.
+        unsafe { sys::llama_state_seq_get_size(self.raw.as_ptr(), SEQUENCE) as u64 }
+    }
+
+    pub(super) fn write_state(&mut self, path: &Path) -> Result<(), EngineError> {
+        let (path, tokens) = (c_path(path)?, &self.tokens);
+        // SAFETY: The path and the tokens outlive the call, which catches its own exceptions.
+        let written = unsafe {
+            sys::llama_state_seq_save_file(
+                self.raw.as_ptr(),
+                path.as_ptr(),
+                SEQUENCE,
+                tokens.as_ptr().cast(),
+                tokens.len(),
+            )
+        };
+        if written == 0 { Err(EngineError::Failed(log::take_error().unwrap_or_default())) } else { Ok(()) }
+    }
+
+    /// Replaces the cache with a file's, which must have been verified. After an error it is empty.
+    pub(super) fn read_state(&mut self, path: &Path) -> Result<(), EngineError> {
+        self.clear();
+        let (path, mut tokens, mut count) = (c_path(path)?, vec![0; self.capacity], 0);
+        // SAFETY: `tokens` has room for the stated capacity, and the call catches its own exceptions.
+        let read = unsafe {
+            sys::llama_state_seq_load_file(
+                self.raw.as_ptr(),
+                path.as_ptr(),
+                SEQUENCE,
+                tokens.as_mut_ptr().cast(),
+                self.capacity,
+                &raw mut count,
+            )
+        };
+        if read == 0 {
+            self.clear();
+            return Err(EngineError::Failed(log::take_error().unwrap_or_default()));
+        }
+        tokens.truncate(count);
+        self.tokens = tokens;
+        Ok(())
     }
 
     fn memory(&self) -> sys::llama_memory_t {
@@ -86,7 +130,7 @@ impl<'a> Context<'a> {
     fn clear(&mut self) {
         // SAFETY: The memory belongs to the live context.
         unsafe { sys::llama_memory_clear(self.memory(), false) };
-        self.position = 0;
+        self.tokens.clear();
     }
 
     fn decode(&mut self, tokens: &[Token], wanted: &mut [i8], interrupt: &Interrupt) -> i32 {
@@ -110,8 +154,8 @@ impl<'a> Context<'a> {
 }
 
 impl Engine for Context<'_> {
-    fn position(&self) -> usize {
-        self.position
+    fn tokens(&self) -> &[Token] {
+        &self.tokens
     }
 
     fn max_batch(&self) -> usize {
@@ -119,25 +163,16 @@ impl Engine for Context<'_> {
     }
 
     fn feed(&mut self, tokens: &[Token], logits: Logits<'_>, interrupt: &Interrupt) -> Result<&[f32], EngineError> {
-        let rows = match logits {
-            Logits::None => 0,
-            Logits::Last | Logits::Chosen(_) => 1,
-            Logits::All => tokens.len(),
-        };
-        if !(1..=self.max_batch()).contains(&tokens.len())
-            || rows > MAX_LOGIT_ROWS.min(self.capacity)
-            || self.position + tokens.len() > self.capacity
-        {
-            return Err(EngineError::Failed(format!("a batch of {} tokens does not fit", tokens.len())));
-        }
+        check_batch(self, tokens, logits, self.capacity, self.vocabulary)?;
+        let rows = logits.rows(tokens.len());
         let mut wanted = [0; MAX_BATCH];
         wanted[tokens.len() - rows..tokens.len()].fill(1);
         log::take_error();
         let status = self.decode(tokens, &mut wanted, interrupt);
+        self.tokens.extend_from_slice(tokens);
         if status != 0 {
             // A cache that cannot be cut, such as a recurrent one, is now half updated.
-            self.position += tokens.len();
-            self.rewind(self.position - tokens.len());
+            self.rewind(self.tokens.len() - tokens.len());
             let cause = log::take_error().unwrap_or_else(|| format!("status {status}"));
             return Err(if status == 2 {
                 EngineError::Interrupted
@@ -145,7 +180,6 @@ impl Engine for Context<'_> {
                 EngineError::Failed(format!("llama.cpp failed: {cause}"))
             });
         }
-        self.position += tokens.len();
         if rows == 0 {
             return Ok(&[]);
         }
@@ -156,13 +190,13 @@ impl Engine for Context<'_> {
         let all = unsafe { std::slice::from_raw_parts(start.as_ptr(), rows * self.vocabulary) };
         let Logits::Chosen(chosen) = logits else { return Ok(all) };
         self.chosen.clear();
-        self.chosen.extend(chosen.iter().map(|token| all.get(*token as usize).copied().unwrap_or(f32::NEG_INFINITY)));
+        self.chosen.extend(chosen.iter().map(|token| all[*token as usize]));
         Ok(&self.chosen)
     }
 
     fn rewind(&mut self, position: usize) -> usize {
-        if position >= self.position {
-            return self.position;
+        if position >= self.tokens.len() {
+            return self.tokens.len();
         }
         let memory = self.memory();
         // SAFETY: The memory belongs to the live context, and the position is within `n_ctx`.
@@ -176,58 +210,11 @@ impl Engine for Context<'_> {
         let kept = unsafe { sys::llama_memory_seq_pos_max(memory, SEQUENCE) } + 1;
         // A sliding window may have let go of tokens that the next one must see.
         let window_intact = self.window == 0 || oldest <= position.saturating_sub(self.window) as i32;
-        self.position = position;
+        self.tokens.truncate(position);
         if !(cut && window_intact && kept == position as i32) {
             self.clear();
         }
-        self.position
-    }
-
-    fn cache_format(&self) -> &str {
-        "llama-cpp-2 0.1.161 f16"
-    }
-
-    fn cache_bytes(&self) -> u64 {
-        // SAFETY: The context is alive.
-        unsafe { sys::llama_state_seq_get_size(self.raw.as_ptr(), SEQUENCE) as u64 }
-    }
-
-    fn save(&mut self, path: &str, tokens: &[Token]) -> Result<(), EngineError> {
-        let path = c_path(path)?;
-        // SAFETY: The path and the tokens outlive the call, which catches its own exceptions.
-        let written = unsafe {
-            sys::llama_state_seq_save_file(
-                self.raw.as_ptr(),
-                path.as_ptr(),
-                SEQUENCE,
-                tokens.as_ptr().cast(),
-                tokens.len(),
-            )
-        };
-        if written == 0 { Err(EngineError::Failed(log::take_error().unwrap_or_default())) } else { Ok(()) }
-    }
-
-    fn load(&mut self, path: &str) -> Result<Vec<Token>, EngineError> {
-        self.clear();
-        let (path, mut tokens, mut count) = (c_path(path)?, vec![0; self.capacity], 0);
-        // SAFETY: `tokens` has room for the stated capacity, and the call catches its own exceptions.
-        let read = unsafe {
-            sys::llama_state_seq_load_file(
-                self.raw.as_ptr(),
-                path.as_ptr(),
-                SEQUENCE,
-                tokens.as_mut_ptr().cast(),
-                self.capacity,
-                &raw mut count,
-            )
-        };
-        if read == 0 {
-            self.clear();
-            return Err(EngineError::Failed(log::take_error().unwrap_or_default()));
-        }
-        tokens.truncate(count);
-        self.position = count;
-        Ok(tokens)
+        self.tokens.len()
     }
 }
 
@@ -238,6 +225,6 @@ impl Drop for Context<'_> {
     }
 }
 
-fn c_path(path: &str) -> Result<CString, EngineError> {
-    CString::new(path).map_err(|error| EngineError::Failed(error.to_string()))
+fn c_path(path: &Path) -> Result<CString, EngineError> {
+    CString::new(path.as_os_str().as_encoded_bytes()).map_err(|error| EngineError::Failed(error.to_string()))
 }

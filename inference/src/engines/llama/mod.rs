@@ -2,6 +2,7 @@
 
 mod context;
 mod log;
+mod saved;
 mod vocabulary;
 
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -54,6 +55,6 @@ impl Model for Llama {
 
     fn open(&self, settings: &EngineSettings) -> Result<Box<dyn Engine + '_>, EngineError> {
         let _setup = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(Box::new(Context::new(&self.model, self.vocabulary.size(), settings)?))
+        Ok(Box::new(saved::Saved::new(Context::new(&self.model, self.vocabulary.size(), settings)?)))
     }
 }

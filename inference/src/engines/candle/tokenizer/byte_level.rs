@@ -1,0 +1,104 @@
+//! GPT-2's kind of tokenizer: words are split off by patterns, spelled in a byte alphabet and merged.
+
+use agentlib_core::decode::Token;
+use agentlib_models::gguf::Gguf;
+use tokenizers::pattern::Pattern;
+use tokenizers::utils::SysRegex;
+
+use super::merge::merge;
+use super::strings::Strings;
+
+const GPT2: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
+const CONTRACTIONS: &str = "'[sStTmMdD]|'[rRvV][eE]|'[lL][lL]";
+
+pub(super) struct ByteLevel {
+    /// Each splits what the one before has left.
+    splits: Vec<SysRegex>,
+    /// Llama 3's kind: a word that is a token is not merged, and prompts start with BOS.
+    pub(super) like_llama_3: bool,
+    /// `left right`, numbered by rank.
+    merges: Strings,
+}
+
+impl ByteLevel {
+    pub(super) fn new(gguf: &Gguf) -> Result<Self, String> {
+        let modern = |digits: &str| {
+            format!(
+                r"{CONTRACTIONS}|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+            )
+        };
+        let (patterns, like_llama_3) = match gguf.string("tokenizer.ggml.pre").unwrap_or("default") {
+            "gpt-2" | "phi-2" | "olmo" | "mpt" => (vec![GPT2.into()], false),
+            "smollm" | "starcoder" | "refact" | "exaone" => (vec![r"\p{N}".into(), GPT2.into()], false),
+            "qwen2" | "deepseek-r1-qwen" | "megrez" | "stablelm2" => (vec![modern(r"\p{N}")], false),
+            "smaug-bpe" | "dbrx" => (vec![modern(r"\p{N}{1,3}")], false),
+            "llama-bpe" | "llama3" | "llama-v3" | "falcon3" => (vec![modern(r"\p{N}{1,3}")], true),
+            other => return Err(format!("it lacks the pre-tokenizer {other:?}")),
+        };
+        let splits = patterns.iter().map(|pattern| SysRegex::new(pattern).map_err(|error| error.to_string()));
+        Ok(Self {
+            splits: splits.collect::<Result<_, _>>()?,
+            like_llama_3,
+            merges: Strings::new(gguf.strings("tokenizer.ggml.merges").ok_or("its tokenizer has no merges")?),
+        })
+    }
+
+    pub(super) fn tokenize(&self, text: &str, names: &Strings, tokens: &mut Vec<Token>) -> tokenizers::Result<()> {
+        let mut words = vec![text];
+        for split in &self.splits {
+            let mut parts = Vec::new();
+            for word in words {
+                parts.extend(split.find_matches(word)?.into_iter().map(|((start, end), _)| &word[start..end]));
+            }
+            words = parts;
+        }
+        let (mut spelled, mut key) = (String::new(), Vec::new());
+        for word in words {
+            spelled.clear();
+            spelled.extend(word.bytes().map(|byte| LETTERS[usize::from(byte)]));
+            if let Some(whole) = self.like_llama_3.then(|| names.find(spelled.as_bytes())).flatten() {
+                tokens.push(whole);
+                continue;
+            }
+            let rank = |both: &str, middle: usize| {
+                key.clear();
+                key.extend_from_slice(both.as_bytes());
+                key.insert(middle, b' ');
+                self.merges.find(&key)
+            };
+            // As in llama.cpp, a byte that has no token is left out.
+            tokens.extend(merge(&spelled, rank).filter_map(|part| names.find(part.as_bytes())));
+        }
+        Ok(())
+    }
+}
+
+/// Appends the bytes that a token's name spells.
+pub(super) fn unspell(name: &[u8], bytes: &mut Vec<u8>) {
+    for letter in String::from_utf8_lossy(name).chars() {
+        match BYTES.get(letter as usize).copied().flatten() {
+            Some(byte) => bytes.push(byte),
+            None => bytes.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+}
+
+/// Visible bytes stand for themselves, and the others for the letters from U+0100 on.
+const LETTERS: [char; 256] = {
+    let (mut letters, mut byte, mut spare) = (['\0'; 256], 0, 0x100);
+    while byte < 256 {
+        let visible = matches!(byte, 0x21..=0x7e | 0xa1..=0xac | 0xae..=0xff);
+        letters[byte as usize] = char::from_u32(if visible { byte } else { spare }).unwrap();
+        (byte, spare) = (byte + 1, spare + !visible as u32);
+    }
+    letters
+};
+
+const BYTES: [Option<u8>; 0x144] = {
+    let (mut bytes, mut byte) = ([None; 0x144], 0);
+    while byte < 256 {
+        bytes[LETTERS[byte] as usize] = Some(byte as u8);
+        byte += 1;
+    }
+    bytes
+};
