@@ -31,12 +31,14 @@ run_tests() {
     in_root cargo fmt --all --check
     in_root shellcheck --external-sources x .ci/run scripts/*.sh
     build
-    "$programs/agentlib" models pull "$starter" >/dev/null
+    local model
+    model=$("$programs/agentlib" models pull "$starter")
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
     # What an app gets with no features, and the core with no operating system under it.
     in_root cargo clippy --release --locked --no-default-features -- -D warnings
     in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
     in_root cargo test "${everything[@]}" "$@"
+    (($#)) || "$root/scripts/check-cpus.sh" "$model"
 }
 
 run_benchmarks() {

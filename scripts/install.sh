@@ -59,3 +59,27 @@ install_test_tools() {
         rustup component add rustfmt clippy
     fi
 }
+
+arm=aarch64-unknown-linux-gnu
+
+# For builds with other flags than ./x's own, which would otherwise replace each other.
+use_second_build_folder() {
+    export CARGO_TARGET_DIR=${CARGO_BUILD_BUILD_DIR:-$PWD/target}/portable RUSTFLAGS=
+    unset CARGO_BUILD_BUILD_DIR
+}
+
+has_arm_library() { [[ -d $(rustc --print target-libdir --target "$arm") ]]; }
+
+# Sets up this shell to build static programs for 64-bit Arm Linux, which Android runs too.
+use_arm_toolchain() {
+    has aarch64-linux-gnu-g++ ||
+        install_package g++-aarch64-linux-gnu gcc-c++-aarch64-linux-gnu aarch64-linux-gnu-gcc aarch64-unknown-linux-gnu
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/arm-rust version=1.93.1
+    if [[ ! -x $folder/bin/cargo ]] && ! has_arm_library && ! rustup target add "$arm" 2>/dev/null; then
+        say "rustup cannot add $arm, so Rust $version for it comes from conda-forge, through micromamba"
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "rust=$version" "rust-std-$arm=$version"
+    fi
+    has_arm_library || PATH=$folder/bin:$PATH
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+    export RUSTFLAGS="-C target-feature=+crt-static"
+}

@@ -6,7 +6,7 @@ use agentlib::models::{Models, Quant};
 use agentlib::*;
 use agentlib_models::gguf::Gguf;
 
-use crate::support::models::{STARTER, Tiny, open, patched};
+use crate::support::models::{ENGINES, STARTER, Tiny, open, patched};
 use crate::support::*;
 
 async fn few_tokens(model: LocalModel) -> Result<String, Error> {
@@ -127,13 +127,15 @@ async fn a_model_file_that_lies_gets_an_error_or_runs() {
         bytes.truncate(if round % 10 == 0 { random.usize(..sound.len()) } else { sound.len() });
         let path = tiny.folder.path().join(format!("{round}.gguf"));
         fs::write(&path, bytes).unwrap();
-        refused += match LocalModel::open(&path) {
-            Ok(model) => usize::from(few_tokens(model.threads(1)).await.is_err()),
-            Err(_) => 1,
-        };
+        for engine in ENGINES {
+            refused += match LocalModel::open(&path) {
+                Ok(model) => usize::from(few_tokens(model.engine(engine).threads(1)).await.is_err()),
+                Err(_) => 1,
+            };
+        }
         fs::remove_file(path).unwrap();
     }
-    assert!((50..150).contains(&refused), "{refused}");
+    assert!((100..300).contains(&refused), "{refused}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use agentlib::*;
 use agentlib_core::decode::{EngineError, EngineSettings, Logits};
 use agentlib_models::gguf::Gguf;
 
-use crate::support::models::{STARTER, TOOL_TEMPLATE, Tiny, starter};
+use crate::support::models::{ENGINES, STARTER, TOOL_TEMPLATE, Tiny, starter};
 use crate::support::*;
 
 const STORY: &str = "Tell me a long story about a lighthouse keeper.";
@@ -152,6 +152,13 @@ async fn each_turn_reuses_the_cache_up_to_the_last_user_message_even_if_the_temp
 
 #[tokio::test]
 async fn after_a_cancel_or_an_overflow_the_next_output_equals_a_cold_runs() {
+    for engine in ENGINES {
+        equals_a_cold_run(engine).await;
+    }
+}
+
+async fn equals_a_cold_run(engine: EngineKind) {
+    let starter = || starter().engine(engine);
     let cold = exchange(&Runner::start(chat(starter())).await.unwrap(), STORY).await.0;
     let model = Arc::new(starter());
     for opening in
@@ -176,7 +183,11 @@ async fn after_a_cancel_or_an_overflow_the_next_output_equals_a_cold_runs() {
 
 #[test]
 fn an_engine_stops_within_its_batch_and_its_cache_stays_sound() {
-    let model = EngineKind::Auto.load(&Arc::new(Gguf::open(&STARTER).unwrap())).unwrap();
+    ENGINES.into_iter().for_each(stops_within_its_batch);
+}
+
+fn stops_within_its_batch(engine: EngineKind) {
+    let model = engine.load(&Arc::new(Gguf::open(&STARTER).unwrap())).unwrap();
     let mut engine = model.open(&EngineSettings { context: 256, threads: 1 }).unwrap();
     let tokens: Vec<u32> = (1000..1032).collect();
     let never = || false;
@@ -188,7 +199,7 @@ fn an_engine_stops_within_its_batch_and_its_cache_stays_sound() {
     let counter = asked.clone();
     let soon = move || counter.fetch_add(1, Ordering::Relaxed) >= 5;
     assert_eq!(engine.feed(&tokens[8..], Logits::Last, &soon), Err(EngineError::Interrupted));
-    assert!(asked.load(Ordering::Relaxed) < 10 && engine.position() == 8);
+    assert!(asked.load(Ordering::Relaxed) < 10 && engine.tokens().len() == 8);
 
     let chosen = engine.feed(&tokens[8..], Logits::Chosen(&[7, 3]), &never).unwrap();
     assert!(chosen.iter().zip([7, 3]).all(|(logit, token)| (logit - all[23 * 49152 + token]).abs() < 0.2));
@@ -199,6 +210,13 @@ fn an_engine_stops_within_its_batch_and_its_cache_stays_sound() {
 
 #[tokio::test]
 async fn a_turn_goes_on_to_the_same_text_after_a_suspension_and_after_memory_pressure() {
+    for engine in ENGINES {
+        goes_on_to_the_same_text(engine).await;
+    }
+}
+
+async fn goes_on_to_the_same_text(engine: EngineKind) {
+    let starter = || starter().engine(engine);
     let unbroken = exchange(&Runner::start(chat(starter())).await.unwrap(), STORY).await.0;
     let (folder, log) = (tempfile::tempdir().unwrap(), Log::default());
     let config =
@@ -217,6 +235,13 @@ async fn a_turn_goes_on_to_the_same_text_after_a_suspension_and_after_memory_pre
 
 #[tokio::test]
 async fn a_saved_cache_is_used_only_if_it_is_sound_and_of_this_model() {
+    for engine in ENGINES {
+        uses_only_a_sound_cache(engine).await;
+    }
+}
+
+async fn uses_only_a_sound_cache(engine: EngineKind) {
+    let starter = || starter().engine(engine);
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(folder.path()).unwrap();
     let caches = || {
@@ -246,6 +271,6 @@ async fn a_saved_cache_is_used_only_if_it_is_sound_and_of_this_model() {
 
     // Another model ignores the starter's cache, and evicts it to stay within its limit.
     let tiny = Tiny::new();
-    assert!(!follow_up(tiny.model().await.cache_limit(100_000)).await.1);
+    assert!(!follow_up(tiny.model().await.engine(engine).cache_limit(100_000)).await.1);
     assert!(matches!(&caches()[..], [path] if path.metadata().unwrap().len() <= 100_000));
 }

@@ -3,6 +3,7 @@
 mod cli;
 mod convert;
 mod download;
+mod engines;
 mod files;
 mod formats;
 mod hooks;

@@ -76,7 +76,7 @@ pub(crate) struct RunFlags {
     /// Mount this folder at /workspace
     #[arg(long, value_name = "DIR")]
     pub(crate) workspace: Option<PathBuf>,
-    /// auto or llama [default: auto]
+    /// auto, candle or llama [default: auto]
     #[arg(long)]
     pub(crate) engine: Option<EngineKind>,
     /// Threads that compute [default: one a core, up to 4]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use agentlib::models::{Hub, Models, Quant, STARTER_MODEL};
 use agentlib::transport::HttpTransport;
-use agentlib::{LocalModel, Value, json};
+use agentlib::{EngineKind, LocalModel, Value, json};
 use tempfile::TempDir;
 
 /// A template that shows tools and calls as Qwen3's does, and like it rewrites past turns: it
@@ -21,6 +21,8 @@ pub(crate) const TOOL_TEMPLATE: &str = r#"
     {{- '<|im_end|>\n' }}
 {%- endfor %}
 {{- '<|im_start|>assistant\n<think>\n' + ('' if enable_thinking else '\n</think>\n\n') }}"#;
+
+pub(crate) const ENGINES: [EngineKind; 2] = [EngineKind::Candle, EngineKind::Llama];
 
 pub(crate) static STARTER: LazyLock<PathBuf> = LazyLock::new(|| {
     let models = Models::in_default_folder().unwrap().hub(Hub::from_env(HttpTransport::new().unwrap()));

@@ -47,9 +47,13 @@ impl Program {
         {
             command.args(["--threads", "1"]);
         }
-        command.current_dir(self.0.path()).env("HF_HUB_OFFLINE", "1");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.prepare(&mut command);
         command
+    }
+
+    pub(crate) fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(self.0.path()).env("HF_HUB_OFFLINE", "1");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
     }
 
     pub(crate) fn run(&self, words: &str, last: &str) -> Outcome {

@@ -19,7 +19,8 @@ fn quantized(kernels: Kernels, values: &[f32]) -> Vec<InputBlock> {
 }
 
 fn product(kernels: Kernels, kind: TensorType, weights: &[u8], width: usize, floats: &[f32]) -> Vec<[f32; PANEL]> {
-    let aligned: Vec<u32> = bytemuck::pod_collect_to_vec(weights);
+    let mut aligned = vec![0_u32; weights.len().div_ceil(4)];
+    bytemuck::cast_slice_mut(&mut aligned)[..weights.len()].copy_from_slice(weights);
     let (weights, blocks) = (&bytemuck::cast_slice(&aligned)[..weights.len()], &quantized(kernels, floats));
     let mut output = vec![[f32::NAN; PANEL]; floats.len() / width];
     kernels.multiply(kind, Product { weights, width, floats, blocks, output: &mut output, ahead: weights });

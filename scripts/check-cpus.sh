@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Tests the kernels and the starter model as an app builds them, with no CPU flags: on this
+# machine, and on three emulated Arm cores. Native flags would hide a fault in the dispatch.
+#
+# usage: scripts/check-cpus.sh STARTER.gguf
+set -euo pipefail
+
+export AGENTLIB_TEST_MODEL=$1
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$root"
+# shellcheck source=scripts/install.sh
+source scripts/install.sh
+
+use_second_build_folder
+# Only our own code needs to be fast here.
+build=(--release --locked --package agentlib-inference --features tuned --config 'profile.release.package."*".opt-level=1')
+
+cargo test "${build[@]}" --lib --test answers
+
+if [[ $OSTYPE != linux* ]]; then
+    say "the Arm cores are emulated on Linux only"
+    exit
+fi
+use_arm_toolchain
+has qemu-aarch64 || install_package qemu-user qemu-user qemu-user qemu
+export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-aarch64
+cargo clippy "${build[@]}" --target "$arm" --lib --tests -- -D warnings
+for core in cortex-a53:neon cortex-a76:dotprod max:i8mm; do
+    say "testing on $core"
+    QEMU_CPU=${core%:*} AGENTLIB_EXPECT_KERNELS=${core#*:} cargo test "${build[@]}" --target "$arm" --lib --test answers
+done

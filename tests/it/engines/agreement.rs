@@ -1,0 +1,127 @@
+//! The candle engine's logits, against llama.cpp's and against its own.
+
+use agentlib_core::decode::MAX_LOGIT_ROWS;
+use agentlib_models::gguf::{Metadata, TensorType};
+
+use super::*;
+use crate::support::models::STARTER;
+use crate::support::{assert_has, error_of};
+
+/// For the root mean square of the difference, as a share of that of the logits. Both engines round
+/// activations to 8 bits for quantized weights, each in its own way.
+const FLOAT_TOLERANCE: f32 = 0.005;
+const QUANTIZED_TOLERANCE: f32 = 0.04;
+
+fn distance_from_llama(model: &Synthetic, mix: Mix) -> f32 {
+    let (path, tokens) = (written(model, mix), random_tokens(1, 78));
+    let [ours, theirs] = [EngineKind::Candle, EngineKind::Llama].map(|kind| {
+        let model = load(kind, &path).unwrap();
+        let mut engine = open(&*model, 1);
+        let prefilled = feed(&mut *engine, &tokens[..70]);
+        let decoded = feed(&mut *engine, &tokens[70..71]);
+        [prefilled, decoded, engine.feed(&tokens[71..], Logits::All, &|| false).unwrap().into()].concat()
+    });
+    assert_eq!((ours.len(), theirs.len()), (9 * model.vocabulary, 9 * model.vocabulary));
+    let differences: f32 = ours.iter().zip(&theirs).map(|(a, b)| (a - b).powi(2)).sum();
+    let distance = (differences / theirs.iter().map(|logit| logit * logit).sum::<f32>()).sqrt();
+    println!("{} {mix:?}: {distance}", model.architecture);
+    distance
+}
+
+#[test]
+fn logits_agree_with_llama_cpps_for_each_architecture_and_type() {
+    use TensorType as T;
+    let llama_3 = Synthetic { scales_rope: true, tied: false, ..small("llama") };
+    for model in [small("llama"), llama_3, small("qwen2"), small("qwen3")] {
+        for kind in [T::F32, T::F16] {
+            assert!(distance_from_llama(&model, Mix::All(kind)) < FLOAT_TOLERANCE);
+        }
+        let pure = [T::Q8_0, T::Q4_0, T::Q5_0, T::Q4_K, T::Q5_K, T::Q6_K].map(Mix::All);
+        for mix in pure.into_iter().chain([Mix::Q4_0, Mix::Q4KM]) {
+            assert!(distance_from_llama(&model, mix) < QUANTIZED_TOLERANCE);
+        }
+    }
+}
+
+#[test]
+fn so_do_those_of_odd_shapes_and_of_stretched_rope() {
+    let odd = Synthetic { width: 96, hidden: 160, heads: 6, kv_heads: 1, head: 48, ..small("qwen3") };
+    assert!(distance_from_llama(&odd, Mix::All(TensorType::Q8_0)) < QUANTIZED_TOLERANCE);
+    let odder = Synthetic { width: 100, hidden: 75, heads: 3, kv_heads: 3, head: 80, ..small("qwen3") };
+    let overrides = vec![
+        ("llama.rope.scaling.type".into(), Metadata::String("linear".into())),
+        ("llama.rope.scaling.factor".into(), Metadata::F32(4.0)),
+    ];
+    for model in [odder, Synthetic { overrides, ..small("llama") }] {
+        assert!(distance_from_llama(&model, Mix::All(TensorType::F32)) < FLOAT_TOLERANCE);
+    }
+}
+
+#[test]
+fn candle_transformers_runs_the_other_types_and_refuses_what_it_would_get_wrong() {
+    for architecture in ["llama", "qwen2", "qwen3"] {
+        for kind in [TensorType::Q4_1, TensorType::Q3_K] {
+            assert!(distance_from_llama(&small(architecture), Mix::All(kind)) < QUANTIZED_TOLERANCE);
+        }
+        let path = written(&small(architecture), Mix::All(TensorType::Q4_1));
+        let (model, tokens) = (load(EngineKind::Candle, &path).unwrap(), random_tokens(2, 40));
+        let mut engine = open(&*model, 1);
+        let first = feed(&mut *engine, &tokens);
+        assert_eq!((engine.rewind(20), feed(&mut *engine, &tokens)), (0, first));
+    }
+    let path = written(&Synthetic { scales_rope: true, ..small("llama") }, Mix::All(TensorType::Q4_1));
+    assert_has(
+        error_of(load(EngineKind::Candle, &path)),
+        "lacks Q4_1 weights, and candle-transformers lacks scaled RoPE",
+    );
+    assert!(load(EngineKind::Auto, &path).is_ok());
+}
+
+#[test]
+fn neither_batches_nor_threads_nor_chosen_rows_change_a_bit() {
+    for mix in [Mix::Q4KM, Mix::All(TensorType::F16)] {
+        let (path, tokens) = (written(&small("qwen3"), mix), random_tokens(3, 600));
+        let model = load(EngineKind::Candle, &path).unwrap();
+        let expected = feed(&mut *open(&*model, 1), &tokens);
+        for (threads, batch) in [(1, 1), (2, 7), (3, 100)] {
+            let mut engine = open(&*model, threads);
+            tokens[..590]
+                .chunks(batch)
+                .for_each(|batch| drop(engine.feed(batch, Logits::None, &|| false).unwrap().len()));
+            assert_eq!(engine.feed(&tokens[590..], Logits::All, &|| false).unwrap()[9 * 501..], expected);
+            engine.rewind(599);
+            let chosen: Vec<_> = (0..40).map(|index| 500 - 12 * index).collect();
+            let some = engine.feed(&tokens[599..], Logits::Chosen(&chosen), &|| false).unwrap();
+            assert!(some.iter().eq(chosen.iter().map(|token| &expected[*token as usize])));
+        }
+    }
+}
+
+#[test]
+fn the_starter_models_perplexity_is_within_1_percent_of_llama_cpps() {
+    let [ours, theirs] = [EngineKind::Candle, EngineKind::Llama].map(|kind| {
+        let (model, mut tokens) = (load(kind, &STARTER).unwrap(), Vec::new());
+        model.vocabulary().tokenize(include_str!("../../../LICENSE-APACHE"), false, &mut tokens).unwrap();
+        let (mut engine, mut surprise) = (open(&*model, 1), 0.0);
+        for (batch, following) in tokens[..768].chunks(MAX_LOGIT_ROWS).zip(tokens[1..].chunks(MAX_LOGIT_ROWS)) {
+            for (logits, next) in engine.feed(batch, Logits::All, &|| false).unwrap().chunks(49152).zip(following) {
+                surprise +=
+                    logits.iter().map(|logit| f64::from(logit - logits[*next as usize]).exp()).sum::<f64>().ln();
+            }
+        }
+        (surprise / 768.0).exp()
+    });
+    assert!((ours / theirs - 1.0).abs() < 0.01 && ours < 20.0, "{ours} {theirs}");
+}
+
+#[test]
+fn settings_that_disagree_with_the_tensors_are_refused() {
+    let settings = ["block_count", "embedding_length", "feed_forward_length", "attention.head_count"];
+    for name in settings.into_iter().chain(["attention.head_count_kv", "attention.key_length"]) {
+        for value in [0, 1, 8, 4096, u32::MAX] {
+            let overrides = vec![(format!("qwen3.{name}"), Metadata::U32(value))];
+            let path = written(&Synthetic { overrides, ..small("qwen3") }, Mix::Q4_0);
+            assert!(load(EngineKind::Candle, &path).is_err(), "{name} {value}");
+        }
+    }
+}

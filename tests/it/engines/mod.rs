@@ -1,0 +1,46 @@
+//! The engines by themselves, with no Runner above them.
+
+mod agreement;
+mod cache_files;
+mod token_ids;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use agentlib::EngineKind;
+use agentlib_core::decode::{Engine, EngineError, EngineSettings, Logits, Model, Token};
+use agentlib_models::gguf::Gguf;
+use agentlib_models::synthetic::{Mix, Synthetic};
+use tempfile::TempPath;
+
+/// Wide enough for K-quants, with a vocabulary that fills no panel evenly.
+fn small(architecture: &'static str) -> Synthetic {
+    let head = if architecture == "qwen3" { 128 } else { 64 };
+    let (layers, width, hidden, heads, kv_heads, vocabulary) = (2, 256, 512, 4, 2, 501);
+    Synthetic { architecture, layers, width, hidden, heads, kv_heads, head, vocabulary, ..Synthetic::qwen3_600m() }
+}
+
+fn written(model: &Synthetic, mix: Mix) -> TempPath {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    model.write(mix, &path).unwrap();
+    path
+}
+
+fn load(engine: EngineKind, path: &Path) -> Result<Box<dyn Model>, EngineError> {
+    engine.load(&Arc::new(Gguf::open(path).map_err(|error| EngineError::Failed(error.to_string()))?))
+}
+
+fn open(model: &dyn Model, threads: usize) -> Box<dyn Engine + '_> {
+    model.open(&EngineSettings { context: 1024, threads }).unwrap()
+}
+
+fn random_tokens(seed: u64, count: usize) -> Vec<Token> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..count).map(|_| random.u32(..480)).collect()
+}
+
+/// The logits after the last of `tokens`.
+fn feed(engine: &mut dyn Engine, tokens: &[Token]) -> Vec<f32> {
+    let batches = tokens.chunks(engine.max_batch());
+    batches.fold(Vec::new(), |_, batch| engine.feed(batch, Logits::Last, &|| false).unwrap().into())
+}
