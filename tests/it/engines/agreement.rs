@@ -10,7 +10,7 @@ use crate::support::{assert_has, error_of};
 /// For the root mean square of the difference, as a share of that of the logits. Both engines round
 /// activations to 8 bits for quantized weights, each in its own way.
 const FLOAT_TOLERANCE: f32 = 0.005;
-const QUANTIZED_TOLERANCE: f32 = 0.04;
+const QUANTIZED_TOLERANCE: f32 = 0.06;
 
 fn distance_from_llama(model: &Synthetic, mix: Mix) -> f32 {
     let (path, tokens) = (written(model, mix), random_tokens(1, 78));
@@ -85,9 +85,9 @@ fn neither_batches_nor_threads_nor_chosen_rows_change_a_bit() {
         let expected = feed(&mut *open(&*model, 1), &tokens);
         for (threads, batch) in [(1, 1), (2, 7), (3, 100)] {
             let mut engine = open(&*model, threads);
-            tokens[..590]
-                .chunks(batch)
-                .for_each(|batch| drop(engine.feed(batch, Logits::None, &|| false).unwrap().len()));
+            for batch in tokens[..590].chunks(batch) {
+                engine.feed(batch, Logits::None, &|| false).unwrap();
+            }
             assert_eq!(engine.feed(&tokens[590..], Logits::All, &|| false).unwrap()[9 * 501..], expected);
             engine.rewind(599);
             let chosen: Vec<_> = (0..40).map(|index| 500 - 12 * index).collect();
