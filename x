@@ -41,22 +41,40 @@ run_tests() {
     (($#)) || "$root/scripts/check-cpus.sh" "$model"
 }
 
+# The starter model, and then the 0.6B shape.
+gather_models() {
+    local quant shape
+    models=()
+    for quant in q8_0 q4_0; do
+        models+=("$("$programs/agentlib" models pull "$starter" --quant "$quant")")
+    done
+    mkdir -p "$root/target/shapes"
+    for quant in q8_0 q4_0 q4_k_m; do
+        shape=$root/target/shapes/0.6b-$quant.gguf
+        [[ -f $shape ]] || "$bench" shape --quant "$quant" --output "$shape" >&2
+        models+=("$shape")
+    done
+}
+
 run_benchmarks() {
     build
-    if (($#)); then
-        exec "$programs/agentlib-bench" "$@"
+    local bench=$programs/agentlib-bench model models=()
+    if [[ ${1:-} == --adb ]]; then
+        [[ $* == *.gguf* ]] || gather_models
+        exec "$root/scripts/bench-adb.sh" "${@:2}" ${models[@]+"${models[@]}"}
+    elif (($#)); then
+        exec "$bench" "$@"
     fi
-    local quant model
-    for quant in q4_0 q8_0; do
-        model=$("$programs/agentlib" models pull "$starter" --quant "$quant")
-        "$programs/agentlib-bench" compare --model "$model"
+    gather_models
+    for model in "${models[@]}"; do
+        "$bench" compare --engine candle,llama --model "$model"
         echo
     done
-    "$programs/agentlib-bench" lifecycle --model "$model"
+    "$bench" turn --model "${models[0]}"
 }
 
 case ${1:-} in
-run | resume | runs | models | push)
+run | resume | runs | models | push | doctor)
     build
     exec "$programs/agentlib" "$@"
     ;;
@@ -64,9 +82,10 @@ test) run_tests "${@:2}" ;;
 bench) run_benchmarks "${@:2}" ;;
 *)
     cat >&2 <<'USAGE'
-usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, runs, models and push
+usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, runs, models, push and doctor
        ./x test [FILTER]  format, lints and tests
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
+       ./x bench --adb    the benchmarks on every attached Android phone
 USAGE
     exit 2
     ;;

@@ -3,6 +3,11 @@
 
 say() { echo "x: $*" >&2; }
 
+fail() {
+    say "$*"
+    exit 1
+}
+
 has() { command -v "$1" >/dev/null; }
 
 as_root() {
@@ -24,10 +29,7 @@ install_package() {
         brew install "$4"
     else
         false
-    fi >/dev/null </dev/null || {
-        say "cannot install $1; install it yourself and try again"
-        exit 1
-    }
+    fi >/dev/null </dev/null || fail "cannot install $1; install it yourself and try again"
 }
 
 has_libclang() {
@@ -43,10 +45,7 @@ has_libclang() {
 }
 
 install_build_tools() {
-    has cargo || {
-        say "Rust 1.93 or later is needed; see https://rustup.rs"
-        exit 1
-    }
+    has cargo || fail "Rust 1.93 or later is needed; see https://rustup.rs"
     has cmake || install_package cmake cmake cmake cmake
     has make || install_package make make make make
     has_libclang || install_package libclang-dev clang-devel clang llvm

@@ -27,7 +27,7 @@ pub use agentlib_core::tool::{Example, FnTool, Schema, Tool, ToolContext, ToolEr
 pub use agentlib_core::vfs::Vfs;
 pub use agentlib_core::{BoxFuture, BoxStream};
 #[cfg(feature = "local")]
-pub use agentlib_inference::{EngineKind, LocalModel};
+pub use agentlib_inference::{EngineKind, LocalModel, Plan, Reading};
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};

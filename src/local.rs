@@ -10,9 +10,10 @@ use crate::BoxError;
 /// [`Models`] and [`LocalModel::open`].
 pub async fn local_model(spec: &str) -> Result<LocalModel, BoxError> {
     let models = Models::in_default_folder()?;
+    let calibrations = models.folder().join(".calibration");
     let path = match models.path(spec)? {
         Some(path) => path,
         None => models.hub(Hub::from_env(HttpTransport::new()?)).pull(spec).await?,
     };
-    Ok(LocalModel::open(path)?.named(spec))
+    Ok(LocalModel::open(path)?.named(spec).calibration_dir(calibrations))
 }

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU32;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use agentlib::BoxError;
 use agentlib_core::decode::shared_prefix;
+use agentlib_inference::grammar::Constraint;
 use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_2::llama_backend::LlamaBackend;
@@ -14,9 +14,7 @@ use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
 use llama_cpp_2::token::LlamaToken;
 
-use crate::speed::Contender;
 use crate::support::CONTEXT;
-use crate::workload::Prompt;
 
 pub(crate) struct Baseline<'a> {
     context: LlamaContext<'a>,
@@ -28,6 +26,7 @@ pub(crate) struct Baseline<'a> {
 
 impl<'a> Baseline<'a> {
     pub(crate) fn load(path: &Path) -> Result<(LlamaBackend, LlamaModel), BoxError> {
+        agentlib_inference::engines::check_cpu_for_llama()?;
         let mut backend = LlamaBackend::init()?;
         backend.void_logs();
         let model = LlamaModel::load_from_file(&backend, path, &LlamaModelParams::default())?;
@@ -35,6 +34,8 @@ impl<'a> Baseline<'a> {
     }
 
     pub(crate) fn new(backend: &LlamaBackend, model: &'a LlamaModel, threads: usize) -> Result<Self, BoxError> {
+        // It gets the same cores as our engines.
+        agentlib_inference::device::Cores::get().confine(threads);
         let params = LlamaContextParams::default().with_n_ctx(NonZeroU32::new(CONTEXT as u32));
         let context =
             model.new_context(backend, params.with_n_threads(threads as i32).with_n_threads_batch(threads as i32))?;
@@ -46,7 +47,56 @@ impl<'a> Baseline<'a> {
         Ok(Self { batch: LlamaBatch::new(context.n_batch() as usize, 1), context, cached: Vec::new(), ends })
     }
 
-    fn step(&mut self, tokens: &[u32]) -> Result<u32, BoxError> {
+    /// Generates `count` tokens greedily, and returns how many of the prompt's it had to compute.
+    pub(crate) fn generate(&mut self, prompt: &[u32], count: usize) -> Result<usize, BoxError> {
+        let fed = self.prefill(prompt)?;
+        for _ in 1..count {
+            self.feed(&[self.best(|token| !self.ends.contains(&token))])?;
+        }
+        std::hint::black_box(self.best(|token| !self.ends.contains(&token)));
+        Ok(fed)
+    }
+
+    /// Masks each token, until the grammar ends.
+    pub(crate) fn constrained(
+        &mut self,
+        prompt: &[u32],
+        mut grammar: Constraint,
+        most: usize,
+    ) -> Result<Vec<u32>, BoxError> {
+        self.prefill(prompt)?;
+        let mut tokens = Vec::new();
+        loop {
+            let mask = grammar.mask()?;
+            let token = self.best(|token| mask.get(token));
+            grammar.consume(token)?;
+            tokens.push(token);
+            if grammar.is_satisfied() || tokens.len() == most {
+                return Ok(tokens);
+            }
+            self.feed(&[token])?;
+        }
+    }
+
+    pub(crate) fn save(&self, path: &Path) -> Result<(), BoxError> {
+        let tokens: Vec<_> = self.cached.iter().map(|token| LlamaToken(token.cast_signed())).collect();
+        Ok(self.context.state_seq_save_file(path, 0, &tokens).map(drop)?)
+    }
+
+    pub(crate) fn restore(&mut self, path: &Path) -> Result<(), BoxError> {
+        let (tokens, _) = self.context.state_seq_load_file(path, 0, CONTEXT)?;
+        self.cached = tokens.into_iter().map(|token| token.0.cast_unsigned()).collect();
+        Ok(())
+    }
+
+    fn prefill(&mut self, prompt: &[u32]) -> Result<usize, BoxError> {
+        let reused = shared_prefix(&self.cached, prompt).min(prompt.len() - 1);
+        self.context.clear_kv_cache_seq(Some(0), Some(reused as u32), None)?;
+        self.cached.truncate(reused);
+        self.feed(&prompt[reused..]).map(|()| prompt.len() - reused)
+    }
+
+    fn feed(&mut self, tokens: &[u32]) -> Result<(), BoxError> {
         for chunk in tokens.chunks(self.context.n_batch() as usize) {
             self.batch.clear();
             for (index, token) in chunk.iter().enumerate() {
@@ -60,26 +110,16 @@ impl<'a> Baseline<'a> {
             }
             self.context.decode(&mut self.batch)?;
         }
+        Ok(())
+    }
+
+    fn best(&self, allowed: impl Fn(usize) -> bool) -> u32 {
         let mut best = (f32::NEG_INFINITY, 0);
         for (token, logit) in self.context.get_logits_ith(self.batch.n_tokens() - 1).iter().enumerate() {
-            if *logit > best.0 && !self.ends.contains(&token) {
+            if *logit > best.0 && allowed(token) {
                 best = (*logit, token as u32);
             }
         }
-        Ok(best.1)
-    }
-}
-
-impl Contender for Baseline<'_> {
-    async fn generate(&mut self, prompt: &Prompt, count: usize) -> Result<(Duration, usize), BoxError> {
-        let start = Instant::now();
-        let reused = shared_prefix(&self.cached, &prompt.tokens).min(prompt.tokens.len() - 1);
-        self.context.clear_kv_cache_seq(Some(0), Some(reused as u32), None)?;
-        self.cached.truncate(reused);
-        let mut token = self.step(&prompt.tokens[reused..])?;
-        for _ in 1..count {
-            token = self.step(&[token])?;
-        }
-        Ok((start.elapsed(), prompt.tokens.len() - reused))
+        best.1
     }
 }

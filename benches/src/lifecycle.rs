@@ -18,7 +18,7 @@ const TIMED_REQUESTS: usize = 50;
 pub(crate) async fn measure(target: &Target) -> Result<Value, BoxError> {
     let folder = tempfile::tempdir()?;
     let store = SqliteStore::open(folder.path())?;
-    let model = Arc::new(target.open()?);
+    let model = Arc::new(target.open()?.speculation(false));
     model.load().await?;
     let mut sampling = Sampling::default();
     sampling.min_tokens = 1000;

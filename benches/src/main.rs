@@ -1,119 +1,37 @@
 //! Measures agentlib beside a bare llama.cpp loop. `docs/performance.md` has the method.
 
+mod args;
 mod baseline;
+mod cases;
 mod compare;
+mod conditions;
+mod contender;
 mod engine;
 mod lifecycle;
+mod report;
+mod resume;
 mod speed;
+mod steps;
 mod support;
+mod sustained;
+mod turn;
 mod workload;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use agentlib::BoxError;
 use agentlib_models::gguf::TensorType;
 use agentlib_models::synthetic::{Mix, Synthetic};
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use support::Report;
-
-#[derive(Parser)]
-#[command(name = "agentlib-bench", version, about)]
-struct Cli {
-    /// Print JSON, and not a table
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Prefill of 512 tokens and decode of 128 through the Runner, load time and memory
-    Speed {
-        #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        depth: Depth,
-    },
-    /// `speed` beside the baseline, in alternating processes, and the ceiling. Takes a list of engines
-    Compare {
-        #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        depth: Depth,
-        /// How many times to run each side
-        #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
-        pairs: u32,
-    },
-    /// What the hardware allows for this model
-    Ceiling(Target),
-    /// The cost of batches of 1 to 32 tokens
-    Batch(Target),
-    /// The model's perplexity on a text
-    Perplexity {
-        #[command(flatten)]
-        target: Target,
-        /// A UTF-8 file
-        #[arg(long, value_name = "FILE")]
-        text: PathBuf,
-    },
-    /// Writes a model of random weights with Qwen3-0.6B's dimensions
-    Shape {
-        #[arg(long)]
-        quant: ShapeQuant,
-        /// The GGUF file to write
-        #[arg(long, value_name = "FILE")]
-        output: PathBuf,
-    },
-    /// The time to suspend, to commit and to open a long run
-    Lifecycle(Target),
-    /// The prompts that `speed` uses, with their tokens
-    #[command(hide = true)]
-    Workload {
-        #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        depth: Depth,
-    },
-}
-
-#[derive(Args)]
-struct Depth {
-    /// Also measure decode with this many tokens in the cache
-    #[arg(long, value_name = "TOKENS")]
-    depth: Option<usize>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ShapeQuant {
-    #[value(name = "q8_0")]
-    Q8,
-    #[value(name = "q4_0")]
-    Q4,
-    #[value(name = "q4_k_m")]
-    Q4KM,
-}
-
-#[derive(Args, Clone)]
-struct Target {
-    /// A GGUF file
-    #[arg(long, value_name = "FILE")]
-    model: PathBuf,
-    /// auto, candle, llama, or baseline for the bare llama.cpp loop
-    #[arg(long, default_value = "auto")]
-    engine: String,
-    /// Threads that compute
-    #[arg(long, value_name = "N", default_value_t = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4)))]
-    threads: usize,
-}
+use args::{Cli, Command, Measurement, ShapeQuant, Target};
+use clap::Parser;
+use conditions::Conditions;
+use serde_json::{Value, json};
+use support::Table;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let Cli { json, command } = Cli::parse();
-    match measure(command).await {
-        Ok(report) if json => println!("{}", report.to_json()),
-        Ok(report) => print!("{report}"),
+    match run(Cli::parse()).await {
+        Ok(output) => print!("{output}"),
         Err(error) => {
             eprintln!("error: {error}");
             return ExitCode::FAILURE;
@@ -122,13 +40,9 @@ async fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-async fn measure(command: Command) -> Result<Report, BoxError> {
-    match command {
-        Command::Speed { target, depth } => Report::of(speed::measure(&target, depth.depth).await?),
-        Command::Compare { target, depth, pairs } => compare::measure(&target, depth.depth, pairs),
-        Command::Ceiling(target) => Report::of(compare::ceiling(&target)?),
-        Command::Batch(target) => Report::of(engine::batches(&target)?),
-        Command::Perplexity { target, text } => Report::of(engine::perplexity(&target, &text)?),
+async fn run(Cli { json, record, command }: Cli) -> Result<String, BoxError> {
+    let figures = match command {
+        Command::Report { results, chart } => return report::merge(&results, chart.as_deref(), json),
         Command::Shape { quant, output } => {
             let mix = match quant {
                 ShapeQuant::Q8 => Mix::All(TensorType::Q8_0),
@@ -138,9 +52,35 @@ async fn measure(command: Command) -> Result<Report, BoxError> {
             let part = output.with_extension("part");
             Synthetic::qwen3_600m().write(mix, &part)?;
             std::fs::rename(part, &output)?;
-            Report::of(serde_json::json!({"written": output}))
+            json!({"written": output})
         }
-        Command::Lifecycle(target) => Report::of(lifecycle::measure(&target).await?),
-        Command::Workload { target, depth } => Report::of(workload::Workload::for_model(&target.model, depth.depth)?),
+        Command::Measure(measurement) if record => {
+            let (name, target) = measurement.name_and_target();
+            let before = Conditions::now();
+            conditions::record(name, target, &before, measure(&measurement).await?)?
+        }
+        Command::Measure(measurement) => measure(&measurement).await?,
+    };
+    Ok(if json || record { format!("{figures}\n") } else { Table(&figures).to_string() })
+}
+
+async fn measure(measurement: &Measurement) -> Result<Value, BoxError> {
+    match measurement {
+        Measurement::Speed { target, depth } => speed::measure(target, depth.depth).await,
+        Measurement::Compare { target, depth, rounds } => compare::measure(target, depth.depth, rounds),
+        Measurement::Turn { target, options, rounds } => turn::measure(target, options, rounds),
+        Measurement::Resume { target, history, rounds } => resume::measure(target, *history, rounds),
+        Measurement::Sustained { target, seconds, cool_down } => sustained::measure(target, *seconds, cool_down).await,
+        Measurement::Speculation { target, rounds } => steps::speculation(target, rounds).await,
+        Measurement::Overhead(target) => steps::overhead(target).await,
+        Measurement::Ceiling(target) => compare::ceiling(target),
+        Measurement::Batch(target) => engine::batches(target),
+        Measurement::Perplexity { target, text } => engine::perplexity(target, text),
+        Measurement::Lifecycle(target) => lifecycle::measure(target).await,
+        Measurement::Workload { target, depth } => {
+            Ok(json!(workload::Workload::for_model(&target.model, depth.depth)?))
+        }
+        Measurement::TurnSide { target, options } => turn::one_side(target, options).await,
+        Measurement::ResumeSide { target, role, folder } => resume::play(target, *role, folder).await,
     }
 }

@@ -1,5 +1,6 @@
 //! The prompts of `speed`, so that both sides compute the very same tokens.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -37,8 +38,7 @@ pub(crate) struct Prompt {
 impl Workload {
     /// So that the tokenizer's memory and time count for neither side.
     pub(crate) fn from_new_process(target: &Target, depth: Option<usize>) -> Result<Self, BoxError> {
-        let depth = depth.map(|depth| format!("--depth={depth}"));
-        target.in_new_process(&["workload"].into_iter().chain(depth.as_deref()).collect::<Vec<_>>())
+        target.in_new_process(&with_depth("workload", depth))
     }
 
     pub(crate) fn for_model(path: &Path, depth: Option<usize>) -> Result<Self, BoxError> {
@@ -68,4 +68,8 @@ impl Workload {
         let shared = shared_prefix(&short.tokens, &prompt("Summarize:".into())?.tokens);
         Ok(Self { long: of_length(shared + PREFILL_TOKENS)?, deep: depth.map(of_length).transpose()?, short })
     }
+}
+
+pub(crate) fn with_depth(command: &str, depth: Option<usize>) -> Vec<OsString> {
+    [command.into()].into_iter().chain(depth.map(|depth| format!("--depth={depth}").into())).collect()
 }

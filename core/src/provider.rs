@@ -28,6 +28,13 @@ pub trait ModelProvider: Send + Sync {
     /// cancels the turn.
     fn stream(&self, request: ModelRequest) -> ModelStream;
 
+    /// Does what it can of the next turn before the user's message is known. `request` has the
+    /// conversation so far. Dropping the future stops the work.
+    fn prewarm(&self, request: ModelRequest) -> BoxFuture<'static, Result<(), ModelError>> {
+        let _ = request;
+        Box::pin(async { Ok(()) })
+    }
+
     /// Resolves once the work of dropped streams has stopped, and caches are saved if that fits in
     /// `time_left`.
     fn quiesce(&self, time_left: Duration) -> BoxFuture<'static, ()> {
@@ -52,6 +59,10 @@ impl<P: ModelProvider + ?Sized> ModelProvider for Arc<P> {
 
     fn stream(&self, request: ModelRequest) -> ModelStream {
         (**self).stream(request)
+    }
+
+    fn prewarm(&self, request: ModelRequest) -> BoxFuture<'static, Result<(), ModelError>> {
+        (**self).prewarm(request)
     }
 
     fn quiesce(&self, time_left: Duration) -> BoxFuture<'static, ()> {
@@ -101,6 +112,8 @@ pub struct ModelRequest {
     /// A folder in which the provider may keep a cache for this run, and which is deleted with it.
     /// The folders beside it are other runs' caches.
     pub cache_dir: Option<String>,
+    /// A folder beside that for what runs share, which must hold nothing of a conversation.
+    pub shared_cache_dir: Option<String>,
 }
 
 /// The part of a turn that has been produced so far.
@@ -160,6 +173,14 @@ pub enum ModelError {
         needed: usize,
         /// The size of the context.
         limit: usize,
+    },
+    /// The app must choose a smaller model or context, or allow more memory.
+    #[error("the model needs {needed_mib} MiB of memory, and may have {budget_mib}; use a smaller model or context")]
+    OverBudget {
+        /// What it would hold, on the engine that needs least.
+        needed_mib: u64,
+        /// The app's budget, or else what the system has free.
+        budget_mib: u64,
     },
     /// The app asked for something that this provider cannot do.
     #[error("{0}")]

@@ -1,49 +1,105 @@
-//! An engine, and where its caches lie: one file for each run and model, within a limit for all.
+//! An engine, and where its caches lie: one file for each run, and one for the start that an
+//! agent's runs share, within a limit for all.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
 
 use agentlib_core::decode::{CacheFiles, Engine, EngineError, Interrupt, Logits, Occasion, Token};
 use agentlib_core::digest::digest;
+use agentlib_core::provider::ModelRequest;
 use agentlib_models::gguf::Gguf;
+
+use crate::calibration::Timings;
+
+/// A shorter start is quicker to compute than to keep.
+const WORTH_SHARING: usize = 64;
 
 pub(crate) struct PrefixCache<'a> {
     engine: Box<dyn Engine + 'a>,
     /// Covers the model and the engine's format, if it has one.
     key: Option<String>,
     files: CacheFiles,
+    limit: u64,
     /// The size of the own file when the limit was last checked.
-    counted: u64,
+    counted: Option<u64>,
+    pub(crate) timings: Timings,
 }
 
 impl<'a> PrefixCache<'a> {
     pub(crate) fn new(engine: Box<dyn Engine + 'a>, gguf: &Gguf, limit: u64) -> Self {
-        let key = engine
-            .cache_format()
-            .filter(|_| limit > 0)
-            .map(|format| digest(format!("{} {format}", gguf.fingerprint())));
-        Self { engine, key, files: CacheFiles { limit, ..CacheFiles::default() }, counted: 0 }
+        let format = engine.cache_format().filter(|_| limit > 0);
+        let key = format.map(|format| digest(format!("{} {format}", gguf.fingerprint())));
+        Self { engine, key, files: CacheFiles::default(), limit, counted: None, timings: Timings::new(gguf) }
     }
 
-    /// Cuts the cache to a start of `wanted`, and returns its length. The last token is always
-    /// left to feed, because its logits are needed.
-    pub(crate) fn reuse(&mut self, wanted: &[Token], folder: Option<&str>) -> usize {
-        let own = folder.zip(self.key.as_ref()).map(|(folder, key)| format!("{folder}/{key}.kv"));
-        if own != self.files.own {
-            (self.files.own, self.counted) = (own, 0);
-        }
-        self.engine.restore(&self.files, &wanted[..wanted.len() - 1]);
+    pub(crate) fn len(&self) -> usize {
         self.engine.tokens().len()
     }
 
-    /// Adds at least one token, and returns the logits that follow the last.
-    pub(crate) fn feed(&mut self, tokens: &[Token], interrupt: &Interrupt) -> Result<&[f32], EngineError> {
-        let batch = self.engine.max_batch();
-        let (earlier, last) = tokens.split_at((tokens.len() - 1) / batch * batch);
+    /// Makes the cache a start of `wanted`, and returns how many tokens were not computed anew.
+    /// If the agent's own `start` tokens of it are not in their shared file yet, they are put there.
+    pub(crate) fn reuse(
+        &mut self,
+        wanted: &[Token],
+        start: usize,
+        request: &ModelRequest,
+        interrupt: &Interrupt,
+    ) -> Result<usize, EngineError> {
+        let key = self.key.as_ref();
+        let own = request.cache_dir.as_ref().zip(key).map(|(folder, key)| format!("{folder}/{key}.kv"));
+        let shared = request.shared_cache_dir.as_ref().zip(key).filter(|_| start >= WORTH_SHARING);
+        let shared =
+            shared.map(|(folder, key)| format!("{folder}/{}.kv", digest(format!("{key} {:?}", &wanted[..start]))));
+        self.restore(own.clone(), shared.clone(), wanted);
+        let reused = self.len();
+        if shared.is_some() && reused < start {
+            self.restore(shared.clone(), None, &wanted[..start]);
+            self.feed(&wanted[self.len()..start], Logits::None, interrupt)?;
+            self.engine.save(Occasion::Leaving(None));
+            self.restore(own, shared, wanted);
+        }
+        Ok(reused)
+    }
+
+    fn restore(&mut self, own: Option<String>, shared: Option<String>, wanted: &[Token]) {
+        let shared_file = shared.as_ref().and_then(|path| File::open(path).ok());
+        let shared_bytes = shared_file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());
+        if own != self.files.own {
+            self.counted = None;
+            // It is never written again, and would soon be the oldest.
+            shared_file.inspect(|file| drop(file.set_modified(SystemTime::now())));
+        }
+        self.files = CacheFiles { own, shared, limit: self.limit.saturating_sub(shared_bytes) };
+        self.engine.restore(&self.files, wanted);
+    }
+
+    /// How many drafted tokens can follow `unfed` others in one batch.
+    pub(crate) fn room_for_draft(&self, unfed: usize) -> usize {
+        if self.engine.rewinds() { self.engine.max_batch().saturating_sub(unfed) } else { 0 }
+    }
+
+    /// Adds any number of tokens. `logits` are those of the last batch.
+    pub(crate) fn feed(
+        &mut self,
+        tokens: &[Token],
+        logits: Logits<'_>,
+        interrupt: &Interrupt,
+    ) -> Result<&[f32], EngineError> {
+        let (batch, depth, start) = (self.engine.max_batch(), self.len(), Instant::now());
+        let (earlier, last) = tokens.split_at(tokens.len().saturating_sub(1) / batch * batch);
         for chunk in earlier.chunks(batch) {
             self.engine.feed(chunk, Logits::None, interrupt)?;
         }
-        self.engine.feed(last, Logits::Last, interrupt)
+        let rows = if last.is_empty() { &[] } else { self.engine.feed(last, logits, interrupt)? };
+        self.timings.add(depth, tokens.len(), logits, start.elapsed());
+        Ok(rows)
+    }
+
+    pub(crate) fn rewind(&mut self, length: usize) {
+        if length < self.len() {
+            self.engine.rewind(length);
+        }
     }
 
     pub(crate) fn save(&mut self, occasion: Occasion) {
@@ -52,21 +108,22 @@ impl<'a> PrefixCache<'a> {
             return;
         };
         let bytes = own.metadata().map_or(0, |file| file.len());
-        if std::mem::replace(&mut self.counted, bytes) < bytes
+        if self.counted.replace(bytes) < Some(bytes)
             && let Some(root) = own.ancestors().nth(2)
         {
-            evict(root, own, self.files.limit);
+            evict(root, &self.files, self.limit);
         }
     }
 }
 
-/// Removes the oldest caches of all runs until the rest fit the limit.
-fn evict(root: &Path, newest: &Path, limit: u64) {
+/// Removes the oldest caches of all runs until the rest fit the limit. Those in use go last.
+fn evict(root: &Path, in_use: &CacheFiles, limit: u64) {
+    let rank = |path: &Path| [&in_use.own, &in_use.shared].iter().position(|used| used.as_deref() == path.to_str());
     let caches = entries(root)
         .flat_map(|run| entries(&run))
         .filter(|path| path.extension().is_some_and(|end| end == "kv" || end == "part"));
     let mut caches: Vec<_> = caches
-        .filter_map(|path| path.metadata().ok().map(|file| (path == newest, file.modified().ok(), file.len(), path)))
+        .filter_map(|path| path.metadata().ok().map(|file| (rank(&path), file.modified().ok(), file.len(), path)))
         .collect();
     caches.sort();
     let mut total = 0;

@@ -8,16 +8,24 @@
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
 mod cache;
-mod decoder;
+mod calibration;
+pub mod device;
 pub mod engines;
-mod grammar;
+mod footprint;
+pub mod grammar;
+mod idle;
 mod local;
+mod plan;
 pub mod prompt;
 mod session;
+mod turn;
 mod worker;
 
+pub use calibration::Reading;
 pub use engines::EngineKind;
 pub use local::LocalModel;
+pub use plan::Plan;
+pub use turn::{Shortcuts, Tally};
 
 use agentlib_core::decode::EngineError;
 use agentlib_core::provider::ModelError;

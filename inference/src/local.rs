@@ -1,25 +1,25 @@
-use std::num::NonZeroUsize;
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Duration;
 
 use agentlib_core::BoxFuture;
-use agentlib_core::decode::EngineSettings;
+use agentlib_core::decode::Interrupt;
 use agentlib_core::provider::{Capabilities, ModelError, ModelProvider, ModelRequest, ModelStream};
 use agentlib_models::ModelsError;
 use agentlib_models::gguf::Gguf;
 use futures_util::{StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::EngineKind;
-use crate::worker::{Command, Settings, Worker};
+use crate::calibration::Calibration;
+use crate::plan::Settings;
+use crate::worker::{Command, Worker};
+use crate::{EngineKind, Plan, Reading, Shortcuts, Tally, device};
 
 const DEFAULT_CONTEXT: usize = 4096;
-/// Phones have at most about this many fast cores, and slow ones hold the others back.
-const DEFAULT_MAX_THREADS: usize = 4;
 const DEFAULT_CACHE_LIMIT: u64 = 1 << 30;
-/// How many tokens the engine may run ahead of the reader.
-const TOKENS_AHEAD: usize = 16;
+/// How many passes the engine may run ahead of the reader.
+const PASSES_AHEAD: usize = 16;
 
 /// A GGUF model that runs on the device, on threads of its own.
 ///
@@ -28,23 +28,28 @@ pub struct LocalModel {
     name: String,
     settings: Settings,
     worker: OnceLock<Result<Worker, ModelError>>,
+    /// Counts the calls that want the engine idle, each of which ends the optional work before it.
+    halts: Arc<AtomicUsize>,
 }
 
 impl LocalModel {
     /// Maps and checks the file, which must not be changed in place while it is in use.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, ModelsError> {
-        let gguf = Gguf::open(path.as_ref())?;
-        let trained = gguf.setting("context_length").unwrap_or(u64::MAX);
-        let engine_settings = EngineSettings {
-            context: trained.min(DEFAULT_CONTEXT as u64) as usize,
-            threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(DEFAULT_MAX_THREADS),
+        let gguf = Arc::new(Gguf::open(path.as_ref())?);
+        let settings = Settings {
+            engine: EngineKind::Auto,
+            threads: None,
+            context: gguf.setting("context_length").unwrap_or(u64::MAX).min(DEFAULT_CONTEXT as u64) as usize,
+            thinking: false,
+            cache_limit: DEFAULT_CACHE_LIMIT,
+            memory_budget: None,
+            shortcuts: Shortcuts::default(),
+            calibration: Arc::new(Calibration::new(gguf.clone(), None)),
+            tally: Arc::default(),
+            gguf,
         };
-        let (engine, cache_limit) = (EngineKind::Auto, DEFAULT_CACHE_LIMIT);
-        Ok(Self {
-            name: path.as_ref().file_stem().unwrap_or_default().to_string_lossy().into(),
-            settings: Settings { gguf: Arc::new(gguf), engine, engine_settings, thinking: false, cache_limit },
-            worker: OnceLock::new(),
-        })
+        let name = path.as_ref().file_stem().unwrap_or_default().to_string_lossy().into();
+        Ok(Self { name, settings, worker: OnceLock::new(), halts: Arc::default() })
     }
 
     /// The name in events. The default is the file's.
@@ -59,17 +64,18 @@ impl LocalModel {
         self.with(|settings| settings.engine = engine)
     }
 
-    /// How many threads compute, from 1 to 256. The default is one for each core, up to four.
+    /// How many threads compute, from 1 to 256. The default is what calibration found best, or
+    /// else one for each big core, up to four.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
-        self.with(|settings| settings.engine_settings.threads = threads)
+        self.with(|settings| settings.threads = Some(threads))
     }
 
     /// The most tokens in a prompt and its answer. The default is 4,096, and the most is what the
     /// model was trained on. Memory grows in proportion.
     #[must_use]
     pub fn context(self, tokens: usize) -> Self {
-        self.with(|settings| settings.engine_settings.context = tokens)
+        self.with(|settings| settings.context = tokens)
     }
 
     /// Lets a model that can think do so before it answers. That is off by default, because it
@@ -86,6 +92,71 @@ impl LocalModel {
         self.with(|settings| settings.cache_limit = bytes)
     }
 
+    /// The most that it may hold, as [`Plan::held_bytes`] counts. An engine that needs more is
+    /// passed over, and if all do, loading fails. The default is the free memory on Linux and
+    /// Android, and no limit elsewhere.
+    #[must_use]
+    pub fn memory_budget(self, bytes: u64) -> Self {
+        self.with(|settings| settings.memory_budget = Some(bytes))
+    }
+
+    /// Whether to guess tokens from the context and verify them in one batch. That is on by
+    /// default. It changes the speed, and not what is sampled.
+    #[must_use]
+    pub fn speculation(self, speculation: bool) -> Self {
+        self.with(|settings| settings.shortcuts.speculation = speculation)
+    }
+
+    /// Where readings of the speed are kept. With a folder, the model calibrates itself in the
+    /// pauses after its first answer, and follows the result from its next load on.
+    #[must_use]
+    pub fn calibration_dir(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(|settings| {
+            settings.calibration = Arc::new(Calibration::new(settings.gguf.clone(), Some(folder.into())))
+        })
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn shortcuts(self, shortcuts: Shortcuts) -> Self {
+        self.with(|settings| settings.shortcuts = shortcuts)
+    }
+
+    /// What its finished turns have cost since this was last called.
+    #[doc(hidden)]
+    pub fn take_tally(&self) -> Tally {
+        std::mem::take(&mut self.settings.tally.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// How it would be loaded now, and the memory that it would take. It loads nothing.
+    pub fn plan(&self) -> Result<Plan, ModelError> {
+        Ok(self.settings.plans()?[0])
+    }
+
+    /// What calibration has measured so far.
+    pub fn readings(&self) -> Vec<Reading> {
+        self.settings.calibration.get().0
+    }
+
+    /// Measures each engine and number of threads now, in a few seconds. It goes on from earlier
+    /// readings unless `afresh` is set. Dropping the future stops it, and so does a suspension.
+    pub async fn calibrate(&self, afresh: bool) -> Result<(), ModelError> {
+        let (calibration, (wanted, stop)) = (self.settings.calibration.clone(), self.optional_work());
+        let memory = self.settings.memory_budget.or_else(device::available_memory).unwrap_or(u64::MAX);
+        let (engines, (done, finished)) = (calibration.affordable(self.settings.engine, memory), oneshot::channel());
+        let work = move || {
+            if afresh {
+                calibration.forget();
+            }
+            calibration.measure(&engines, &stop.into());
+            done.send(()).ok();
+        };
+        std::thread::Builder::new().name("agentlib-calibrate".into()).spawn(work).map_err(|_| Worker::lost())?;
+        let outcome = finished.await.map_err(|_| Worker::lost());
+        drop(wanted);
+        outcome
+    }
+
     /// Loads the model now, and not at its first turn.
     pub async fn load(&self) -> Result<(), ModelError> {
         let (done, loaded) = oneshot::channel();
@@ -99,12 +170,20 @@ impl LocalModel {
         self
     }
 
+    /// A token to hold while some work is wanted, and what tells that work to stop.
+    fn optional_work(&self) -> (Arc<()>, Box<Interrupt>) {
+        let (wanted, halts) = (Arc::new(()), self.halts.clone());
+        let (holders, before) = (Arc::downgrade(&wanted), halts.load(Ordering::Relaxed));
+        (wanted, Box::new(move || holders.strong_count() == 0 || halts.load(Ordering::Relaxed) != before))
+    }
+
     fn send(&self, command: Command) -> Result<(), ModelError> {
         self.worker.get_or_init(|| Worker::spawn(self.settings.clone())).as_ref().map_err(Clone::clone)?.send(command)
     }
 
     /// Resolves once the worker, if there is one, has dealt with a command.
     fn after(&self, command: impl FnOnce(oneshot::Sender<()>) -> Command) -> BoxFuture<'static, ()> {
+        self.halts.fetch_add(1, Ordering::Relaxed);
         let (done, finished) = oneshot::channel();
         if let Some(Ok(worker)) = self.worker.get() {
             // A worker that is gone is as quiet as can be.
@@ -126,11 +205,21 @@ impl ModelProvider for LocalModel {
     }
 
     fn stream(&self, request: ModelRequest) -> ModelStream {
-        let (sender, mut receiver) = mpsc::channel(TOKENS_AHEAD);
+        let (sender, mut receiver) = mpsc::channel(PASSES_AHEAD);
         match self.send(Command::Turn(Box::new(request), sender)) {
             Ok(()) => stream::poll_fn(move |context| receiver.poll_recv(context)).flat_map(stream::iter).boxed(),
             Err(error) => stream::iter([Err(error)]).boxed(),
         }
+    }
+
+    fn prewarm(&self, request: ModelRequest) -> BoxFuture<'static, Result<(), ModelError>> {
+        let ((wanted, interrupt), (done, finished)) = (self.optional_work(), oneshot::channel());
+        let sent = self.send(Command::Prewarm(Box::new(request), interrupt, done));
+        Box::pin(async move {
+            let _wanted = wanted;
+            sent?;
+            finished.await.unwrap_or_else(|_| Err(Worker::lost()))
+        })
     }
 
     fn quiesce(&self, time_left: Duration) -> BoxFuture<'static, ()> {

@@ -1,36 +1,45 @@
 //! A loaded model, serving one turn after another.
 
+use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
-use agentlib_core::decode::{EngineError, Model, Occasion, Sampler, Token};
+use agentlib_core::decode::{EngineError, EngineSettings, Interrupt, Logits, Model, Occasion, Token, shared_prefix};
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
-use agentlib_core::run::{Stop, Usage};
+use agentlib_core::run::Usage;
 
 use crate::cache::PrefixCache;
-use crate::decoder::Decoder;
 use crate::engine_failed;
 use crate::grammar::Grammars;
+use crate::plan::{Plan, Settings};
 use crate::prompt::Prompter;
-use crate::worker::{EventSender, Settings};
+use crate::turn::{Craft, Halt, Pace, Turn};
+use crate::worker::EventSender;
 
 pub(crate) struct Session<'a> {
+    settings: &'a Settings,
+    plan: Plan,
     prompter: Prompter,
-    grammars: Grammars,
+    craft: Craft,
     cache: PrefixCache<'a>,
-    context: usize,
+    /// The last agent's request without its messages, and the tokens that all its prompts start with.
+    agent: Option<(ModelRequest, Vec<Token>)>,
     broken: bool,
 }
 
 impl<'a> Session<'a> {
-    pub(crate) fn open(model: &'a dyn Model, settings: &Settings) -> Result<Self, ModelError> {
+    pub(crate) fn open(model: &'a dyn Model, plan: Plan, settings: &'a Settings) -> Result<Self, ModelError> {
         let template = settings.gguf.string("tokenizer.chat_template");
         let prompter = Prompter::new(template, model.vocabulary(), settings.thinking)?;
-        let engine = model.open(&settings.engine_settings).map_err(engine_failed)?;
+        let engine = model.open(&EngineSettings { context: settings.context, threads: plan.threads });
+        let pace =
+            Pace::new(settings.calibration.get().of(plan.engine, plan.threads).and_then(|known| known.batch_costs));
         Ok(Self {
-            grammars: Grammars::new(model.vocabulary(), prompter.dialect()),
+            craft: Craft::new(Grammars::new(model.vocabulary(), prompter.dialect()), pace, settings.shortcuts),
+            cache: PrefixCache::new(engine.map_err(engine_failed)?, &settings.gguf, settings.cache_limit),
             prompter,
-            cache: PrefixCache::new(engine, &settings.gguf, settings.cache_limit),
-            context: settings.engine_settings.context,
+            settings,
+            plan,
+            agent: None,
             broken: false,
         })
     }
@@ -41,66 +50,107 @@ impl<'a> Session<'a> {
 
     pub(crate) fn save(&mut self, deadline: Option<Instant>) {
         self.cache.save(Occasion::Leaving(deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))));
+        self.settings.calibration.learn(&self.plan, &mut self.cache.timings, self.craft.pace.costs());
     }
 
     /// Streams a turn into `events`, and stops quietly as soon as no one is listening.
     pub(crate) fn turn(&mut self, request: ModelRequest, events: &EventSender) -> Result<(), ModelError> {
         let outcome = self.generate(request, events);
-        self.cache.save(Occasion::TurnEnded);
-        outcome
+        self.conclude(outcome)
     }
 
-    fn generate(&mut self, mut request: ModelRequest, events: &EventSender) -> Result<(), ModelError> {
-        if let Some(problem) = request.sampling.problem() {
-            return Err(ModelError::Unsupported(problem.into()));
-        }
-        let prompt = self.prompter.prompt(&request, self.context)?;
-        // Holding the transcript would make the Runner copy it to add to it.
-        request.messages = Default::default();
-        let room =
-            (self.context - prompt.tokens.len()).min(request.max_tokens.map_or(usize::MAX, |most| most as usize));
-        let seed = request.sampling.seed.unwrap_or_else(|| getrandom::u64().unwrap_or_default());
-        let mut sampler = Sampler::new(&request.sampling, seed, self.grammars.vocabulary().size());
-        let mut decoder = Decoder::start(&request, &prompt, room, &mut self.grammars)?;
+    /// Does all of the next turn that does not depend on the user's message.
+    pub(crate) fn prewarm(&mut self, request: ModelRequest, interrupt: &Interrupt) -> Result<(), ModelError> {
+        let outcome = self.anticipate(request, interrupt);
+        self.conclude(outcome)
+    }
 
+    fn conclude(&mut self, outcome: Result<(), Halt>) -> Result<(), ModelError> {
+        self.cache.save(Occasion::TurnEnded);
+        match outcome {
+            Ok(()) | Err(Halt::Engine(EngineError::Interrupted)) => Ok(()),
+            Err(Halt::Turn(error)) => Err(error),
+            Err(Halt::Engine(error)) => {
+                self.broken = true;
+                Err(engine_failed(error))
+            }
+        }
+    }
+
+    fn anticipate(&mut self, mut request: ModelRequest, interrupt: &Interrupt) -> Result<(), Halt> {
+        self.craft.grammars.prepare(&request);
+        let messages = std::mem::take(&mut request.messages);
+        let known = self.prompter.start(&request, &messages, self.settings.context)?;
+        drop(messages);
+        let start = self.agents_own(&request, &known);
+        self.cache.reuse(&known, start, &request, interrupt)?;
+        self.cache.feed(&known[self.cache.len()..], Logits::None, interrupt)?;
+        if !interrupt() && self.craft.grammars.turn(&request)?.is_none() && !request.tools.is_empty() {
+            self.craft.grammars.call(&request.tools)?;
+        }
+        Ok(())
+    }
+
+    fn generate(&mut self, mut request: ModelRequest, events: &EventSender) -> Result<(), Halt> {
+        if let Some(problem) = request.sampling.problem() {
+            return Err(ModelError::Unsupported(problem.into()).into());
+        }
+        // Then the first token needs the trie, which is built while the cache is restored.
+        let constrained = request.must_call || request.output_schema.is_some();
+        if constrained {
+            self.craft.grammars.prepare(&request);
+        }
+        let prompt = self.prompter.prompt(&request, self.settings.context)?;
+        // Holding the transcript would make the Runner copy it to add to it.
+        request.messages = Arc::default();
+        let (length, start) =
+            (prompt.tokens.len(), self.agents_own(&request, &prompt.tokens[..prompt.tokens.len() - 1]));
         let closed = events.clone();
         let interrupt = move || closed.is_closed();
-        let known: Vec<Token> = [&prompt.tokens[..], decoder.tokens()].concat();
-        let cached = self.cache.reuse(&known, request.cache_dir.as_deref());
-        let usage = |output: usize| {
-            Usage::new(prompt.tokens.len() as u64, cached.min(prompt.tokens.len()) as u64, output as u64)
-        };
-        let send = |batch: Vec<ModelEvent>| events.blocking_send(batch.into_iter().map(Ok).collect()).is_ok();
 
-        let mut unfed = known[cached..].to_vec();
-        let stop: Stop = loop {
-            if let Some(stop) = decoder.stop() {
+        // The last token is always left to feed, because its logits are needed. A draft's tokens
+        // may be in the cache too, and only the decoder can say what they are.
+        let early = request
+            .draft
+            .is_none()
+            .then(|| self.cache.reuse(&prompt.tokens[..length - 1], start, &request, &interrupt));
+        let mut turn = Turn::begin(&request, &prompt, start, self.settings.context, &mut self.craft)?;
+        let all_but_last = &turn.tokens()[..turn.tokens().len() - 1];
+        let cached = early.unwrap_or_else(|| self.cache.reuse(all_but_last, start, &request, &interrupt))?.min(length);
+        let usage =
+            |tokens: usize| ModelEvent::Usage(Usage::new(length as u64, cached as u64, (tokens - length) as u64));
+        let send = |batch: Vec<ModelEvent>| {
+            events.blocking_send(batch.into_iter().map(Ok).collect()).map_err(|_| EngineError::Interrupted)
+        };
+
+        let stop = loop {
+            if let Some(stop) = turn.stop() {
                 break stop;
             }
-            let logits = match self.cache.feed(&unfed, &interrupt) {
-                Ok(logits) => logits,
-                Err(EngineError::Interrupted) => return Ok(()),
-                Err(error) => {
-                    self.broken = true;
-                    return Err(engine_failed(error));
-                }
-            };
-            let token = decoder.pick(&mut sampler, logits)?;
-            decoder.accept(token, &mut self.grammars)?;
-            let mut batch = decoder.take_events();
-            batch.push(ModelEvent::Usage(usage(decoder.tokens().len())));
-            if !send(batch) {
-                return Ok(());
-            }
-            // Right after the first token, so that a kill in mid-answer does not cost the prefill.
-            if unfed.len() > 1 && decoder.stop().is_none() {
+            turn.step(&mut self.cache, &interrupt)?;
+            send([turn.take_events(), vec![usage(turn.tokens().len())]].concat())?;
+            if turn.tally.passes == 1 && turn.stop().is_none() {
+                turn.grammars().prepare(&request);
+                // Right after the first token, so that a kill in mid-answer does not cost the prefill.
                 self.cache.save(Occasion::Prefilled);
             }
-            unfed.clear();
-            unfed.push(token);
         };
-        let used = usage(decoder.tokens().len());
-        send([decoder.finish(), vec![ModelEvent::Usage(used), ModelEvent::Done(stop)]].concat());
-        Ok(())
+        *self.settings.tally.lock().unwrap_or_else(PoisonError::into_inner) += turn.tally;
+        let used = usage(turn.tokens().len());
+        Ok(send([turn.finish(), vec![used, ModelEvent::Done(stop)]].concat())?)
+    }
+
+    /// How many of `tokens` every prompt of this agent starts with. `request` has no messages.
+    fn agents_own(&mut self, request: &ModelRequest, tokens: &[Token]) -> usize {
+        // A template that writes the date changes its start by itself.
+        self.agent.take_if(|(known, start)| {
+            (&known.instructions, &known.tools, &known.output_schema)
+                != (&request.instructions, &request.tools, &request.output_schema)
+                || !tokens.starts_with(start)
+        });
+        let (_, start) = self.agent.get_or_insert_with(|| {
+            (request.clone(), self.prompter.start(request, &[], self.settings.context).unwrap_or_default())
+        });
+        shared_prefix(start, tokens)
     }
 }

@@ -2,35 +2,29 @@
 
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Instant;
 
-use agentlib_core::decode::EngineSettings;
+use agentlib_core::decode::{Interrupt, Model};
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
-use agentlib_models::gguf::Gguf;
 use tokio::sync::oneshot;
 
+use crate::device::Cores;
+use crate::engine_failed;
+use crate::idle::IdleWork;
+use crate::plan::{Plan, Settings};
 use crate::session::Session;
-use crate::{EngineKind, engine_failed};
 
 /// llama.cpp's tokenizer and the template engine both recurse. Untouched stack costs nothing.
 const STACK_BYTES: usize = 16 << 20;
-const MAX_THREADS: usize = 256;
 
-#[derive(Clone)]
-pub(crate) struct Settings {
-    pub(crate) gguf: Arc<Gguf>,
-    pub(crate) engine: EngineKind,
-    pub(crate) engine_settings: EngineSettings,
-    pub(crate) thinking: bool,
-    pub(crate) cache_limit: u64,
-}
-
-/// Carries all of a token's events at once, so that each token wakes the reader once.
+/// Carries all of a pass's events at once, so that each pass wakes the reader once.
 pub(crate) type EventSender = tokio::sync::mpsc::Sender<Vec<Result<ModelEvent, ModelError>>>;
+type Reply = oneshot::Sender<Result<(), ModelError>>;
 
 pub(crate) enum Command {
-    Load(oneshot::Sender<Result<(), ModelError>>),
+    Load(Reply),
+    Prewarm(Box<ModelRequest>, Box<Interrupt>, Reply),
     Turn(Box<ModelRequest>, EventSender),
     Quiesce(Option<Instant>, oneshot::Sender<()>),
     Unload(oneshot::Sender<()>),
@@ -41,16 +35,6 @@ pub(crate) struct Worker(mpsc::Sender<Command>);
 
 impl Worker {
     pub(crate) fn spawn(settings: Settings) -> Result<Self, ModelError> {
-        let EngineSettings { context, threads } = settings.engine_settings;
-        let trained = settings.gguf.setting("context_length").unwrap_or(u64::MAX);
-        if !(2..=trained).contains(&(context as u64)) {
-            return Err(ModelError::Unsupported(format!(
-                "the context must be from 2 to {trained} tokens for this model"
-            )));
-        }
-        if !(1..=MAX_THREADS).contains(&threads) {
-            return Err(ModelError::Unsupported(format!("the number of threads must be from 1 to {MAX_THREADS}")));
-        }
         let (sender, commands) = mpsc::channel();
         let thread = std::thread::Builder::new().name("agentlib-engine".into()).stack_size(STACK_BYTES);
         let spawned = thread.spawn(move || while_unloaded(&settings, &commands));
@@ -72,7 +56,7 @@ impl Worker {
 
 fn while_unloaded(settings: &Settings, commands: &mpsc::Receiver<Command>) {
     for command in commands {
-        if matches!(command, Command::Load(_) | Command::Turn(..)) {
+        if !matches!(command, Command::Quiesce(..) | Command::Unload(_)) {
             // After a panic its command is dropped, which its sender notices, and the next reloads.
             let unloaded = catch_unwind(AssertUnwindSafe(|| while_loaded(settings, command, commands)));
             // Only now is the memory free, so only now may `Unload` be answered.
@@ -87,41 +71,65 @@ fn while_loaded(
     first: Command,
     commands: &mpsc::Receiver<Command>,
 ) -> Option<oneshot::Sender<()>> {
-    let model = match settings.engine.load(&settings.gguf).map_err(engine_failed) {
-        Ok(model) => model,
+    let (plan, model) = match load(settings) {
+        Ok(loaded) => loaded,
         Err(error) => return refuse(first, error),
     };
-    let mut session = match Session::open(&*model, settings) {
+    Cores::get().confine(plan.threads);
+    let mut session = match Session::open(&*model, plan, settings) {
         Ok(session) => session,
         Err(error) => return refuse(first, error),
     };
-    std::iter::once(first).chain(commands).try_for_each(|command| serve(&mut session, command)).break_value().flatten()
+    let mut idle = IdleWork::default();
+    let ended = std::iter::once(first).chain(commands).try_for_each(|command| {
+        let answers = matches!(&command, Command::Turn(_, events) if !events.is_closed());
+        serve(&mut session, &mut idle, command)?;
+        if answers {
+            idle.start(settings, &plan);
+        }
+        ControlFlow::Continue(())
+    });
+    ended.break_value().flatten()
 }
 
-fn serve(session: &mut Session<'_>, command: Command) -> ControlFlow<Option<oneshot::Sender<()>>> {
+/// The first plan whose engine takes the model.
+fn load(settings: &Settings) -> Result<(Plan, Box<dyn Model>), ModelError> {
+    let mut failure = Worker::lost();
+    for plan in settings.plans()? {
+        match plan.engine.load(&settings.gguf) {
+            Ok(model) => return Ok((plan, model)),
+            Err(error) => failure = engine_failed(error),
+        }
+    }
+    Err(failure)
+}
+
+fn serve(session: &mut Session<'_>, idle: &mut IdleWork, command: Command) -> ControlFlow<Option<oneshot::Sender<()>>> {
+    idle.stop();
     match command {
         Command::Load(done) => drop(done.send(Ok(()))),
+        Command::Prewarm(request, interrupt, done) => drop(done.send(session.prewarm(*request, &*interrupt))),
         Command::Turn(request, events) => {
             if let Err(error) = session.turn(*request, &events) {
                 events.blocking_send(vec![Err(error)]).ok();
             }
-            // A GPU can be taken away in the background, and only a new engine gets it back.
-            if session.is_broken() {
-                return ControlFlow::Break(None);
-            }
         }
-        Command::Quiesce(deadline, _done) => session.save(deadline),
+        Command::Quiesce(deadline, _done) => {
+            session.save(deadline);
+            idle.finish();
+        }
         Command::Unload(done) => {
             session.save(None);
             return ControlFlow::Break(Some(done));
         }
     }
-    ControlFlow::Continue(())
+    // A GPU can be taken away in the background, and only a new engine gets it back.
+    if session.is_broken() { ControlFlow::Break(None) } else { ControlFlow::Continue(()) }
 }
 
 fn refuse(command: Command, error: ModelError) -> Option<oneshot::Sender<()>> {
     match command {
-        Command::Load(done) => drop(done.send(Err(error))),
+        Command::Load(done) | Command::Prewarm(_, _, done) => drop(done.send(Err(error))),
         Command::Turn(_, events) => drop(events.blocking_send(vec![Err(error)])),
         Command::Quiesce(..) | Command::Unload(_) => {}
     }

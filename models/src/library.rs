@@ -64,6 +64,11 @@ impl Models {
             .ok_or_else(|| ModelsError::BadSpec("there is no cache folder; set AGENTLIB_MODELS".into()))
     }
 
+    /// Where they are kept.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Downloads missing models from `hub`.
     #[cfg(feature = "download")]
     #[must_use]

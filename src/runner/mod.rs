@@ -72,6 +72,13 @@ impl Runner {
         *self.shared().status.borrow()
     }
 
+    /// Readies a local model while the user types: loads it, computes the instructions, tools and
+    /// conversation so far, and compiles the grammar. A message that is sent meanwhile finds that
+    /// work done or under way. It does nothing unless the run is idle and awake.
+    pub async fn prewarm(&self) -> Result<(), Error> {
+        turn::prewarm(self.shared()).await.map_err(|error| Error::Failed(error.to_string()))
+    }
+
     /// Sends the user's message, and returns the events up to the request's end or pause.
     ///
     /// The model waits for a reader that falls behind, so read the events or drop them.

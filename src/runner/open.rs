@@ -58,7 +58,7 @@ impl Runner {
             let stored = claim_and_load(claim, &opening, take_over);
             stored.and_then(|stored| find(claim, stored, opening, agent)).inspect_err(|_| claim.release())
         });
-        let Found { state, resumed, checkpoints, memory, cache_dir } = found.await?;
+        let Found { state, resumed, checkpoints, memory, cache_dirs } = found.await?;
 
         let owner = u32::from_le_bytes(random_bytes()?).max(1);
         let machine = Machine::new(state, &toolbox.specs, config.limits, owner);
@@ -79,7 +79,7 @@ impl Runner {
             toolbox,
             machine,
             memory,
-            cache_dir,
+            cache_dirs,
             requests,
             status,
         });
@@ -138,7 +138,7 @@ struct Found {
     /// The pushes whose checkpoints were adopted.
     checkpoints: Vec<String>,
     memory: Arc<dyn Mount>,
-    cache_dir: Option<String>,
+    cache_dirs: [Option<String>; 2],
 }
 
 /// The journal is read before the claim is written, so that a damaged one stays untouched.
@@ -200,7 +200,8 @@ fn find(claim: &Claim, mut stored: Option<RunState>, opening: Opening, agent: St
         resumed,
         checkpoints,
         memory,
-        cache_dir: store.cache_dir(run).and_then(|path| path.into_os_string().into_string().ok()),
+        cache_dirs: [store.cache_dir(run), store.shared_cache_dir()]
+            .map(|path| path?.into_os_string().into_string().ok()),
     })
 }
 

@@ -19,7 +19,8 @@ pub(crate) struct Shared {
     pub(super) machine: Arc<Mutex<Machine>>,
     pub(super) root: Arc<Root>,
     pub(super) memory: Arc<dyn Mount>,
-    pub(super) cache_dir: Option<String>,
+    /// The run's own, and the one that runs share.
+    pub(super) cache_dirs: [Option<String>; 2],
     /// Held by the call whose turn it is at the files.
     pub(super) turn: Arc<tokio::sync::Mutex<()>>,
     pub(super) requests: mpsc::UnboundedSender<Request>,

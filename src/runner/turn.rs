@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use agentlib_core::BoxStream;
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
-use agentlib_core::run::{HookEvent, Input, Message, Role};
+use agentlib_core::run::{HookEvent, Input, Message, Role, RunStatus};
 use futures_util::{Stream, StreamExt, stream};
 
 use super::clock::describe_panic;
@@ -51,6 +51,20 @@ async fn clear_route(shared: &Arc<Shared>, provider: &str, reason: &str) -> Resu
     Ok(())
 }
 
+pub(super) async fn prewarm(shared: &Shared) -> Result<(), ModelError> {
+    let (provider, mut suspended) = (&shared.config.provider, shared.suspended.subscribe());
+    // No hook has cleared a route, so nothing may leave the device.
+    if !provider.capabilities().on_device || *suspended.borrow() || *shared.status.borrow() != RunStatus::Idle {
+        return Ok(());
+    }
+    let mut request = request(shared);
+    request.must_call = shared.config.agent.always_calls;
+    tokio::select! {
+        outcome = provider.prewarm(request) => outcome,
+        _ = suspended.wait_for(|suspended| *suspended) => Ok(()),
+    }
+}
+
 fn request(shared: &Shared) -> ModelRequest {
     let (config, machine) = (&shared.config, shared.machine());
     let mut request = ModelRequest::default();
@@ -59,7 +73,7 @@ fn request(shared: &Shared) -> ModelRequest {
     request.tools = shared.toolbox.specs.clone();
     request.sampling = config.sampling.clone();
     request.max_tokens = config.max_tokens;
-    request.cache_dir.clone_from(&shared.cache_dir);
+    [request.cache_dir, request.shared_cache_dir] = shared.cache_dirs.clone();
     request.messages = machine.messages();
     request.must_call =
         config.agent.always_calls && request.messages.last().is_some_and(|last| last.role() == Role::User);

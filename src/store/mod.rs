@@ -59,6 +59,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// A folder beside those for the caches that runs share.
+    fn shared_cache_dir(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// Whether a synced commit outlives the process.
     fn is_durable(&self) -> bool;
 

@@ -2,6 +2,7 @@
 
 mod cli;
 mod convert;
+mod device;
 mod download;
 mod engines;
 mod files;
@@ -13,6 +14,7 @@ mod lifecycle;
 mod prompt;
 mod push;
 mod runner;
+mod shortcuts;
 mod simulator;
 mod store;
 mod support;

@@ -85,6 +85,11 @@ pub trait Engine {
     /// That is earlier for a model whose cache cannot be cut just anywhere.
     fn rewind(&mut self, position: usize) -> usize;
 
+    /// Whether [`rewind`](Self::rewind) can always take back the end of the last batch.
+    fn rewinds(&self) -> bool {
+        true
+    }
+
     /// Makes the current position one that [`rewind`](Self::rewind) can reach.
     fn checkpoint(&mut self) {}
 
@@ -145,6 +150,8 @@ pub enum Logits<'a> {
     Last,
     /// One row after each token.
     All,
+    /// One row after each of the last so many tokens.
+    Tail(usize),
     /// After the last token, only those of these tokens, in this order.
     Chosen(&'a [Token]),
 }
@@ -156,6 +163,7 @@ impl Logits<'_> {
             Self::None => 0,
             Self::Last | Self::Chosen(_) => 1,
             Self::All => tokens,
+            Self::Tail(rows) => rows.min(tokens),
         }
     }
 }

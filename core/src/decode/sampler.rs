@@ -117,8 +117,25 @@ impl Sampler {
     /// Bit `t % 32` of word `t / 32` of `mask` allows token `t`. The random draw depends only on
     /// the seed and the length of `history`, so a turn that is continued comes out the same.
     pub fn sample(&mut self, logits: &[f32], mask: Option<&[u32]>, history: &[Token]) -> Option<Token> {
+        self.draw(logits, mask, history, |token| Some(token as usize))
+    }
+
+    /// Likewise among `tokens`, which are in rising order and have one logit each.
+    pub fn sample_among(&mut self, tokens: &[Token], logits: &[f32], history: &[Token]) -> Option<Token> {
+        let index = self.draw(logits, None, history, |token| tokens.binary_search(&token).ok())?;
+        tokens.get(index as usize).copied()
+    }
+
+    /// An index into `logits`. `place` says where a token's logit is.
+    fn draw(
+        &mut self,
+        logits: &[f32],
+        mask: Option<&[u32]>,
+        history: &[Token],
+        place: impl Fn(Token) -> Option<usize>,
+    ) -> Option<u32> {
         let Sampling { temperature, top_k, top_p, min_p, .. } = self.settings;
-        let logits = match self.adjust(logits, mask, history) {
+        let logits = match self.adjust(logits, mask, history, place) {
             true => &self.adjusted,
             false => logits,
         };
@@ -146,7 +163,13 @@ impl Sampler {
     }
 
     /// Fills `adjusted`, unless it would equal `logits`.
-    fn adjust(&mut self, logits: &[f32], mask: Option<&[u32]>, history: &[Token]) -> bool {
+    fn adjust(
+        &mut self,
+        logits: &[f32],
+        mask: Option<&[u32]>,
+        history: &[Token],
+        place: impl Fn(Token) -> Option<usize>,
+    ) -> bool {
         let Sampling { repetition_penalty, frequency_penalty, presence_penalty, penalty_window, .. } = self.settings;
         let penalized = repetition_penalty != 1.0 || frequency_penalty != 0.0 || presence_penalty != 0.0;
         if mask.is_none() && !penalized {
@@ -155,7 +178,8 @@ impl Sampler {
         self.adjusted.clear();
         self.adjusted.extend_from_slice(logits);
         if let Some(mask) = mask {
-            for (block, word) in self.adjusted.chunks_mut(BLOCK).zip(mask.iter().chain(core::iter::repeat(&0))) {
+            let blocks = self.adjusted.chunks_mut(BLOCK).zip(mask.iter().chain(core::iter::repeat(&0)));
+            for (block, word) in blocks.filter(|(_, word)| **word != u32::MAX) {
                 for (bit, logit) in block.iter_mut().enumerate() {
                     *logit = if word & (1 << bit) == 0 { f32::NEG_INFINITY } else { *logit };
                 }
@@ -166,7 +190,7 @@ impl Sampler {
             self.recent.extend_from_slice(&history[history.len().saturating_sub(penalty_window)..]);
             self.recent.sort_unstable();
             for uses in self.recent.chunk_by(Token::eq) {
-                let Some(logit) = self.adjusted.get_mut(uses[0] as usize) else { continue };
+                let Some(logit) = place(uses[0]).and_then(|place| self.adjusted.get_mut(place)) else { continue };
                 *logit = if *logit > 0.0 { *logit / repetition_penalty } else { *logit * repetition_penalty };
                 *logit -= frequency_penalty * uses.len() as f32 + presence_penalty;
             }
@@ -307,6 +331,23 @@ mod tests {
             let mut sampler = Sampler::new(&Sampling { top_k, ..warm() }, 0, 100);
             assert_eq!(sampler.sample(&logits, Some(&[0, 0, 1 << 6]), &[]), Some(70));
             assert_eq!(sampler.sample(&logits, Some(&[0; 4]), &[]), None);
+        }
+    }
+
+    #[test]
+    fn sampling_among_some_tokens_equals_masking_the_others() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let settings = Sampling { repetition_penalty: 1.5, min_p: 0.01, ..warm() };
+        for seed in 0..200 {
+            let logits: Vec<f32> = (0..32).map(|_| random.f32() * 6.0).collect();
+            let (mask, history) = (random.u32(..), [random.u32(..32), random.u32(..32)]);
+            let tokens: Vec<_> = (0..32).filter(|token| mask & (1 << token) != 0).collect();
+            let some: Vec<_> = tokens.iter().map(|token| logits[*token as usize]).collect();
+            let mut sampler = Sampler::new(&settings, seed, 32);
+            assert_eq!(
+                sampler.sample_among(&tokens, &some, &history),
+                sampler.sample(&logits, Some(&[mask]), &history)
+            );
         }
     }
 

@@ -9,17 +9,21 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use agentlib_core::decode::{EngineError, Model};
+use agentlib_core::decode::{EngineError, Interrupt, Model};
 use agentlib_core::provider::ModelError;
 use agentlib_models::gguf::Gguf;
 #[cfg(feature = "tuned")]
-pub use candle::Ceiling;
+pub use candle::{Ceiling, kernels};
+#[cfg(feature = "llama")]
+pub use llama::check_cpu as check_cpu_for_llama;
+use serde::{Deserialize, Serialize};
 
 /// Which engine runs a model.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum EngineKind {
-    /// The best of those that are built in and can run the model.
+    /// The fastest by calibration, of those that can run the model within its memory.
     #[default]
     Auto,
     /// llama.cpp, which needs the `llama` feature.
@@ -39,18 +43,44 @@ const NAMES: [(EngineKind, &str); 4] = [
 ];
 
 impl EngineKind {
+    /// Those that this build has.
+    #[doc(hidden)]
+    pub fn built_in() -> Vec<Self> {
+        let all = [
+            (Self::Candle, cfg!(feature = "tuned")),
+            (Self::Llama, cfg!(feature = "llama")),
+            (Self::Metal, cfg!(feature = "metal")),
+        ];
+        all.into_iter().filter_map(|(kind, built)| built.then_some(kind)).collect()
+    }
+
+    /// The engines to try, the likeliest to be fastest first. There is at least one, and never `Auto`.
+    pub(crate) fn candidates(self, gguf: &Gguf) -> Vec<Self> {
+        let mut kinds = if self == Self::Auto { Self::built_in() } else { vec![self] };
+        // On the CPU, candle-transformers is far slower than llama.cpp.
+        if kinds.contains(&Self::Llama) && !is_tuned_for(gguf) {
+            kinds.retain(|kind| *kind != Self::Candle);
+        }
+        if kinds.is_empty() { vec![Self::Candle] } else { kinds }
+    }
+
     #[doc(hidden)]
     pub fn load(self, gguf: &Arc<Gguf>) -> Result<Box<dyn Model>, EngineError> {
+        self.load_unless(gguf, &(Arc::new(|| false) as Arc<Interrupt>))
+    }
+
+    pub(crate) fn load_unless(
+        self,
+        gguf: &Arc<Gguf>,
+        interrupt: &Arc<Interrupt>,
+    ) -> Result<Box<dyn Model>, EngineError> {
         match self {
-            #[cfg(all(feature = "tuned", feature = "llama"))]
-            Self::Auto => match candle::load(gguf, &[candle::Runs::Tuned]) {
-                Ok(model) => Ok(Box::new(model)),
-                Err(_) => Self::Llama.load(gguf),
-            },
-            #[cfg(not(all(feature = "tuned", feature = "llama")))]
-            Self::Auto => if cfg!(feature = "tuned") { Self::Candle } else { Self::Llama }.load(gguf),
+            _ if interrupt() => Err(EngineError::Interrupted),
+            Self::Auto => self.candidates(gguf).into_iter().fold(Err(EngineError::Interrupted), |loaded, kind| {
+                loaded.or_else(|_| kind.load_unless(gguf, interrupt))
+            }),
             #[cfg(feature = "llama")]
-            Self::Llama => Ok(Box::new(llama::load(gguf)?)),
+            Self::Llama => Ok(Box::new(llama::load(gguf, interrupt.clone())?)),
             #[cfg(feature = "tuned")]
             Self::Candle => Ok(Box::new(candle::load(gguf, &[candle::Runs::Tuned, candle::Runs::Stock])?)),
             #[cfg(feature = "tuned")]
@@ -76,6 +106,17 @@ impl FromStr for EngineKind {
         NAMES.iter().find(|(_, known)| *known == name).map(|(kind, _)| *kind).ok_or_else(|| {
             ModelError::Unsupported(format!("there is no engine named {name:?}; use auto, llama, candle or metal"))
         })
+    }
+}
+
+/// Whether the candle engine would run the model on our own forward pass.
+pub(crate) fn is_tuned_for(gguf: &Gguf) -> bool {
+    #[cfg(feature = "tuned")]
+    return candle::is_tuned_for(gguf);
+    #[cfg(not(feature = "tuned"))]
+    {
+        let _ = gguf;
+        false
     }
 }
 

@@ -3,16 +3,18 @@
 mod dialect;
 mod examples;
 mod guard;
+mod pieces;
 mod template;
 
 use std::sync::Arc;
 
-use agentlib_core::decode::{THINK_CLOSE, THINK_OPEN, Token, Vocabulary};
+use agentlib_core::decode::{THINK_CLOSE, THINK_OPEN, Token, Vocabulary, shared_prefix};
 use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_core::run::{Message, Part, Role};
 pub use dialect::Dialect;
 use dialect::Layout;
 use guard::Guard;
+use pieces::Pieces;
 pub use template::Template;
 
 use crate::engine_failed;
@@ -27,6 +29,7 @@ pub struct Prompter {
     template: Template,
     layout: Layout,
     guard: Guard,
+    pieces: Pieces,
     vocabulary: Arc<dyn Vocabulary>,
     thinking: bool,
 }
@@ -46,7 +49,8 @@ impl Prompter {
         let name = |token: Option<Token>| token.map(|token| guard::name_of(&*vocabulary, token)).unwrap_or_default();
         let template =
             Template::new(template.unwrap_or(template::CHATML), &name(vocabulary.bos()), &name(vocabulary.eos()))?;
-        Ok(Self { layout: Layout::detect(&template), guard: Guard::new(&*vocabulary)?, template, vocabulary, thinking })
+        let (guard, pieces) = (Guard::new(&*vocabulary)?, Pieces::new(vocabulary.clone())?);
+        Ok(Self { layout: Layout::detect(&template), guard, pieces, template, vocabulary, thinking })
     }
 
     /// How this model writes calls.
@@ -75,6 +79,23 @@ impl Prompter {
         }
     }
 
+    /// The tokens that the prompt will start with, whatever the user says after `messages`.
+    pub fn start(
+        &self,
+        request: &ModelRequest,
+        messages: &[Message],
+        context: usize,
+    ) -> Result<Vec<Token>, ModelError> {
+        let mut probe = request.clone();
+        let [first, second] = ["a", "?"].map(|text| {
+            probe.messages = Arc::new([messages, &[Message::user(text)]].concat());
+            self.prompt(&probe, context).map(|prompt| prompt.tokens)
+        });
+        let mut tokens = first?;
+        tokens.truncate(shared_prefix(&tokens, &second?));
+        Ok(tokens)
+    }
+
     fn prompt_from(&self, request: &ModelRequest, messages: &[Message], context: usize) -> Result<Prompt, ModelError> {
         let fit = |needed: usize| {
             if needed <= context { Ok(()) } else { Err(ModelError::ContextOverflow { needed, limit: context }) }
@@ -89,10 +110,7 @@ impl Prompter {
             (text, opens_thinking) = (format!("{text}\n{THINK_CLOSE}\n\n"), false);
         }
 
-        let mut tokens = Vec::new();
-        for part in guard::parts(&text) {
-            self.vocabulary.tokenize(&part, true, &mut tokens).map_err(engine_failed)?;
-        }
+        let mut tokens = self.pieces.tokenize(guard::parts(&text), context).map_err(engine_failed)?;
         if let Some(bos) = self.vocabulary.bos().filter(|bos| self.vocabulary.adds_bos() && tokens.first() != Some(bos))
         {
             tokens.insert(0, bos);

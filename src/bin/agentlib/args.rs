@@ -60,6 +60,27 @@ pub(crate) enum Command {
     /// Make and open signed pushes
     #[command(subcommand)]
     Push(PushCommand),
+    /// Show the CPU, the memory and the engines, and calibrate a model on them
+    Doctor(DoctorFlags),
+}
+
+#[derive(Args)]
+pub(crate) struct DoctorFlags {
+    /// A catalogue name, a GGUF file, a safetensors folder or hf:OWNER/REPO[/FILE] [default: smollm2-135m]
+    #[arg(long, value_name = "SPEC")]
+    pub(crate) model: Option<String>,
+    /// f16, q8_0 or q4_0, for a model that comes in several [default: q8_0]
+    #[arg(long)]
+    pub(crate) quant: Option<Quant>,
+    /// auto, candle or llama [default: auto]
+    #[arg(long)]
+    pub(crate) engine: Option<EngineKind>,
+    /// Estimate the memory for this many tokens [default: 4096]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..))]
+    pub(crate) context: Option<u32>,
+    /// Measure again, even if there are readings
+    #[arg(long)]
+    pub(crate) recalibrate: bool,
 }
 
 #[derive(Args, Default)]
@@ -79,7 +100,7 @@ pub(crate) struct RunFlags {
     /// auto, candle or llama [default: auto]
     #[arg(long)]
     pub(crate) engine: Option<EngineKind>,
-    /// Threads that compute [default: one a core, up to 4]
+    /// Threads that compute [default: by calibration, or one a big core up to 4]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) threads: Option<u16>,
     /// Tokens of context [default: 4096]

@@ -128,6 +128,9 @@ impl<'a> Conversation<'a> {
             self.output.note(&format!("Run {}. Ctrl-C stops a turn, and Ctrl-D ends the chat.", self.runner.id()));
         }
         let mut status = Status::Finished;
+        let runner = self.runner.clone();
+        // While the user types. Whatever fails here fails again in the turn, which reports it.
+        tokio::spawn(async move { runner.prewarm().await });
         loop {
             match self.read("you> ".into()).await? {
                 None => return self.suspend().await,

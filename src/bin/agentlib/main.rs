@@ -3,6 +3,7 @@
 mod agent_file;
 mod args;
 mod conversation;
+mod doctor;
 mod failure;
 mod input;
 mod models;
@@ -41,6 +42,7 @@ async fn dispatch(Cli { global, command }: Cli, output: &mut Output) -> Result<S
         Command::Resume { id, prompt, flags } => conversation::resume(&global, flags, &id, prompt, output).await,
         Command::Runs(command) => runs::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Models(command) => models::run(&global, command, output).await.map(|()| Status::Finished),
+        Command::Doctor(flags) => doctor::run(&global, flags, output).await.map(|()| Status::Finished),
         Command::Push(command) => push::run(&global, command, output).await,
     }
 }

@@ -91,7 +91,7 @@ fn list(output: &mut Output) -> Result<(), Failure> {
     Ok(())
 }
 
-fn library(quant: Option<Quant>) -> Result<Models, ModelsError> {
+pub(crate) fn library(quant: Option<Quant>) -> Result<Models, ModelsError> {
     Ok(Models::in_default_folder()?.quant(quant.unwrap_or_default()))
 }
 

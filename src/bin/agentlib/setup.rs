@@ -17,9 +17,17 @@ use crate::{agent_file, models, notes};
 const DEFAULT_MAX_TOKENS: u32 = 1024;
 
 pub(crate) fn store(global: &Global) -> Result<SqliteStore, Failure> {
-    let folder = global.data_dir.clone().or_else(|| Some(dirs::data_local_dir()?.join("agentlib")));
-    let folder = folder.ok_or_else(|| Failure::usage("there is no data folder; give --data-dir"))?;
+    let folder = data_dir(global)?;
     SqliteStore::open(&folder).map_err(Failure::at(&folder))
+}
+
+pub(crate) fn calibration_dir(global: &Global) -> Result<PathBuf, Failure> {
+    Ok(data_dir(global)?.join("calibration"))
+}
+
+fn data_dir(global: &Global) -> Result<PathBuf, Failure> {
+    let folder = global.data_dir.clone().or_else(|| Some(dirs::data_local_dir()?.join("agentlib")));
+    folder.ok_or_else(|| Failure::usage("there is no data folder; give --data-dir"))
 }
 
 pub(crate) async fn config(global: &Global, flags: &RunFlags, store: &SqliteStore) -> Result<RunConfig, Failure> {
@@ -31,6 +39,7 @@ pub(crate) async fn config(global: &Global, flags: &RunFlags, store: &SqliteStor
     let spec = flags.model.as_deref().unwrap_or(STARTER_MODEL);
     let path = models::pull(global, spec, flags.quant).await?;
     let mut model = LocalModel::open(path)?.engine(flags.engine.unwrap_or_default()).thinking(flags.think);
+    model = model.calibration_dir(calibration_dir(global)?);
     if !Path::new(spec).is_file() {
         model = model.named(spec);
     }

@@ -238,6 +238,10 @@ impl Store for SqliteStore {
         Some(self.cache_path(run)).filter(|path| fs::create_dir_all(path).is_ok())
     }
 
+    fn shared_cache_dir(&self) -> Option<PathBuf> {
+        Some(self.folder.join("cache/shared")).filter(|path| fs::create_dir_all(path).is_ok())
+    }
+
     fn is_durable(&self) -> bool {
         true
     }

@@ -30,6 +30,15 @@ pub(super) enum Runs {
     StockOnMetal,
 }
 
+pub(super) fn is_tuned_for(gguf: &Gguf) -> bool {
+    Network::read(gguf).is_ok_and(|network| network.beyond_tuned().is_none())
+}
+
+/// The name of the kernels that the tuned pass would use.
+pub fn kernels() -> Result<&'static str, EngineError> {
+    kernels::Kernels::choose().map(kernels::Kernels::name)
+}
+
 /// Takes the first of the choices that can run the model.
 pub(super) fn load(gguf: &Arc<Gguf>, choices: &[Runs]) -> Result<Candle, EngineError> {
     let network = Network::read(gguf).map_err(|cause| refusal(gguf, &cause))?;

@@ -102,19 +102,25 @@ impl Engine for Stock {
     fn feed(&mut self, tokens: &[Token], logits: Logits<'_>, interrupt: &Interrupt) -> Result<&[f32], EngineError> {
         check_batch(self, tokens, logits, self.context, self.vocabulary)?;
         self.logits.clear();
-        for batch in tokens.chunks(if logits == Logits::All { 1 } else { tokens.len() }) {
+        // A batch gives only its last token's logits.
+        let (first, rest) = tokens.split_at(tokens.len() + 1 - logits.rows(tokens.len()).max(1));
+        for batch in [first].into_iter().chain(rest.chunks(1)) {
             if interrupt() {
                 return Err(EngineError::Interrupted);
             }
             // Some layers may have taken the batch, and others not.
             let row = self.forward(batch).map_err(failed).inspect_err(|_| _ = self.rewind(0))?;
             match logits {
-                Logits::None => {}
-                Logits::Last | Logits::All => self.logits.extend(row),
+                Logits::None | Logits::Tail(0) => {}
+                Logits::Last | Logits::All | Logits::Tail(_) => self.logits.extend(row),
                 Logits::Chosen(chosen) => self.logits.extend(chosen.iter().map(|token| row[*token as usize])),
             }
         }
         Ok(&self.logits)
+    }
+
+    fn rewinds(&self) -> bool {
+        false
     }
 
     fn rewind(&mut self, position: usize) -> usize {

@@ -46,6 +46,24 @@ pub(super) fn generates_text(model: &LlamaModel) -> bool {
     }
 }
 
+/// llama.cpp's kernels are chosen when it is built, and one that the CPU lacks would end the process.
+pub fn check_cpu() -> Result<(), EngineError> {
+    #[cfg(target_arch = "aarch64")]
+    {
+        use std::arch::is_aarch64_feature_detected as has;
+        // SAFETY: They only return what the library was built with.
+        let (dot_product, matrices) = unsafe { (sys::ggml_cpu_has_dotprod(), sys::ggml_cpu_has_matmul_int8()) };
+        for (name, built, found) in [("dot-product", dot_product, has!("dotprod")), ("i8mm", matrices, has!("i8mm"))] {
+            if built != 0 && !found {
+                return Err(EngineError::Failed(format!(
+                    "this build's llama.cpp needs the {name} instructions, which this CPU lacks; use the candle engine"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
 impl<'a> Context<'a> {
     pub(super) fn new(
         model: &'a LlamaModel,
@@ -192,6 +210,14 @@ impl Engine for Context<'_> {
         self.chosen.clear();
         self.chosen.extend(chosen.iter().map(|token| all[*token as usize]));
         Ok(&self.chosen)
+    }
+
+    fn rewinds(&self) -> bool {
+        // SAFETY: The context and its model are alive, and these only read them.
+        unsafe {
+            let model = sys::llama_get_model(self.raw.as_ptr());
+            !sys::llama_model_is_recurrent(model) && !sys::llama_model_is_hybrid(model)
+        }
     }
 
     fn rewind(&mut self, position: usize) -> usize {

@@ -7,9 +7,10 @@ mod vocabulary;
 
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use agentlib_core::decode::{Engine, EngineError, EngineSettings, Model, Vocabulary};
+use agentlib_core::decode::{Engine, EngineError, EngineSettings, Interrupt, Model, Vocabulary};
 use agentlib_models::gguf::Gguf;
 use context::Context;
+pub use context::check_cpu;
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
@@ -29,11 +30,13 @@ pub(super) struct Llama {
     vocabulary: Arc<LlamaVocabulary>,
 }
 
-pub(super) fn load(gguf: &Gguf) -> Result<Llama, EngineError> {
+pub(super) fn load(gguf: &Gguf, interrupt: Arc<Interrupt>) -> Result<Llama, EngineError> {
+    check_cpu()?;
     let _setup = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
     let (path, architecture) = (gguf.path().display(), gguf.architecture());
     log::take_error();
-    let model = LlamaModel::load_from_file(&BACKEND, gguf.path(), &LlamaModelParams::default()).map_err(|error| {
+    let params = LlamaModelParams::default().with_progress_callback(move |_| !interrupt());
+    let model = LlamaModel::load_from_file(&BACKEND, gguf.path(), &params).map_err(|error| {
         let cause = log::take_error().unwrap_or_else(|| error.to_string());
         EngineError::Failed(format!(
             "{path}: llama.cpp cannot load this model of the architecture {architecture:?}: {cause}"

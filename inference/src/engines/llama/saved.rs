@@ -58,6 +58,10 @@ impl Engine for Saved<'_> {
         self.context.feed(tokens, logits, interrupt)
     }
 
+    fn rewinds(&self) -> bool {
+        self.context.rewinds()
+    }
+
     fn rewind(&mut self, position: usize) -> usize {
         self.context.rewind(position)
     }

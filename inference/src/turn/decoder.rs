@@ -3,15 +3,17 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use agentlib_core::decode::{Piece, Sampler, TextStream, Token, TokenKind, TurnParser, Vocabulary};
+use agentlib_core::decode::{Piece, TextStream, Token, TokenKind, TurnParser, Vocabulary};
 use agentlib_core::digest::digest;
 use agentlib_core::provider::{Draft, ModelError, ModelEvent, ModelRequest};
 use agentlib_core::run::Stop;
+use llguidance::toktrie::SimpleVob;
 
+use super::allowed::Allowed;
 use crate::grammar::{Constraint, Grammars, visible_piece};
 use crate::prompt::Prompt;
 
-pub(crate) struct Decoder<'a> {
+pub(super) struct Decoder<'a> {
     request: &'a ModelRequest,
     vocabulary: Arc<dyn Vocabulary>,
     room: usize,
@@ -24,7 +26,7 @@ pub(crate) struct Decoder<'a> {
     answer: TextStream,
     constraint: Option<Constraint>,
     /// Allows all but the tokens that end a turn, for `min_tokens`.
-    unending: Vec<u32>,
+    unending: SimpleVob,
     events: Vec<ModelEvent>,
     calls: Vec<ModelEvent>,
     stop: Option<Stop>,
@@ -32,7 +34,7 @@ pub(crate) struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     /// A decoder for at most `room` tokens, which has caught up with the request's draft if it can.
-    pub(crate) fn start(
+    pub(super) fn start(
         request: &'a ModelRequest,
         prompt: &Prompt,
         room: usize,
@@ -59,11 +61,11 @@ impl<'a> Decoder<'a> {
         grammars: &mut Grammars,
     ) -> Result<Self, ModelError> {
         let vocabulary = grammars.vocabulary().clone();
-        let mut unending = Vec::new();
+        let mut unending = SimpleVob::new();
         if request.sampling.min_tokens > 0 {
-            unending.resize(vocabulary.size().div_ceil(32), u32::MAX);
+            unending = SimpleVob::alloc_ones(vocabulary.size());
             let ends = (0..vocabulary.size()).filter(|token| vocabulary.kind(*token as Token) == TokenKind::End);
-            ends.for_each(|token| unending[token / 32] &= !(1 << (token % 32)));
+            ends.for_each(|token| unending.set(token, false));
         }
         let constraint = grammars.turn(request)?;
         let stops = request.sampling.stop.iter().cloned();
@@ -108,27 +110,63 @@ impl<'a> Decoder<'a> {
         Some(())
     }
 
-    pub(crate) fn tokens(&self) -> &[Token] {
+    pub(super) fn tokens(&self) -> &[Token] {
         &self.tokens
     }
 
-    pub(crate) fn stop(&self) -> Option<Stop> {
+    pub(super) fn stop(&self) -> Option<Stop> {
         self.stop
     }
 
-    pub(crate) fn take_events(&mut self) -> Vec<ModelEvent> {
+    pub(super) fn take_events(&mut self) -> Vec<ModelEvent> {
         take(&mut self.events)
     }
 
-    pub(crate) fn pick(&mut self, sampler: &mut Sampler, logits: &[f32]) -> Result<Token, ModelError> {
-        let allowed = self.constraint.as_mut().map(Constraint::mask).transpose()?;
-        let too_early = self.tokens.len() < self.request.sampling.min_tokens as usize;
-        let mask = allowed.as_ref().map(|allowed| allowed.as_slice()).or(too_early.then_some(&self.unending[..]));
-        let token = sampler.sample(logits, mask, &self.tokens);
-        token.ok_or_else(|| ModelError::Failed("the model produced no usable token; its file may be damaged".into()))
+    /// How many more tokens it takes.
+    pub(super) fn room(&self) -> usize {
+        self.room - self.tokens.len()
     }
 
-    pub(crate) fn accept(&mut self, token: Token, grammars: &mut Grammars) -> Result<(), ModelError> {
+    pub(super) fn is_constrained(&self) -> bool {
+        self.constraint.is_some()
+    }
+
+    /// How many of `tokens` the grammar, if there is one, would take next.
+    pub(super) fn admits(&mut self, tokens: &[Token]) -> usize {
+        self.constraint
+            .as_mut()
+            .filter(|_| !tokens.is_empty())
+            .map_or(tokens.len(), |constraint| constraint.admits(tokens))
+    }
+
+    pub(super) fn allowed(&mut self) -> Result<Allowed, ModelError> {
+        Ok(match &mut self.constraint {
+            Some(constraint) => Allowed::of(constraint.mask()?),
+            None if self.tokens.len() < self.request.sampling.min_tokens as usize => {
+                Allowed::Many(self.unending.clone())
+            }
+            None => Allowed::All,
+        })
+    }
+
+    /// Accepts the tokens that the grammar leaves no choice about, and returns how many there were.
+    pub(super) fn accept_forced(&mut self, grammars: &mut Grammars) -> Result<usize, ModelError> {
+        let before = self.tokens.len();
+        while let Some(constraint) = self.constraint.as_mut().filter(|_| self.stop.is_none()) {
+            let forced = constraint.forced();
+            if forced.is_empty() {
+                break;
+            }
+            for token in forced {
+                if self.stop.is_none() {
+                    self.accept(token, grammars)?;
+                }
+            }
+        }
+        Ok(self.tokens.len() - before)
+    }
+
+    pub(super) fn accept(&mut self, token: Token, grammars: &mut Grammars) -> Result<(), ModelError> {
         self.tokens.push(token);
         self.events.push(ModelEvent::Progress(format!(" {token}")));
         if self.vocabulary.kind(token) == TokenKind::End {
@@ -168,7 +206,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The last of the turn's events. Calls come only now, so that a draft never holds one.
-    pub(crate) fn finish(mut self) -> Vec<ModelEvent> {
+    pub(super) fn finish(mut self) -> Vec<ModelEvent> {
         self.flush();
         [self.events, self.calls].concat()
     }

@@ -1,0 +1,142 @@
+//! From a request to its parsed call. Both sides have the same prompt, grammar and warm prefix.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use agentlib::provider::ModelRequest;
+use agentlib::store::Store;
+use agentlib::{BoxError, EngineKind, Message, RunConfig, RunEvent, Runner, SqliteStore};
+use agentlib_core::decode::{Piece, TurnParser};
+use agentlib_inference::Shortcuts;
+use agentlib_inference::grammar::Grammars;
+use agentlib_inference::prompt::Prompter;
+use agentlib_models::gguf::Gguf;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::args::{Rounds, Shortcut, Target, TurnOptions};
+use crate::baseline::Baseline;
+use crate::cases::{Call, Cases, INSTRUCTIONS};
+use crate::support::{BASELINE, CONTEXT, median, median_ratio, milliseconds, peak_mib, word_for};
+
+const MAX_TOKENS: usize = 256;
+/// Computes the prefix and compiles the grammar, untimed.
+const WARM_UP: &str = "Are you ready to help me?";
+
+/// One process's way through the cases.
+#[derive(Serialize, Deserialize)]
+struct Side {
+    ms: Vec<f64>,
+    right: Vec<bool>,
+    passes: usize,
+    peak_mib: Option<f64>,
+}
+
+pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -> Result<Value, BoxError> {
+    let cases = Cases::read(options.cases.as_deref())?.cases;
+    let mut words: Vec<OsString> = vec!["turn-side".into()];
+    words.extend(options.cases.iter().flat_map(|path| ["--cases".into(), path.into()]));
+    words.extend(options.without.iter().map(|shortcut| format!("--without={}", word_for(*shortcut)).into()));
+    let engines = [&target.engine, BASELINE];
+    let sides: Vec<Vec<Side>> = rounds.alternate(2, |side| target.with_engine(engines[side]).in_new_process(&words))?;
+
+    let count = cases.len() as f64;
+    let means = |side: usize| sides[side].iter().map(|round| round.ms.iter().sum::<f64>() / count);
+    let right = |side: usize| sides[side].iter().map(|round| round.right.iter().filter(|right| **right).count()).min();
+    let requests = cases.iter().enumerate().map(|(index, case)| {
+        let [ours, baseline] = [0, 1].map(|side| median(sides[side].iter().map(|round| round.ms[index])));
+        json!({"ours_ms": ours, "baseline_ms": baseline, "right": sides[0][0].right[index], "prompt": case.prompt})
+    });
+    Ok(json!({
+        "requests": requests.collect::<Vec<_>>(),
+        "ours_ms": median(means(0)),
+        "baseline_ms": median(means(1)),
+        "speedup": median_ratio(means(1), means(0)),
+        "ours_right": right(0),
+        "baseline_right": right(1),
+        "cases": cases.len(),
+        "ours_passes": sides[0][0].passes as f64 / count,
+        "baseline_passes": sides[1][0].passes as f64 / count,
+        "peak_mib": sides[0][0].peak_mib,
+    }))
+}
+
+pub(crate) async fn one_side(target: &Target, options: &TurnOptions) -> Result<Value, BoxError> {
+    let cases = Cases::read(options.cases.as_deref())?;
+    if target.engine == BASELINE {
+        baseline(target, &cases).await
+    } else {
+        ours(target, &cases, &options.without).await
+    }
+}
+
+/// `answer` gives the time, the call and the passes of the engine.
+async fn each_case(
+    cases: &Cases,
+    mut answer: impl AsyncFnMut(&str) -> Result<(Duration, Option<Call>, usize), BoxError>,
+) -> Result<Value, BoxError> {
+    answer(WARM_UP).await?;
+    let mut side = Side { ms: Vec::new(), right: Vec::new(), passes: 0, peak_mib: None };
+    for case in &cases.cases {
+        let (time, call, passes) = answer(&case.prompt).await?;
+        side.ms.push(milliseconds(time));
+        side.right.push(case.is_met_by(call.as_ref()));
+        side.passes += passes;
+    }
+    Ok(json!(Side { peak_mib: peak_mib(), ..side }))
+}
+
+/// A new run for each request, with its journal and its cache file.
+async fn ours(target: &Target, cases: &Cases, without: &[Shortcut]) -> Result<Value, BoxError> {
+    let [forced, chosen, speculation] =
+        [Shortcut::Forced, Shortcut::Chosen, Shortcut::Speculation].map(|each| !without.contains(&each));
+    let (model, folder) =
+        (Arc::new(target.open()?.shortcuts(Shortcuts { forced, chosen, speculation })), tempfile::tempdir()?);
+    let store = SqliteStore::open(folder.path())?;
+    let config =
+        RunConfig::new(cases.agent(), model.clone()).store(store.clone()).max_turns(1).max_tokens(MAX_TOKENS as u32);
+    each_case(cases, async |prompt| {
+        let (runner, mut called) = (Runner::start(config.clone()).await?, None);
+        let start = Instant::now();
+        let mut events = runner.send(prompt).await?;
+        while let Some(event) = events.next().await {
+            match event {
+                RunEvent::ToolCalled(call) => {
+                    called = Some((start.elapsed(), Call { name: call.name, arguments: call.arguments }));
+                }
+                RunEvent::Failed { error, .. } => return Err(error.into()),
+                _ => {}
+            }
+        }
+        let (time, call) = called.map_or((start.elapsed(), None), |(time, call)| (time, Some(call)));
+        let id = runner.id().to_owned();
+        runner.close().await?;
+        store.delete(&id)?;
+        Ok((time, call, model.take_tally().passes))
+    })
+    .await
+}
+
+async fn baseline(target: &Target, cases: &Cases) -> Result<Value, BoxError> {
+    let (backend, model) = Baseline::load(&target.model)?;
+    let (mut baseline, gguf) = (Baseline::new(&backend, &model, target.threads)?, Arc::new(Gguf::open(&target.model)?));
+    let vocabulary = EngineKind::Auto.load(&gguf)?.vocabulary();
+    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?;
+    let (mut grammars, mut request) = (Grammars::new(vocabulary.clone(), prompter.dialect()), ModelRequest::default());
+    (request.instructions, request.tools, request.must_call) = (INSTRUCTIONS.into(), cases.specs().into(), true);
+    each_case(cases, async |prompt| {
+        let start = Instant::now();
+        request.messages = Arc::new(vec![Message::user(prompt)]);
+        let constraint = grammars.turn(&request)?.ok_or("there is no grammar")?;
+        let tokens = baseline.constrained(&prompter.prompt(&request, CONTEXT)?.tokens, constraint, MAX_TOKENS)?;
+        let (mut bytes, mut pieces) = (Vec::new(), Vec::new());
+        tokens.iter().for_each(|token| vocabulary.piece(*token, &mut bytes));
+        TurnParser::new(true, false).push(&String::from_utf8_lossy(&bytes), &mut pieces);
+        let call = pieces.into_iter().find_map(|piece| {
+            if let Piece::Call(name, arguments) = piece { Some(Call { name, arguments }) } else { None }
+        });
+        Ok((start.elapsed(), call, tokens.len()))
+    })
+    .await
+}

@@ -1,0 +1,132 @@
+//! Which engine and how many threads are fastest for one model on this device.
+
+mod readings;
+mod timings;
+mod trial;
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use agentlib_core::decode::{EngineError, EngineSettings, Interrupt, Model};
+use agentlib_core::digest::digest;
+use agentlib_models::gguf::Gguf;
+pub use readings::Reading;
+pub(crate) use readings::{BATCHES, Readings};
+pub(crate) use timings::Timings;
+use trial::Trial;
+
+use crate::device::{self, Cores};
+use crate::footprint::Footprint;
+use crate::{EngineKind, Plan};
+
+/// A model's readings, and the folder that keeps them, if there is one.
+pub(crate) struct Calibration {
+    gguf: Arc<Gguf>,
+    folder: Option<PathBuf>,
+    /// Read at first use.
+    readings: Mutex<Option<Readings>>,
+}
+
+impl Calibration {
+    pub(crate) fn new(gguf: Arc<Gguf>, folder: Option<PathBuf>) -> Self {
+        Self { gguf, folder, readings: Mutex::default() }
+    }
+
+    pub(crate) fn get(&self) -> Readings {
+        self.loaded().clone().unwrap_or_default()
+    }
+
+    pub(crate) fn forget(&self) {
+        self.change(|readings| readings.0.clear());
+    }
+
+    /// Whether there is more to measure of `engines`, and a place to keep it.
+    pub(crate) fn is_due(&self, engines: &[EngineKind]) -> bool {
+        self.folder.is_some() && self.get().next(engines, &Cores::get().thread_counts()).is_some()
+    }
+
+    /// Those of the engines that can be tried in `memory` bytes.
+    pub(crate) fn affordable(&self, engine: EngineKind, memory: u64) -> Vec<EngineKind> {
+        let fits = |engine: &EngineKind| Footprint::of(&self.gguf, *engine, trial::CONTEXT).held <= memory;
+        engine.candidates(&self.gguf).into_iter().filter(fits).collect()
+    }
+
+    /// Measures what is missing. Each reading is kept at once, so a stop loses only the current one.
+    pub(crate) fn measure(&self, engines: &[EngineKind], stop: &Arc<Interrupt>) {
+        for engine in engines {
+            let next = || self.get().next(&[*engine], &Cores::get().thread_counts());
+            let Some(model) = next().map(|_| engine.load_unless(&self.gguf, stop)) else { continue };
+            while let Some((engine, threads)) = next() {
+                let mut reading = Reading::failed(engine, threads);
+                if model.as_ref().is_ok_and(|model| self.try_out(&**model, &mut reading, stop).is_err()) {
+                    reading = Reading::failed(engine, threads);
+                }
+                if stop() {
+                    return;
+                }
+                self.change(|readings| readings.0.push(reading));
+            }
+        }
+    }
+
+    /// On a new thread, because the engines' own threads keep the cores of the one that started them.
+    fn try_out(&self, model: &dyn Model, reading: &mut Reading, stop: &Arc<Interrupt>) -> Result<(), EngineError> {
+        let run = || {
+            Cores::get().confine(reading.threads);
+            let mut engine = model.open(&EngineSettings { context: trial::CONTEXT, threads: reading.threads })?;
+            let start = Instant::now();
+            Trial { engine: &mut *engine, clock: Arc::new(move || start.elapsed()), stop: stop.clone() }
+                .measure(reading, &self.get())
+        };
+        let outcome =
+            std::thread::scope(|scope| std::thread::Builder::new().spawn_scoped(scope, run).ok()?.join().ok());
+        outcome.unwrap_or(Err(EngineError::Interrupted))
+    }
+
+    /// Updates the plan's reading, if it has one, from real turns.
+    pub(crate) fn learn(&self, plan: &Plan, timings: &mut Timings, batch_costs: [f32; BATCHES.len()]) {
+        if timings.is_empty() || self.get().of(plan.engine, plan.threads).is_none() {
+            return;
+        }
+        self.change(|readings| {
+            for reading in
+                readings.0.iter_mut().filter(|each| (each.engine, each.threads) == (plan.engine, plan.threads))
+            {
+                timings.drain_into(reading);
+                reading.batch_costs = reading.batch_costs.and(Some(batch_costs));
+            }
+        });
+    }
+
+    /// A file that cannot be written, or read, only costs another calibration.
+    fn change(&self, change: impl FnOnce(&mut Readings)) {
+        let mut readings = self.loaded();
+        let readings = readings.get_or_insert_default();
+        change(readings);
+        let Some((folder, path)) = self.folder.as_ref().zip(self.path()) else { return };
+        let part = path.with_extension("part");
+        let written = fs::create_dir_all(folder).and_then(|()| fs::write(&part, serde_json::to_vec(readings)?));
+        written.and_then(|()| fs::rename(part, path)).ok();
+    }
+
+    fn loaded(&self) -> MutexGuard<'_, Option<Readings>> {
+        let read = || {
+            let mut readings: Readings = serde_json::from_slice(&fs::read(self.path()?).ok()?).ok()?;
+            let counts = Cores::get().thread_counts();
+            readings.0.retain(|reading| counts.contains(&reading.threads));
+            Some(readings)
+        };
+        let mut readings = self.readings.lock().unwrap_or_else(PoisonError::into_inner);
+        readings.get_or_insert_with(|| read().unwrap_or_default());
+        readings
+    }
+
+    /// Another model, device or version of agentlib has another file.
+    fn path(&self) -> Option<PathBuf> {
+        let (folder, version) = (self.folder.as_ref()?, env!("CARGO_PKG_VERSION"));
+        let key = format!("{} {version} {:?} {:?}", self.gguf.fingerprint(), Cores::get(), device::cpu_features());
+        Some(folder.join(digest(key) + ".json"))
+    }
+}

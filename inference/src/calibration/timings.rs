@@ -1,0 +1,64 @@
+//! The speeds of real turns, in the terms of a trial.
+
+use std::time::Duration;
+
+use agentlib_core::decode::Logits;
+use agentlib_models::gguf::Gguf;
+
+use super::Reading;
+use crate::footprint::{bytes_per_step, cache_bytes_per_token};
+
+/// So many tokens move a reading halfway to their speed.
+const HALFWAY_STEPS: f32 = 500.0;
+const HALFWAY_PREFILL: f32 = 2000.0;
+/// Shorter batches, and deeper ones, are slower than a trial's for reasons of their own.
+const LEAST_PREFILL: usize = 32;
+const DEEPEST_PREFILL: usize = 1024;
+
+pub(crate) struct Timings {
+    /// What a cached token adds to the bytes that a step reads, as a share of the weights.
+    share_per_token: f32,
+    steps: Total,
+    prefill: Total,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Total {
+    tokens: f32,
+    seconds: f32,
+}
+
+impl Timings {
+    pub(crate) fn new(gguf: &Gguf) -> Self {
+        let share_per_token = cache_bytes_per_token(gguf) as f32 / bytes_per_step(gguf).max(1) as f32;
+        Self { share_per_token, steps: Total::default(), prefill: Total::default() }
+    }
+
+    /// Takes the time of `count` tokens after `depth` cached ones.
+    pub(crate) fn add(&mut self, depth: usize, count: usize, logits: Logits<'_>, time: Duration) {
+        let total = match count {
+            1 if logits == Logits::Tail(1) => &mut self.steps,
+            LEAST_PREFILL.. if depth + count <= DEEPEST_PREFILL => &mut self.prefill,
+            _ => return,
+        };
+        total.tokens += count as f32;
+        total.seconds += time.as_secs_f32() / (1.0 + self.share_per_token * (depth + count / 2) as f32);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.steps.tokens + self.prefill.tokens == 0.0
+    }
+
+    /// Moves the reading towards what has been seen, which is then forgotten.
+    pub(super) fn drain_into(&mut self, reading: &mut Reading) {
+        let blend = |rate: &mut f32, Total { tokens, seconds }: Total, halfway: f32| {
+            if seconds > 0.0 {
+                *rate += (tokens / seconds - *rate) * tokens / (tokens + halfway);
+            }
+        };
+        blend(&mut reading.decode_tps, std::mem::take(&mut self.steps), HALFWAY_STEPS);
+        if let Some(rate) = &mut reading.prefill_tps {
+            blend(rate, std::mem::take(&mut self.prefill), HALFWAY_PREFILL);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Token masks that keep calls and structured answers within their schemas.
+
+mod rules;
+mod tokens;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use agentlib_core::decode::{Token, Vocabulary};
+use agentlib_core::provider::{ModelError, ModelRequest};
+use agentlib_core::tool::ToolSpec;
+use llguidance::api::TopLevelGrammar;
+use llguidance::toktrie::SimpleVob;
+use llguidance::{Matcher, ParserFactory};
+pub(crate) use tokens::visible_piece;
+
+use crate::prompt::Dialect;
+
+/// Enough for a few agents that take turns at one model.
+const KEPT: usize = 8;
+/// Uses of a grammar share its lexer's states, and so its limit on them. Short uses leave few.
+const TOKENS_FOR_ONE_LEXER: usize = 2048;
+
+/// Compiles grammars for one model, and keeps the last of them.
+pub struct Grammars {
+    vocabulary: Arc<dyn Vocabulary>,
+    dialect: Dialect,
+    /// Holds the token trie, which is slow to build and which plain chat never needs.
+    factory: Arc<OnceLock<Result<ParserFactory, String>>>,
+    preparing: bool,
+    /// By source, the most recently used last.
+    compiled: Vec<(String, Constraint)>,
+}
+
+impl Grammars {
+    /// Does no work yet.
+    pub fn new(vocabulary: Arc<dyn Vocabulary>, dialect: Dialect) -> Self {
+        Self { vocabulary, dialect, factory: Arc::default(), preparing: false, compiled: Vec::new() }
+    }
+
+    pub(crate) fn vocabulary(&self) -> &Arc<dyn Vocabulary> {
+        &self.vocabulary
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// Starts to build the token trie on a thread of its own, if the request may need it.
+    pub(crate) fn prepare(&mut self, request: &ModelRequest) {
+        if !self.preparing && (request.output_schema.is_some() || !request.tools.is_empty()) {
+            self.preparing = true;
+            let (factory, vocabulary) = (self.factory.clone(), self.vocabulary.clone());
+            let build = move || _ = factory.get_or_init(|| tokens::new_factory(&vocabulary));
+            // Without the thread, the first grammar builds it.
+            std::thread::Builder::new().name("agentlib-trie".into()).spawn(build).ok();
+        }
+    }
+
+    /// The rest of a call, after its opening tag.
+    pub(crate) fn call(&mut self, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
+        self.compile_with_calls(rules::REST_OF_CALL.into(), tools)
+    }
+
+    /// The whole turn, if the request leaves no room for free text.
+    pub fn turn(&mut self, request: &ModelRequest) -> Result<Option<Constraint>, ModelError> {
+        rules::whole_turn(request).map(|start| self.compile_with_calls(start, &request.tools)).transpose()
+    }
+
+    fn compile_with_calls(&mut self, start: String, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
+        let source =
+            if tools.is_empty() { start } else { format!("{start}\n{}", rules::call_rules(tools, self.dialect)) };
+        self.compile(source).map_err(|error| {
+            let fails = |tool: &&ToolSpec| self.compile(format!("start: {}", rules::json_rule(&tool.schema))).is_err();
+            let name = tools.iter().find(fails).map_or("the output", |tool| &tool.name);
+            ModelError::Unsupported(format!("the schema of {name} cannot be made into a grammar: {error}"))
+        })
+    }
+
+    fn compile(&mut self, source: String) -> Result<Constraint, String> {
+        self.compiled.retain(|(_, constraint)| !constraint.is_worn());
+        let entry = match self.compiled.iter().position(|(known, _)| *known == source) {
+            Some(index) => self.compiled.remove(index),
+            None => {
+                let factory = self.factory.get_or_init(|| tokens::new_factory(&self.vocabulary)).as_ref()?;
+                let parser = factory.create_parser(TopLevelGrammar::from_lark(source.clone())).map_err(first_line)?;
+                (source, Constraint { matcher: Matcher::new(Ok(parser)), wear: Arc::default() })
+            }
+        };
+        let constraint = entry.1.clone();
+        self.compiled.push(entry);
+        self.compiled.drain(..self.compiled.len().saturating_sub(KEPT));
+        Ok(constraint)
+    }
+}
+
+/// A grammar, and how far the turn has got in it.
+#[derive(Clone)]
+pub struct Constraint {
+    matcher: Matcher,
+    /// The tokens that all clones have taken. A failure counts as too many.
+    wear: Arc<AtomicUsize>,
+}
+
+impl Constraint {
+    /// The tokens that may come next.
+    pub fn mask(&mut self) -> Result<SimpleVob, ModelError> {
+        self.matcher.compute_mask_or_eos().map_err(|error| self.failed(error))
+    }
+
+    /// Moves on by one token.
+    pub fn consume(&mut self, token: Token) -> Result<(), ModelError> {
+        self.wear.fetch_add(1, Relaxed);
+        self.matcher.consume_token(token).map_err(|error| self.failed(error))
+    }
+
+    /// Whether nothing may follow.
+    pub fn is_satisfied(&self) -> bool {
+        self.matcher.is_stopped() && !self.matcher.is_error()
+    }
+
+    /// The tokens that must come next.
+    pub(crate) fn forced(&mut self) -> Vec<Token> {
+        self.matcher.compute_ff_tokens()
+    }
+
+    /// How many of `tokens` could come next.
+    pub(crate) fn admits(&mut self, tokens: &[Token]) -> usize {
+        self.matcher.validate_tokens(tokens).unwrap_or(0)
+    }
+
+    /// Takes `text` if all of it fits, and else none of it.
+    pub(crate) fn try_consume_text(&mut self, text: &str) -> bool {
+        let Ok(tokens) = self.matcher.tok_env().map(|env| env.tok_trie().greedy_tokenize(text.as_bytes())) else {
+            return false;
+        };
+        tokens.is_empty() || self.admits(&tokens) == tokens.len() && self.matcher.consume_tokens(&tokens).is_ok()
+    }
+
+    fn is_worn(&self) -> bool {
+        self.wear.load(Relaxed) >= TOKENS_FOR_ONE_LEXER
+    }
+
+    fn failed(&self, error: impl ToString) -> ModelError {
+        self.wear.fetch_add(TOKENS_FOR_ONE_LEXER, Relaxed);
+        ModelError::Failed(format!("the grammar failed: {}", first_line(error)))
+    }
+}
+
+fn first_line(error: impl ToString) -> String {
+    error.to_string().lines().next().unwrap_or_default().into()
+}

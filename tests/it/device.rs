@@ -1,0 +1,126 @@
+//! Calibration and memory, on the real engines. `inference/src/calibration` simulates other devices.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use agentlib::provider::ModelError;
+use agentlib::*;
+use agentlib_models::synthetic::{Mix, Synthetic};
+
+use crate::support::models::{ENGINES, STARTER, Tiny, starter};
+use crate::support::program::Program;
+use crate::support::*;
+
+fn only_file(folder: &Path) -> std::path::PathBuf {
+    let files: Vec<_> = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
+    assert_eq!(files.len(), 1);
+    files[0].clone()
+}
+
+#[tokio::test]
+async fn auto_follows_the_stored_calibration_and_real_turns_update_it() {
+    let (tiny, folder) = (Tiny::new(), tempfile::tempdir().unwrap());
+    let path = tiny.convert(models::Quant::Q8_0).await;
+    let open = || LocalModel::open(&path).unwrap().calibration_dir(folder.path());
+    assert!(matches!(open().plan().unwrap(), Plan { engine: EngineKind::Candle, calibrated: false, .. }));
+    open().calibrate(false).await.unwrap();
+    let (readings, file) = (open().readings(), only_file(folder.path()));
+    assert!(ENGINES.iter().all(|engine| readings.iter().any(|each| each.engine == *engine && each.decode_tps > 0.0)));
+    open().calibrate(false).await.unwrap();
+    assert_eq!(open().readings(), readings);
+
+    let reading =
+        |engine: &str, speed: f32| json!({"engine": engine, "threads": 1, "decode_tps": speed, "prefill_tps": speed});
+    let usual = agentlib_inference::device::Cores::get().usual_threads();
+    let mut slow = reading("candle", 0.1);
+    slow["threads"] = usual.into();
+    fs::write(&file, json!([slow, reading("llama", 0.5)]).to_string()).unwrap();
+    assert!(matches!(open().plan().unwrap(), Plan { engine: EngineKind::Llama, threads: 1, calibrated: true, .. }));
+    let runner = Runner::start(RunConfig::new(agent([]), open().speculation(false)).max_tokens(30)).await.unwrap();
+    runner.ask("Hello").await.unwrap();
+    runner.close().await.unwrap();
+    assert!(matches!(open().readings()[..], [slow, used, ..] if slow.decode_tps == 0.1 && used.decode_tps > 0.5));
+
+    fs::write(&file, "[{").unwrap();
+    assert!(!open().plan().unwrap().calibrated);
+}
+
+#[tokio::test]
+async fn calibration_waits_for_the_first_answer_and_never_runs_while_suspended() {
+    let (tiny, folder) = (Tiny::new(), tempfile::tempdir().unwrap());
+    let model = Arc::new(tiny.model().await.calibration_dir(folder.path()));
+    let runner = Runner::start(RunConfig::new(agent([]), model.clone()).max_tokens(3)).await.unwrap();
+    runner.prewarm().await.unwrap();
+    tokio::time::sleep(SECOND * 3).await;
+    runner.ask("Hello").await.unwrap();
+    runner.suspend(SECOND * 30).await.unwrap();
+    tokio::time::sleep(SECOND * 3).await;
+    assert_eq!(model.readings(), []);
+
+    runner.wake().await.unwrap();
+    runner.ask("Hello").await.unwrap();
+    let calibrated = async {
+        while model.readings().is_empty() {
+            tokio::time::sleep(SECOND / 10).await;
+        }
+    };
+    tokio::time::timeout(SECOND * 60, calibrated).await.unwrap();
+    assert!(!runner.ask("Hello").await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn over_its_budget_a_model_takes_another_engine_or_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || starter().calibration_dir(folder.path());
+    let [lean, heavy] = ENGINES.map(|engine| open().engine(engine).plan().unwrap().held_bytes);
+    open().memory_budget(0).calibrate(true).await.unwrap();
+    let reading =
+        |engine: &str, speed: f32| json!({"engine": engine, "threads": 1, "decode_tps": speed, "prefill_tps": speed});
+    fs::write(only_file(folder.path()), json!([reading("candle", 10.0), reading("llama", 50.0)]).to_string()).unwrap();
+    assert_eq!(
+        [heavy, lean].map(|budget| open().memory_budget(budget).plan().unwrap().engine),
+        [EngineKind::Llama, EngineKind::Candle]
+    );
+
+    assert!(matches!(open().memory_budget(lean - 1).load().await, Err(ModelError::OverBudget { .. })));
+    open().memory_budget(lean - 1).context(2048).load().await.unwrap();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_memory_estimate_is_within_15_percent_of_the_peak() {
+    let program = Program::new();
+    let wide = Synthetic { layers: 2, ..Synthetic::qwen3_600m() };
+    wide.write(Mix::Q4KM, &program.path("wide.gguf")).unwrap();
+    for (path, engine) in
+        [STARTER.clone(), program.path("wide.gguf")].iter().flat_map(|path| ENGINES.map(|engine| (path, engine)))
+    {
+        let estimate = LocalModel::open(path).unwrap().engine(engine).context(1024).plan().unwrap().peak_bytes;
+        // A chat stays alive after its answer. Digits are a token each, and the tools need the trie.
+        program.write("agent.toml", "tools = [\"clock.now\"]\n");
+        let flags = format!("run --json --agent agent.toml --context 1024 --max-tokens 8 --engine {engine} --model");
+        let mut chat = program.spawn(&flags, path.to_str().unwrap());
+        writeln!(chat.child.stdin.as_mut().unwrap(), "{}", "7".repeat(600)).unwrap();
+        chat.next("finished").unwrap();
+        let peak =
+            agentlib_inference::device::proc_bytes(&format!("/proc/{}/status", chat.child.id()), "VmHWM").unwrap();
+        drop(chat.child.stdin.take());
+        assert_eq!(chat.status(), Some(0));
+        println!("{path:?} {engine}: {} MiB for {}", estimate >> 20, peak >> 20);
+        assert!(estimate.abs_diff(peak) * 100 <= peak * 15, "{path:?} {engine}: {estimate} for {peak}");
+    }
+}
+
+#[tokio::test]
+async fn doctor_shows_the_device_the_calibration_and_the_choice() {
+    let (program, tiny) = (Program::new(), Tiny::new());
+    let path = tiny.convert(models::Quant::Q8_0).await;
+    let report = program.succeed("doctor --json --model", path.to_str().unwrap()).last_event();
+    assert_eq!((&report["engines"], &report["choice"]["calibrated"]), (&json!(["candle", "llama"]), &json!(true)));
+    assert!(report["calibration"][0]["batch_costs"][2].is_number() && report["kernels"].is_string(), "{report}");
+    let again = program.succeed("doctor --model", path.to_str().unwrap());
+    assert!(again.stderr.is_empty() && again.stdout.contains("Choice"), "{again:?}");
+    program.run("doctor --context 99999 --model", path.to_str().unwrap()).assert_refused(1, "from 2 to 2048 tokens");
+}
