@@ -85,11 +85,12 @@ pub(crate) async fn play(target: &Target, role: Role, folder: &Path) -> Result<V
     match role {
         Role::Victim => {
             let runner = Runner::start(config()?).await?;
-            report_after(TOKENS_BEFORE_THE_KILL, runner.send(prompt()?.text).await?).await?;
+            report_after(0, TOKENS_BEFORE_THE_KILL, runner.send(prompt()?.text).await?).await?;
         }
         Role::Heir => {
             let runner = Runner::reopen("bench", config()?).await?;
-            report_after(1, runner.events().await?).await?;
+            let replayed = runner.serialize_state()?.draft_mut().text.len();
+            report_after(replayed, 1, runner.events().await?).await?;
         }
         Role::Saver | Role::Restorer | Role::Prefiller => {
             let ((backend, model), tokens) = (Baseline::load(&target.model)?, prompt()?.tokens);
@@ -107,14 +108,13 @@ pub(crate) async fn play(target: &Target, role: Role, folder: &Path) -> Result<V
     Ok(Value::Null)
 }
 
-/// Counts only text that follows the routing, because the draft is replayed before it.
-async fn report_after(mut deltas: usize, mut events: Events) -> Result<(), BoxError> {
-    let mut routed = false;
+/// Counts the deltas that go beyond the first `replayed` bytes, which are the draft's.
+async fn report_after(mut replayed: usize, mut deltas: usize, mut events: Events) -> Result<(), BoxError> {
     while let Some(event) = events.next().await {
         match event {
-            RunEvent::Routed { .. } => routed = true,
-            RunEvent::TextDelta { .. } if routed && deltas > 0 => {
-                deltas -= 1;
+            RunEvent::TextDelta { text, .. } if text.len() <= replayed => replayed -= text.len(),
+            RunEvent::TextDelta { .. } if deltas > 0 => {
+                (replayed, deltas) = (0, deltas - 1);
                 if deltas == 0 {
                     report();
                 }
