@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use agentlib::models::Quant;
 use agentlib::provider::ModelError;
 use agentlib::*;
 use agentlib_models::synthetic::{Mix, Synthetic};
@@ -22,7 +23,7 @@ fn only_file(folder: &Path) -> std::path::PathBuf {
 #[tokio::test]
 async fn auto_follows_the_stored_calibration_and_real_turns_update_it() {
     let (tiny, folder) = (Tiny::new(), tempfile::tempdir().unwrap());
-    let path = tiny.convert(models::Quant::Q8_0).await;
+    let path = tiny.convert(Quant::Q8_0).await;
     let open = || LocalModel::open(&path).unwrap().calibration_dir(folder.path());
     assert!(matches!(open().plan().unwrap(), Plan { engine: EngineKind::Candle, calibrated: false, .. }));
     open().calibrate(false).await.unwrap();
@@ -116,7 +117,7 @@ fn the_memory_estimate_is_within_15_percent_of_the_peak() {
 #[tokio::test]
 async fn doctor_shows_the_device_the_calibration_and_the_choice() {
     let (program, tiny) = (Program::new(), Tiny::new());
-    let path = tiny.convert(models::Quant::Q8_0).await;
+    let path = tiny.convert(Quant::Q8_0).await;
     let report = program.succeed("doctor --json --model", path.to_str().unwrap()).last_event();
     assert_eq!((&report["engines"], &report["choice"]["calibrated"]), (&json!(["candle", "llama"]), &json!(true)));
     assert!(report["calibration"][0]["batch_costs"][2].is_number() && report["kernels"].is_string(), "{report}");

@@ -76,9 +76,13 @@ impl EngineKind {
     ) -> Result<Box<dyn Model>, EngineError> {
         match self {
             _ if interrupt() => Err(EngineError::Interrupted),
-            Self::Auto => self.candidates(gguf).into_iter().fold(Err(EngineError::Interrupted), |loaded, kind| {
-                loaded.or_else(|_| kind.load_unless(gguf, interrupt))
-            }),
+            Self::Auto => {
+                let mut loaded = Err(EngineError::Interrupted);
+                for kind in self.candidates(gguf) {
+                    loaded = loaded.or_else(|_| kind.load_unless(gguf, interrupt));
+                }
+                loaded
+            }
             #[cfg(feature = "llama")]
             Self::Llama => Ok(Box::new(llama::load(gguf, interrupt.clone())?)),
             #[cfg(feature = "tuned")]

@@ -233,8 +233,9 @@ impl<S: Simd, F: Format, M: Tiles<S>> Sink<S> for Keeping<S, F, M> {
         self.ahead.step();
         M::arrange(&mut quants);
         (*self.next).quants = quants;
-        for index in 0..if F::SECOND == Second::Nothing { 1 } else { 2 } {
-            (*self.next).scales[index] = scales[index];
+        (*self.next).scales[0] = scales[0];
+        if F::SECOND != Second::Nothing {
+            (*self.next).scales[1] = scales[1];
         }
         for index in 0..if F::SECOND == Second::Scale { 2 } else { 1 } {
             (*self.next).biases[index] = S::mul(scales[index], S::floats(-MAGIC));

@@ -34,6 +34,22 @@ impl Simd for Avx512 {
         ]
     }
 
+    /// A masked broadcast loads and places in one instruction. There are only seven masks, so rows
+    /// are placed within fours, and then the fours are.
+    #[inline(always)]
+    unsafe fn load_scales(first: *const u8, stride: usize) -> __m512 {
+        let mut all = _mm512_setzero_si512();
+        for four in 0..4 {
+            let row = |index: usize| first.add((4 * four + index) * stride);
+            let mut rows = _mm512_set1_epi32(row(0).cast::<i32>().read_unaligned());
+            for index in 1..4 {
+                rows = place(rows, 0x1111 << index, row(index));
+            }
+            all = if four == 0 { rows } else { _mm512_mask_blend_epi32(0xf << (4 * four), all, rows) };
+        }
+        Self::from_low_f16(all)
+    }
+
     #[inline(always)]
     unsafe fn dot<const R: usize, const T: usize>(
         sums: &mut [[__m512i; R]; T],
@@ -80,4 +96,16 @@ impl Simd for Avx512 {
         fn sum_lanes(a: __m512) -> f32 = _mm512_reduce_add_ps(a);
         fn max_lanes(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
     }
+}
+
+/// Loads four bytes into the lanes of `mask`. The intrinsic would be compiled to slower shuffles.
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn place(mut lanes: __m512i, mask: u16, from: *const u8) -> __m512i {
+    std::arch::asm!(
+        "vpbroadcastd {lanes}{{{mask}}}, dword ptr [{from}]",
+        lanes = inout(zmm_reg) lanes, mask = in(kreg) mask, from = in(reg) from,
+        options(pure, readonly, nostack, preserves_flags),
+    );
+    lanes
 }
