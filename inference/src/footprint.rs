@@ -6,10 +6,13 @@ use agentlib_models::gguf::{Gguf, TensorInfo, TensorType};
 
 use crate::engines::{EngineKind, is_tuned_for};
 
-/// The template, stacks and the engine's code.
-const FIXED_BYTES: u64 = 12 << 20;
+/// The template, the journal and stacks.
+const FIXED_BYTES: u64 = 10 << 20;
+/// The pages of the program that a turn touches.
+const CODE_BYTES: u64 = 21 << 20;
+const LLAMA_CODE_BYTES: u64 = 14 << 20;
 /// For each token of the vocabulary: the trie, masks, the sampler and the rows of a draft's logits.
-const BYTES_PER_TOKEN: u64 = 200;
+const BYTES_PER_TOKEN: u64 = 290;
 
 pub(crate) struct Footprint {
     pub(crate) held: u64,
@@ -28,12 +31,17 @@ impl Footprint {
         let activations = 4 * (4 * width + hidden.unwrap_or(4 * width));
         let (weights, cache) = (bytes(&|_| true), cache_bytes_per_token(gguf).saturating_mul(context as u64));
         let (own, mapped) = match engine {
-            EngineKind::Llama => (bytes(&is_repacked) + 250 * vocabulary + 512 * activations, weights),
+            EngineKind::Llama => {
+                (bytes(&is_repacked) + 350 * vocabulary + 512 * activations, weights + LLAMA_CODE_BYTES)
+            }
             EngineKind::Candle if is_tuned_for(gguf) => (60 * vocabulary + 128 * activations, bytes_per_step(gguf)),
             // It copies the weights, widens the embeddings, and its cache is of F32.
             _ => ((weights + 4 * vocabulary * width).saturating_add(cache), 0),
         };
-        Self { held: cache.saturating_add(own).saturating_add(FIXED_BYTES + BYTES_PER_TOKEN * vocabulary), mapped }
+        Self {
+            held: cache.saturating_add(own).saturating_add(FIXED_BYTES + BYTES_PER_TOKEN * vocabulary),
+            mapped: mapped + CODE_BYTES,
+        }
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Plan {
     pub calibrated: bool,
     /// What the system cannot simply drop: the KV cache, buffers and any copy of the weights.
     pub held_bytes: u64,
-    /// That and the mapped weights.
+    /// That, the mapped weights and the code.
     pub peak_bytes: u64,
 }
 

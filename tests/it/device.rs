@@ -103,7 +103,7 @@ fn the_memory_estimate_is_within_15_percent_of_the_peak() {
         program.write("agent.toml", "tools = [\"clock.now\"]\n");
         let flags = format!("run --json --agent agent.toml --context 1024 --max-tokens 8 --engine {engine} --model");
         let mut chat = program.spawn(&flags, path.to_str().unwrap());
-        writeln!(chat.child.stdin.as_mut().unwrap(), "{}", "7".repeat(600)).unwrap();
+        writeln!(chat.child.stdin.as_mut().unwrap(), "{}", "7".repeat(400)).unwrap();
         chat.next("finished").unwrap();
         let peak =
             agentlib_inference::device::proc_bytes(&format!("/proc/{}/status", chat.child.id()), "VmHWM").unwrap();
