@@ -17,6 +17,7 @@ pub(super) struct Network<'a> {
     /// The angle for each position, for each pair of a head's values.
     pub(super) frequencies: Vec<f32>,
     /// Whether those differ from plain RoPE's.
+    #[cfg_attr(not(feature = "candle"), expect(dead_code))]
     pub(super) scales_rope: bool,
 }
 
