@@ -7,7 +7,7 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::ahead::Ahead;
+use super::ahead::{Ahead, Paced};
 use super::formats::{Format, Second, Sink, Unpacked};
 use super::input::InputBlock;
 use super::simd::{MAGIC, Simd};
@@ -60,15 +60,15 @@ pub(super) trait Tiles<S: Simd> {
 #[inline(always)]
 pub(super) unsafe fn multiply_one<S: Simd, F: Format>(product: Product<'_>) {
     let Product { weights, width, blocks, output, ahead, .. } = product;
-    let (stride, steps) = (weights.len() / PANEL, width / 32 * (PANEL / S::LANES));
-    let mut ahead = Ahead::new(ahead, steps);
+    let (stride, mut far) = (weights.len() / PANEL, Paced::new(ahead));
     for row in (0..PANEL).step_by(S::LANES) {
-        let mut sink = Summing::<S, F> { input: blocks.as_ptr(), sum: S::floats(0.0), ahead, format: PhantomData };
+        let near = Paced::new(if row + S::LANES < PANEL { &weights[(row + S::LANES) * stride..] } else { ahead });
+        let mut sink = Summing::<S, F> { input: blocks.as_ptr(), sum: S::floats(0.0), far, near, format: PhantomData };
         for index in 0..width / 32 / F::BLOCKS {
             F::unpack::<S>(weights.as_ptr().add(row * stride + index * F::BYTES), stride, &mut sink);
         }
         S::store(output[0].as_mut_ptr().add(row), sink.sum);
-        ahead = sink.ahead;
+        far = sink.far;
     }
 }
 
@@ -205,14 +205,19 @@ unsafe fn add_half<S: Simd, F: Format, const R: usize, const T: usize, const HAL
 struct Summing<S: Simd, F> {
     input: *const InputBlock,
     sum: S::Floats,
-    ahead: Ahead,
+    /// The next panel.
+    far: Paced<false>,
+    /// The next group of rows.
+    near: Paced<true>,
     format: PhantomData<F>,
 }
 
 impl<S: Simd, F: Format> Sink<S> for Summing<S, F> {
     #[inline(always)]
     unsafe fn take(&mut self, Unpacked { quants, scales }: Unpacked<S>) {
-        self.ahead.step();
+        let bytes = S::LANES * F::BYTES / F::BLOCKS;
+        self.far.advance(bytes);
+        self.near.advance(bytes);
         let biases = [S::mul(scales[0], S::floats(-MAGIC)), S::mul(scales[1], S::floats(-MAGIC))];
         let mut sums = [[self.sum]];
         add_block::<S, F, 1, 1>(&mut sums, &Ready { quants, scales, biases }, self.input, 0);
