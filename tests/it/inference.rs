@@ -252,21 +252,22 @@ async fn uses_only_a_sound_cache(engine: EngineKind) {
     let snapshot = runner.snapshot("").await.unwrap();
     runner.close().await.unwrap();
 
+    // What follows the first sentence is a near tie, and llama.cpp rounds by the size of a batch.
     let follow_up = async |model: LocalModel| {
-        let runner = Runner::reopen("run", chat(model).store(store.clone()).max_tokens(8)).await.unwrap();
+        let runner = Runner::reopen("run", chat(model).store(store.clone()).max_tokens(7)).await.unwrap();
         let (text, usage) = exchange(&runner, "What is the capital of France?").await;
         runner.revert(snapshot.id).await.unwrap();
         runner.close().await.unwrap();
         (text, usage.cached_tokens > 0)
     };
     let (answer, cached) = follow_up(starter()).await;
-    assert!(cached);
+    assert!(cached && answer.ends_with("Paris."), "{engine}: {answer}");
     for damage in [|bytes: &mut Vec<u8>| bytes[40_000] ^= 1, |bytes: &mut Vec<u8>| bytes.truncate(40_000)] {
         let [path] = &caches()[..] else { panic!("{:?}", caches()) };
         let mut bytes = fs::read(path).unwrap();
         damage(&mut bytes);
         fs::write(path, bytes).unwrap();
-        assert_eq!(follow_up(starter()).await, (answer.clone(), false));
+        assert_eq!(follow_up(starter()).await, (answer.clone(), false), "{engine}");
     }
 
     // Another model ignores the starter's cache, and evicts it to stay within its limit.
