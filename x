@@ -28,6 +28,8 @@ build() {
 
 run_tests() {
     install_test_tools
+    install_test_peers "$root/tests/sdk/requirements.txt"
+    in_root "$AGENTLIB_TEST_PYTHON" -m ruff check --no-cache --quiet tests/sdk
     in_root cargo fmt --all --check
     in_root shellcheck --external-sources x .ci/run scripts/*.sh
     build
@@ -36,6 +38,7 @@ run_tests() {
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
     # What an app gets with no features, and the core with no operating system under it.
     in_root cargo clippy --release --locked --no-default-features -- -D warnings
+    in_root cargo clippy --release --locked --no-default-features --features cloud -- -D warnings
     in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
     in_root cargo test "${everything[@]}" "$@"
     (($#)) || "$root/scripts/check-cpus.sh" "$model"

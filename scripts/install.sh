@@ -59,6 +59,30 @@ install_test_tools() {
     fi
 }
 
+# What the cloud providers are tested against: the vendors' Python SDKs, and a real llama-server.
+install_test_peers() {
+    local cache=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib requirements=$1
+    if ! cmp -s "$requirements" "$cache/sdks/requirements.txt"; then
+        say "installing the vendors' SDKs in $cache/sdks"
+        python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv python3 python python
+        python3 -m venv --clear "$cache/sdks"
+        "$cache/sdks/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+        cp "$requirements" "$cache/sdks/requirements.txt"
+    fi
+    export AGENTLIB_TEST_PYTHON=$cache/sdks/bin/python
+
+    local server=$cache/llama-server/bin/llama-server
+    if [[ ! -x $server ]] && has micromamba; then
+        say "installing llama-server from conda-forge in $cache/llama-server"
+        micromamba create --yes --quiet --prefix "$cache/llama-server" --channel conda-forge 'llama.cpp=9222=cpu*'
+    fi
+    if [[ -x $server ]]; then
+        export AGENTLIB_TEST_LLAMA_SERVER=$server
+    else
+        say "there is no micromamba to install llama-server, so its test is skipped"
+    fi
+}
+
 arm=aarch64-unknown-linux-gnu
 
 # For builds with other flags than ./x's own, which would otherwise replace each other.

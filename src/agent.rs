@@ -113,6 +113,10 @@ impl Toolbox {
             let names: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
             return Err(format!("There is no tool named {name:?}. The tools are: {}.", names.join(", ")));
         };
+        // What could not be parsed comes as a string, which a schema without a type would let pass.
+        if arguments.is_string() && entry.spec.schema.as_json()["type"].is_null() {
+            return Err(format!("Invalid arguments for {name}: they are not a JSON object."));
+        }
         complaints(&entry.validator, arguments)
             .map_or(Ok(entry), |problem| Err(format!("Invalid arguments for {name}: {problem}.")))
     }

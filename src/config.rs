@@ -4,21 +4,24 @@ use std::time::Duration;
 use agentlib_core::BoxFuture;
 use agentlib_core::decode::Sampling;
 use agentlib_core::provider::ModelProvider;
-use agentlib_core::run::{Limits, RunState};
+use agentlib_core::route::{DeviceState, ModelRoute};
+use agentlib_core::run::{Limits, Message, RunState};
 use agentlib_core::vfs::Mount;
 
+use crate::providers::{Occasion, Providers};
 use crate::store::{MemoryStore, Store};
-use crate::{AgentSpec, BoxError, Hook, Hooks};
+use crate::{AgentSpec, BoxError, Error, Hook, Hooks};
 
 pub(crate) type Mounts = Vec<(String, Arc<dyn Mount>)>;
 type Save = dyn Fn(RunState) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
 
-/// All that a run needs and that is never stored: its agent, model, store, folders and hooks.
-/// Clones are cheap, and share them.
+/// All that a run needs and that is never stored: its agent, models, store, folders and hooks.
+/// Clones are cheap, and share them and what has been measured of the models.
 #[derive(Clone)]
 pub struct RunConfig {
     pub(crate) agent: AgentSpec,
-    pub(crate) provider: Arc<dyn ModelProvider>,
+    pub(crate) providers: Providers,
+    pub(crate) device: DeviceState,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) run_id: Option<String>,
     pub(crate) mounts: Mounts,
@@ -32,7 +35,6 @@ pub struct RunConfig {
     pub(crate) local_only: bool,
     pub(crate) take_over: bool,
     pub(crate) suspended: bool,
-    pub(crate) low_battery_percent: u8,
     #[cfg(feature = "push")]
     pub(crate) push: Option<crate::push::PushTrust>,
 }
@@ -42,7 +44,8 @@ impl RunConfig {
     pub fn new(agent: AgentSpec, provider: impl ModelProvider + 'static) -> Self {
         Self {
             agent,
-            provider: Arc::new(provider),
+            providers: Providers::new(Arc::new(provider)),
+            device: DeviceState::default(),
             store: Arc::new(MemoryStore::default()),
             run_id: None,
             mounts: Vec::new(),
@@ -56,10 +59,39 @@ impl RunConfig {
             local_only: false,
             take_over: false,
             suspended: false,
-            low_battery_percent: 20,
             #[cfg(feature = "push")]
             push: None,
         }
+    }
+
+    /// Lists another provider, after the others in order of preference.
+    #[must_use]
+    pub fn provider(mut self, provider: impl ModelProvider + 'static) -> Self {
+        self.providers.add(Arc::new(provider));
+        self
+    }
+
+    /// How each turn's provider is chosen. The default is [`ModelRoute::prefer_local`] if the first
+    /// one is on the device, and else [`ModelRoute::prefer_cloud`].
+    #[must_use]
+    pub fn route(mut self, route: ModelRoute) -> Self {
+        self.providers.route = Some(route);
+        self
+    }
+
+    /// The device's state as the run opens, so that the first turn of a resumed run heeds it too.
+    #[must_use]
+    pub fn device_state(self, device: DeviceState) -> Self {
+        Self { device, ..self }
+    }
+
+    /// The provider that a new run would take for `message`, and why.
+    #[doc(hidden)]
+    pub async fn preview_route(&self, message: Message) -> Result<(String, String), Error> {
+        let mut occasion = Occasion { local_only: self.local_only, device: self.device, ..Occasion::default() };
+        occasion.request.messages = Arc::new(vec![message]);
+        let choice = self.providers.choose(occasion).await.map_err(Error::NoProvider)?;
+        Ok((choice.provider.name().into(), choice.reason))
     }
 
     /// Keeps the journal in `store`. With a durable one, the app needs no saving code.
@@ -164,10 +196,12 @@ impl RunConfig {
         Self { suspended: true, ..self }
     }
 
-    /// `OnLowBattery` fires when the charge falls to this. The default is 20.
+    /// `OnLowBattery` fires when the charge falls to this, and the route spares the battery. The
+    /// default is 20.
     #[must_use]
-    pub fn low_battery_percent(self, percent: u8) -> Self {
-        Self { low_battery_percent: percent, ..self }
+    pub fn low_battery_percent(mut self, percent: u8) -> Self {
+        self.providers.low_battery_percent = percent;
+        self
     }
 
     /// Whose pushes to accept.

@@ -1,4 +1,5 @@
-use agentlib_core::run::{Refusal, StateError};
+use agentlib_core::route::Obstacle;
+use agentlib_core::run::{FailureKind, Refusal, StateError};
 use agentlib_core::vfs::VfsError;
 
 use crate::store::StoreError;
@@ -20,8 +21,17 @@ pub enum Error {
     #[error("the message was denied: {0}")]
     Denied(String),
     /// The request failed, as its `Failed` event said. The run takes further messages.
-    #[error("{0}")]
-    Failed(String),
+    #[error("{message}")]
+    #[non_exhaustive]
+    Failed {
+        /// What kind of failure it was.
+        kind: FailureKind,
+        /// The cause.
+        message: String,
+    },
+    /// The run is paused until one of its providers can serve.
+    #[error("no model can serve now: {}", .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; "))]
+    NoProvider(Vec<Obstacle>),
     /// The request waits for an answer or a deferred result.
     #[error("the run is paused until a question is answered or a result is supplied")]
     Paused,

@@ -8,6 +8,7 @@ mod folder;
 mod hooks;
 #[cfg(feature = "download")]
 mod local;
+mod providers;
 #[cfg(feature = "push")]
 pub mod push;
 mod runner;
@@ -17,9 +18,10 @@ pub mod testing;
 pub use agent::AgentSpec;
 pub use agentlib_core::decode::Sampling;
 pub use agentlib_core::provider::ModelProvider;
+pub use agentlib_core::route::{DeviceState, ModelRoute, Network, Thermal};
 pub use agentlib_core::run::{
-    CallId, Cursor, HookEvent, HookKind, HookOutcome, Message, Network, Part, Question, Refusal, Reversal, Role,
-    RunEvent, RunState, RunStatus, Snapshot, StateError, Stop, Thermal, ToolCall, ToolResult, Usage,
+    CallId, Cursor, FailureKind, HookEvent, HookKind, HookOutcome, Message, Part, Question, Refusal, Reversal, Role,
+    RunEvent, RunState, RunStatus, Snapshot, StateError, Stop, ToolCall, ToolResult, Usage,
 };
 #[cfg(feature = "schemars")]
 pub use agentlib_core::tool::typed_tool;
@@ -28,6 +30,9 @@ pub use agentlib_core::vfs::Vfs;
 pub use agentlib_core::{BoxFuture, BoxStream};
 #[cfg(feature = "local")]
 pub use agentlib_inference::{EngineKind, LocalModel, Plan, Reading};
+pub use agentlib_providers::PendingModel;
+#[cfg(feature = "cloud")]
+pub use agentlib_providers::{CloudModel, Credential};
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
@@ -35,7 +40,7 @@ pub use hooks::{Hook, HookContext, Hooks};
 pub use local::local_model;
 #[cfg(feature = "push")]
 pub use push::PushPayload;
-pub use runner::{DeviceState, Events, Runner, Suspension};
+pub use runner::{Events, Runner, Suspension};
 pub use serde_json::{Value, json};
 pub use store::MemoryStore;
 #[cfg(feature = "sqlite")]
@@ -44,23 +49,33 @@ pub use store::SqliteStore;
 /// Finding, fetching and converting model files.
 #[cfg(feature = "local")]
 pub mod models {
-    #[cfg(feature = "download")]
-    pub use agentlib_models::Hub;
     pub use agentlib_models::{
         CATALOGUE, CatalogueEntry, InstalledModel, ModelInfo, Models, ModelsError, Progress, Quant, STARTER_MODEL,
         Stage,
     };
+    #[cfg(feature = "download")]
+    pub use agentlib_models::{Hub, NetworkWatch};
 }
 
 /// What it takes to write a [`ModelProvider`].
 pub mod provider {
-    pub use agentlib_core::provider::{Capabilities, Draft, ModelError, ModelEvent, ModelRequest, ModelStream};
+    pub use agentlib_core::provider::{
+        Capabilities, Draft, Estimate, ModelError, ModelEvent, ModelRequest, ModelStream,
+    };
 }
+
+/// What a [`ModelRoute`] decides by.
+pub mod route {
+    pub use agentlib_core::route::{Needs, Obstacle, Offer, Situation};
+}
+
+#[doc(inline)]
+pub use agentlib_providers::platform;
 
 /// HTTP, behind one trait.
 pub mod transport {
     pub use agentlib_core::transport::{HttpRequest, HttpResponse, Transport, TransportError};
-    #[cfg(feature = "download")]
+    #[cfg(any(feature = "download", feature = "cloud"))]
     pub use agentlib_providers::HttpTransport;
 }
 
@@ -88,6 +103,7 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
-#[cfg(all(doctest, feature = "download"))]
+#[cfg(all(doctest, feature = "download", feature = "cloud"))]
 #[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
+#[doc = concat!(include_str!("../docs/providers.md"), include_str!("../docs/routing.md"))]
 struct CodeInTheManual;

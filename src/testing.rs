@@ -3,7 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use agentlib_core::provider::{Capabilities, ModelError, ModelEvent, ModelProvider, ModelRequest, ModelStream};
+use agentlib_core::BoxFuture;
+use agentlib_core::provider::{
+    Capabilities, Estimate, ModelError, ModelEvent, ModelProvider, ModelRequest, ModelStream,
+};
 use agentlib_core::run::{Role, Stop, Usage};
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
@@ -32,7 +35,9 @@ type Script = dyn Fn(&ModelRequest) -> ScriptedTurn + Send + Sync;
 /// ```
 #[derive(Clone)]
 pub struct ScriptedProvider {
+    name: String,
     script: Arc<Script>,
+    estimate: Estimate,
     capabilities: Capabilities,
     pace: Duration,
     requests: Option<Arc<Mutex<Vec<ModelRequest>>>>,
@@ -53,7 +58,26 @@ impl ScriptedProvider {
     pub fn from_fn(script: impl Fn(&ModelRequest) -> ScriptedTurn + Send + Sync + 'static) -> Self {
         let mut capabilities = Capabilities::default();
         (capabilities.on_device, capabilities.images, capabilities.continues_drafts) = (true, true, true);
-        Self { script: Arc::new(script), capabilities, pace: Duration::ZERO, requests: Some(Arc::default()) }
+        Self {
+            name: "scripted".into(),
+            estimate: Estimate::default(),
+            script: Arc::new(script),
+            capabilities,
+            pace: Duration::ZERO,
+            requests: Some(Arc::default()),
+        }
+    }
+
+    /// Its name, which is `scripted` by default.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// What it tells the route of each turn.
+    #[must_use]
+    pub fn with_estimate(self, estimate: Estimate) -> Self {
+        Self { estimate, ..self }
     }
 
     /// What it declares. By default it can do everything.
@@ -82,11 +106,15 @@ impl ScriptedProvider {
 
 impl ModelProvider for ScriptedProvider {
     fn name(&self) -> &str {
-        "scripted"
+        &self.name
     }
 
     fn capabilities(&self) -> Capabilities {
         self.capabilities
+    }
+
+    fn estimate<'a>(&'a self, _request: &'a ModelRequest) -> BoxFuture<'a, Estimate> {
+        Box::pin(async { self.estimate.clone() })
     }
 
     fn stream(&self, request: ModelRequest) -> ModelStream {
@@ -101,7 +129,7 @@ impl ModelProvider for ScriptedProvider {
             .chain(words)
             .chain(calls)
             .chain([ModelEvent::Usage(turn.usage)]);
-        let end = turn.error.map_or(Ok(ModelEvent::Done(Stop::EndTurn)), |error| Err(ModelError::Failed(error)));
+        let end = turn.error.map_or(Ok(ModelEvent::Done(Stop::EndTurn)), Err);
         let events: Vec<_> = events.map(Ok).chain([end]).collect();
         if let Some(requests) = &self.requests {
             lock(requests).push(request);
@@ -123,7 +151,7 @@ pub struct ScriptedTurn {
     text: String,
     calls: Vec<(String, Value)>,
     usage: Usage,
-    error: Option<String>,
+    error: Option<ModelError>,
 }
 
 impl ScriptedTurn {
@@ -152,7 +180,13 @@ impl ScriptedTurn {
     /// Fails after its text.
     #[must_use]
     pub fn and_error(self, message: impl Into<String>) -> Self {
-        Self { error: Some(message.into()), ..self }
+        self.and_fail_with(ModelError::Failed(message.into()))
+    }
+
+    /// Fails after its text, with an error of any kind.
+    #[must_use]
+    pub fn and_fail_with(self, error: ModelError) -> Self {
+        Self { error: Some(error), ..self }
     }
 
     /// Reports these token counts.

@@ -11,6 +11,7 @@ extern crate std;
 pub mod decode;
 pub mod digest;
 pub mod provider;
+pub mod route;
 pub mod run;
 pub mod tool;
 pub mod transport;

@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use crate::{BoxFuture, BoxStream};
 
@@ -12,6 +13,9 @@ use crate::{BoxFuture, BoxStream};
 pub trait Transport: Send + Sync {
     /// Resolves once the response's headers have arrived, whatever its status.
     fn send(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, TransportError>>;
+
+    /// Sends no later request over a connection that is open now.
+    fn reconnect(&self) {}
 }
 
 /// A request. It is not `Debug`, because its headers hold credentials.
@@ -26,12 +30,20 @@ pub struct HttpRequest {
     pub headers: Vec<(String, String)>,
     /// Empty for a request without a body.
     pub body: Vec<u8>,
+    /// How long the server may stay silent, at any point.
+    pub idle_timeout: Duration,
 }
 
 impl HttpRequest {
     /// A `GET` request.
     pub fn get(url: impl Into<String>) -> Self {
-        Self { method: "GET", url: url.into(), headers: Vec::new(), body: Vec::new() }
+        let idle_timeout = Duration::from_secs(60);
+        Self { method: "GET", url: url.into(), headers: Vec::new(), body: Vec::new(), idle_timeout }
+    }
+
+    /// A `POST` request.
+    pub fn post(url: impl Into<String>, body: Vec<u8>) -> Self {
+        Self { method: "POST", body, ..Self::get(url) }
     }
 
     /// Adds a header.

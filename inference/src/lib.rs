@@ -11,6 +11,7 @@ mod cache;
 mod calibration;
 pub mod device;
 pub mod engines;
+mod estimate;
 mod footprint;
 pub mod grammar;
 mod idle;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use agentlib_core::BoxFuture;
 use agentlib_core::decode::Interrupt;
-use agentlib_core::provider::{Capabilities, ModelError, ModelProvider, ModelRequest, ModelStream};
+use agentlib_core::provider::{Capabilities, Estimate, ModelError, ModelProvider, ModelRequest, ModelStream};
 use agentlib_models::ModelsError;
 use agentlib_models::gguf::Gguf;
 use futures_util::{StreamExt, stream};
@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::calibration::Calibration;
 use crate::plan::Settings;
 use crate::worker::{Command, Worker};
-use crate::{EngineKind, Plan, Reading, Shortcuts, Tally, device};
+use crate::{EngineKind, Plan, Reading, Shortcuts, Tally, device, estimate};
 
 const DEFAULT_CONTEXT: usize = 4096;
 const DEFAULT_CACHE_LIMIT: u64 = 1 << 30;
@@ -45,6 +45,7 @@ impl LocalModel {
             memory_budget: None,
             shortcuts: Shortcuts::default(),
             calibration: Arc::new(Calibration::new(gguf.clone(), None)),
+            loaded: Arc::default(),
             tally: Arc::default(),
             gguf,
         };
@@ -167,6 +168,7 @@ impl LocalModel {
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self.worker.take();
+        self.settings.loaded = Arc::default();
         self
     }
 
@@ -201,7 +203,14 @@ impl ModelProvider for LocalModel {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
         (capabilities.on_device, capabilities.continues_drafts) = (true, true);
+        capabilities.context_tokens = self.settings.context.try_into().ok();
+        // iOS takes the GPU away in the background.
+        capabilities.background = self.settings.engine != EngineKind::Metal;
         capabilities
+    }
+
+    fn estimate<'a>(&'a self, request: &'a ModelRequest) -> BoxFuture<'a, Estimate> {
+        Box::pin(async { estimate::of(&self.settings, request) })
     }
 
     fn stream(&self, request: ModelRequest) -> ModelStream {

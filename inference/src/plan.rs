@@ -24,6 +24,8 @@ pub(crate) struct Settings {
     pub(crate) memory_budget: Option<u64>,
     pub(crate) shortcuts: Shortcuts,
     pub(crate) calibration: Arc<Calibration>,
+    /// The plan by which it is in memory now.
+    pub(crate) loaded: Arc<Mutex<Option<Plan>>>,
     pub(crate) tally: Arc<Mutex<Tally>>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
+use std::sync::{PoisonError, mpsc};
 use std::time::Instant;
 
 use agentlib_core::decode::{Interrupt, Model};
@@ -59,6 +59,7 @@ fn while_unloaded(settings: &Settings, commands: &mpsc::Receiver<Command>) {
         if !matches!(command, Command::Quiesce(..) | Command::Unload(_)) {
             // After a panic its command is dropped, which its sender notices, and the next reloads.
             let unloaded = catch_unwind(AssertUnwindSafe(|| while_loaded(settings, command, commands)));
+            *settings.loaded.lock().unwrap_or_else(PoisonError::into_inner) = None;
             // Only now is the memory free, so only now may `Unload` be answered.
             drop(unloaded);
         }
@@ -80,6 +81,7 @@ fn while_loaded(
         Ok(session) => session,
         Err(error) => return refuse(first, error),
     };
+    *settings.loaded.lock().unwrap_or_else(PoisonError::into_inner) = Some(plan);
     let mut idle = IdleWork::default();
     let ended = std::iter::once(first).chain(commands).try_for_each(|command| {
         let answers = matches!(&command, Command::Turn(_, events) if !events.is_closed());

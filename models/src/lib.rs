@@ -19,6 +19,6 @@ pub use convert::Quant;
 pub use error::ModelsError;
 pub use gguf::ModelInfo;
 #[cfg(feature = "download")]
-pub use hub::Hub;
+pub use hub::{Hub, NetworkWatch};
 pub use job::{Progress, Stage};
 pub use library::{InstalledModel, Models};

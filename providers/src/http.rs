@@ -1,15 +1,15 @@
 use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use agentlib_core::BoxFuture;
 use agentlib_core::transport::{HttpRequest, HttpResponse, Transport, TransportError};
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
+use tokio::time::timeout;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The built-in [`Transport`].
 ///
@@ -17,7 +17,9 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// set-up that a library cannot count on, so it trusts Mozilla's roots as they were at build time.
 #[derive(Debug, Clone)]
 pub struct HttpTransport {
-    client: reqwest::Client,
+    tls: ClientConfig,
+    /// Owns the pool of connections. Made at first use.
+    client: Arc<Mutex<Option<reqwest::Client>>>,
 }
 
 impl HttpTransport {
@@ -28,17 +30,23 @@ impl HttpTransport {
 
     /// A transport that also trusts these DER certificates.
     pub fn with_extra_roots(roots: impl IntoIterator<Item = Vec<u8>>) -> Result<Self, TransportError> {
-        let not_sent = |error: &dyn Error| TransportError::NotSent(format!("cannot set up TLS: {}", root_cause(error)));
-        let mut tls = tls_config(roots.into_iter().map(CertificateDer::from)).map_err(|error| not_sent(&error))?;
+        let mut tls = tls_config(roots.into_iter().map(CertificateDer::from)).map_err(|error| no_tls(&error))?;
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        let client = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls)
+        Ok(Self { tls, client: Arc::default() })
+    }
+
+    fn client(&self) -> Result<reqwest::Client, TransportError> {
+        let mut client = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = &*client {
+            return Ok(client.clone());
+        }
+        let built = reqwest::Client::builder()
+            .tls_backend_preconfigured(self.tls.clone())
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(concat!("agentlib/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(IDLE_TIMEOUT)
             .build();
-        Ok(Self { client: client.map_err(|error| not_sent(&error))? })
+        Ok(client.insert(built.map_err(|error| no_tls(&error))?).clone())
     }
 }
 
@@ -46,22 +54,35 @@ impl Transport for HttpTransport {
     fn send(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, TransportError>> {
         Box::pin(async move {
             let method = request.method.parse().map_err(|error| TransportError::NotSent(root_cause(&error)))?;
-            let mut builder = self.client.request(method, request.url);
+            let mut builder = self.client()?.request(method, request.url);
             for (name, value) in request.headers {
                 builder = builder.header(name, value);
             }
             if !request.body.is_empty() {
                 builder = builder.body(request.body);
             }
-            let response = builder.send().await.map_err(classify)?;
+            let limit = request.idle_timeout;
+            let silent = move || TransportError::Interrupted(format!("the server was silent for {limit:?}"));
+            let response = timeout(limit, builder.send()).await.map_err(|_| silent())?.map_err(classify)?;
             let headers = response.headers().iter();
             let headers =
                 headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
             let (status, headers) = (response.status().as_u16(), headers.collect());
-            let body = response.bytes_stream().map(|chunk| chunk.map(Vec::from).map_err(classify));
+            let body = stream::try_unfold(response, move |mut response| async move {
+                let chunk = timeout(limit, response.chunk()).await.map_err(|_| silent())?.map_err(classify)?;
+                Ok(chunk.map(|chunk| (Vec::from(chunk), response)))
+            });
             Ok(HttpResponse::new(status, headers, body.boxed()))
         })
     }
+
+    fn reconnect(&self) {
+        self.client.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+}
+
+fn no_tls(error: &dyn Error) -> TransportError {
+    TransportError::NotSent(format!("cannot set up TLS: {}", root_cause(error)))
 }
 
 fn tls_config(extra_roots: impl Iterator<Item = CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {

@@ -1,15 +1,16 @@
 //! What the device does to a run: suspension, memory pressure, battery, network and heat.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use agentlib_core::run::{HookEvent, Input, Network, Thermal};
+use agentlib_core::run::{HookEvent, Input};
 use tokio::time::{Instant, timeout};
 
 use super::driver::Request;
 use super::mail::collect_mail;
-use super::{Runner, intercept};
-use crate::{Error, lock};
+use super::{Runner, Shared, intercept};
+use crate::{DeviceState, Error};
 
 /// The end of a deadline that is kept for closing the store, or a quarter if that is less.
 const RELEASE_TIME: Duration = Duration::from_millis(100);
@@ -24,38 +25,6 @@ pub struct Suspension {
     pub hooks_finished: bool,
     /// The engine stopped in time, having saved its cache if that fitted.
     pub engine_idle: bool,
-}
-
-/// Readings from the device. One that is left out stays as it was.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DeviceState {
-    /// The battery's charge.
-    pub battery_percent: Option<u8>,
-    /// How it is connected.
-    pub network: Option<Network>,
-    /// How hot it is.
-    pub thermal: Option<Thermal>,
-}
-
-impl DeviceState {
-    /// Sets the battery's charge.
-    #[must_use]
-    pub fn battery(self, percent: u8) -> Self {
-        Self { battery_percent: Some(percent), ..self }
-    }
-
-    /// Sets the network.
-    #[must_use]
-    pub fn network(self, network: Network) -> Self {
-        Self { network: Some(network), ..self }
-    }
-
-    /// Sets the thermal state.
-    #[must_use]
-    pub fn thermal(self, thermal: Thermal) -> Self {
-        Self { thermal: Some(thermal), ..self }
-    }
 }
 
 impl Runner {
@@ -81,7 +50,7 @@ impl Runner {
                 }
             };
             let (hooks, engine) =
-                tokio::join!(timeout(time, hooks), timeout(time, shared.config.provider.quiesce(time)));
+                tokio::join!(timeout(time, hooks), timeout(time, shared.config.providers.quiesce(time)));
             (hooks_finished, engine_idle) = (hooks.is_ok(), engine.is_ok());
         }
         let released = timeout(left(), shared.request(Request::Release)).await;
@@ -97,6 +66,7 @@ impl Runner {
         if !shared.suspended.send_replace(false) {
             return Ok(());
         }
+        shared.config.providers.all().for_each(|provider| provider.reconnect());
         // Both are queued before anything is awaited, so that a suspension cannot come between.
         let (reclaimed, continued) =
             tokio::join!(biased; shared.request(Request::Reclaim), shared.input(Input::Continue));
@@ -117,7 +87,7 @@ impl Runner {
         if !suspended() {
             shared.input(Input::Hold).await?;
         }
-        let unloaded = shared.config.provider.unload();
+        let unloaded = shared.config.providers.unload();
         // Queued at once, so that dropping this future cannot leave the run held.
         if !suspended() {
             shared.report(Input::Continue);
@@ -127,24 +97,35 @@ impl Runner {
         Ok(())
     }
 
-    /// Takes new readings, and fires the hooks of those that have changed. The first reading of the
-    /// network or the heat counts as a change.
+    /// Takes new readings, and fires the hooks of those that have changed. One that is left out
+    /// stays as it was, and the first of the network or the heat counts as a change. A run that is
+    /// paused for lack of a provider tries again, if the change can matter to that.
     pub async fn set_device_state(&self, readings: DeviceState) {
-        let (shared, mut events) = (self.shared(), Vec::new());
-        {
-            let mut known = lock(&shared.device);
-            if let Some(percent) = readings.battery_percent {
-                let threshold = shared.config.low_battery_percent;
-                let was_above = known.battery_percent.replace(percent).is_none_or(|before| before > threshold);
-                events.extend((was_above && percent <= threshold).then_some(HookEvent::OnLowBattery { percent }));
-            }
-            let network = readings.network.filter(|network| known.network.replace(*network) != Some(*network));
-            events.extend(network.map(|network| HookEvent::OnNetworkChange { network }));
-            let thermal = readings.thermal.filter(|thermal| known.thermal.replace(*thermal) != Some(*thermal));
-            events.extend(thermal.map(|thermal| HookEvent::OnThermalChange { thermal }));
-        }
-        for event in events {
-            intercept::notify(shared, event).await;
-        }
+        take_readings(self.shared(), readings).await;
+    }
+}
+
+pub(super) async fn take_readings(shared: &Arc<Shared>, readings: DeviceState) {
+    shared.config.providers.notice(readings);
+    let mut before = DeviceState::default();
+    shared.device.send_modify(|known| before = std::mem::replace(known, readings.or(*known)));
+    let (now, threshold) = (readings.or(before), shared.config.providers.low_battery_percent);
+    let was_above = before.battery_percent.is_none_or(|percent| percent > threshold);
+    let battery = now.battery_percent.filter(|percent| was_above && *percent <= threshold);
+    let events = [
+        battery.map(|percent| HookEvent::OnLowBattery { percent }),
+        now.network.filter(|_| now.network != before.network).map(|network| HookEvent::OnNetworkChange { network }),
+        now.thermal.filter(|_| now.thermal != before.thermal).map(|thermal| HookEvent::OnThermalChange { thermal }),
+    ];
+    for event in events.into_iter().flatten() {
+        intercept::notify(shared, event).await;
+    }
+    // The charge and the free memory change all the time, and each try may cost a request.
+    let more_memory = now.free_memory_bytes > before.free_memory_bytes.map(|bytes| bytes.saturating_add(bytes / 8));
+    let telling =
+        |state: DeviceState| (state.network, state.background, state.charging, state.power_saving, state.thermal);
+    if telling(now) != telling(before) || more_memory {
+        // A Runner that has stopped has nothing to try.
+        shared.input(Input::Reroute).await.ok();
     }
 }

@@ -16,12 +16,11 @@ mod writer;
 use std::sync::Arc;
 
 use agentlib_core::run::{
-    CallId, Cursor, Input, Message, Part, Question, Refusal, Reversal, RunEvent, RunState, RunStatus, Snapshot,
-    ToolResult,
+    CallId, Cursor, Input, Message, Question, Refusal, Reversal, RunEvent, RunState, RunStatus, Snapshot, ToolResult,
 };
 use driver::Request;
 pub use events::Events;
-pub use lifecycle::{DeviceState, Suspension};
+pub use lifecycle::Suspension;
 #[cfg(feature = "push")]
 pub(crate) use mail::Action;
 pub(crate) use memory::with_memory;
@@ -76,7 +75,9 @@ impl Runner {
     /// conversation so far, and compiles the grammar. A message that is sent meanwhile finds that
     /// work done or under way. It does nothing unless the run is idle and awake.
     pub async fn prewarm(&self) -> Result<(), Error> {
-        turn::prewarm(self.shared()).await.map_err(|error| Error::Failed(error.to_string()))
+        turn::prewarm(self.shared())
+            .await
+            .map_err(|error| Error::Failed { kind: error.kind(), message: error.to_string() })
     }
 
     /// Sends the user's message, and returns the events up to the request's end or pause.
@@ -84,9 +85,10 @@ impl Runner {
     /// The model waits for a reader that falls behind, so read the events or drop them.
     pub async fn send(&self, message: impl Into<Message>) -> Result<Events, Error> {
         let message = message.into();
-        let provider = &self.shared().config.provider;
-        if !provider.capabilities().images && message.parts().iter().any(|part| matches!(part, Part::Image { .. })) {
-            return Err(Error::Config(format!("the model {} takes no images", provider.name())));
+        let providers = || self.shared().config.providers.all();
+        if message.images().next().is_some() && !providers().any(|provider| provider.capabilities().images) {
+            let names: Vec<_> = providers().map(|provider| provider.name()).collect();
+            return Err(Error::Config(format!("{} takes no images; list a model that does", names.join(" or "))));
         }
         let message = intercept::screen_message(self.shared(), message).await?;
         self.shared().request(|reply| Request::Send(message, reply)).await
@@ -98,9 +100,10 @@ impl Runner {
         while let Some(event) = events.next().await {
             match event {
                 RunEvent::Finished { text, .. } => return Ok(text),
-                RunEvent::Failed { error, .. } => {
-                    return Err(self.shared().fatal.get().cloned().unwrap_or(Error::Failed(error)));
+                RunEvent::Failed { error: message, kind, .. } => {
+                    return Err(self.shared().fatal.get().cloned().unwrap_or(Error::Failed { kind, message }));
                 }
+                RunEvent::NoProvider { reasons, .. } => return Err(Error::NoProvider(reasons)),
                 RunEvent::Paused => return Err(Error::Paused),
                 RunEvent::HandedOver => return Err(Refusal::HandedOver.into()),
                 _ => {}
@@ -129,6 +132,12 @@ impl Runner {
     /// Ends the request now. The text so far is kept, and every open call gets a result.
     pub async fn cancel(&self) -> Result<(), Error> {
         self.shared().input(Input::Cancel).await
+    }
+
+    /// Tries the providers again, if the run is paused for lack of one. A change of network, a
+    /// [`wake`](Self::wake) and a reopening do so too.
+    pub async fn retry(&self) -> Result<(), Error> {
+        self.shared().input(Input::Reroute).await
     }
 
     /// The questions that wait for [`answer`](Self::answer).

@@ -9,6 +9,7 @@ use agentlib_core::vfs::{MEMORY, Mount, Root, normalize};
 use tokio::sync::{mpsc, watch};
 
 use super::driver::{Driver, Request};
+use super::lifecycle::take_readings;
 use super::mail::{Action, collect_mail};
 use super::memory::import_memory;
 use super::shared::OwnFiles;
@@ -72,7 +73,8 @@ impl Runner {
             suspended: watch::Sender::new(config.suspended),
             cold: config.suspended.into(),
             turn: Arc::default(),
-            device: Mutex::default(),
+            device: watch::Sender::default(),
+            prewarmed: Mutex::default(),
             fatal: OnceLock::new(),
             run_id,
             config,
@@ -98,6 +100,7 @@ async fn begin(shared: &Arc<Shared>, resumed: bool, checkpoints: Vec<String>) ->
         shared.input(Input::LocalOnly).await?;
     }
     intercept::notify(shared, HookEvent::OnRunStart { resumed }).await;
+    take_readings(shared, shared.config.device).await;
     for id in checkpoints {
         intercept::notify(shared, HookEvent::OnPush { id }).await;
     }
@@ -113,6 +116,7 @@ fn check(config: &RunConfig) -> Result<Toolbox, Error> {
     if let Some(problem) = config.sampling.problem() {
         return Err(Error::Config(problem.into()));
     }
+    config.providers.check()?;
     let toolbox = Toolbox::new(&config.agent)?;
     let safe = config.store.is_durable() || config.save.is_some() || config.allow_repeats_after_kill;
     if let Some(spec) = toolbox.specs.iter().find(|spec| !spec.idempotent && !safe) {

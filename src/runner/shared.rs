@@ -6,9 +6,9 @@ use agentlib_core::vfs::{Files, Mount, Node, Root, Stat, VfsError};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Reply, Request};
-use super::{DeviceState, with_memory};
+use super::with_memory;
 use crate::agent::Toolbox;
-use crate::{Error, RunConfig, lock};
+use crate::{DeviceState, Error, RunConfig, lock};
 
 /// What the Runner, its driver, its tools and its hooks all reach.
 pub(crate) struct Shared {
@@ -29,7 +29,9 @@ pub(crate) struct Shared {
     pub(super) suspended: watch::Sender<bool>,
     /// It was opened suspended and has not been woken, so its first waking is no `OnResume`.
     pub(super) cold: AtomicBool,
-    pub(super) device: Mutex<DeviceState>,
+    pub(super) device: watch::Sender<DeviceState>,
+    /// A provider, and how many messages it was readied with.
+    pub(super) prewarmed: Mutex<Option<(String, usize)>>,
     /// Why the driver stopped, unless it was closed.
     pub(super) fatal: OnceLock<Error>,
 }

@@ -119,8 +119,9 @@ async fn doctor_shows_the_device_the_calibration_and_the_choice() {
     let (program, tiny) = (Program::new(), Tiny::new());
     let path = tiny.convert(Quant::Q8_0).await;
     let report = program.succeed("doctor --json --model", path.to_str().unwrap()).last_event();
-    assert_eq!((&report["engines"], &report["choice"]["calibrated"]), (&json!(["candle", "llama"]), &json!(true)));
-    assert!(report["calibration"][0]["batch_costs"][2].is_number() && report["kernels"].is_string(), "{report}");
+    let model = &report["models"][0];
+    assert_eq!((&report["engines"], &model["choice"]["calibrated"]), (&json!(["candle", "llama"]), &json!(true)));
+    assert!(model["calibration"][0]["batch_costs"][2].is_number() && report["kernels"].is_string(), "{report}");
     let again = program.succeed("doctor --model", path.to_str().unwrap());
     assert!(again.stderr.is_empty() && again.stdout.contains("Choice"), "{again:?}");
     program.run("doctor --context 99999 --model", path.to_str().unwrap()).assert_refused(1, "from 2 to 2048 tokens");

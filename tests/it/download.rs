@@ -3,14 +3,16 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use agentlib::models::{Hub, Models, ModelsError, Quant, Stage};
+use agentlib::Network;
+use agentlib::models::{Hub, Models, ModelsError, NetworkWatch, Quant, Stage};
 use agentlib::transport::HttpTransport;
 use tempfile::TempDir;
 
 use crate::support::hub::MockHub;
 use crate::support::models::Tiny;
-use crate::support::{Log, assert_has};
+use crate::support::{Log, SECOND, assert_has};
 
 const SPEC: &str = "hf:owner/repo/my model-Q8_0.gguf";
 const SIZE: usize = 3 << 20;
@@ -187,4 +189,29 @@ async fn a_safetensors_repository_is_converted_and_its_weights_are_not_kept_twic
         (models.info("hf:owner/repo").unwrap().quantization.as_str(), log.all().last().unwrap().as_str()),
         ("Q8_0", "true")
     );
+}
+
+#[tokio::test]
+async fn a_download_waits_for_an_unmetered_network_also_midway() {
+    let (hub, folder, _) = setup();
+    let (network, left) = (NetworkWatch::new(Network::Metered), Arc::new(AtomicBool::new(false)));
+    let (leaving, has_left) = (network.clone(), left.clone());
+    let models = Models::new(folder.path()).hub(client(&hub).only_unmetered(network.clone())).on_progress(move |now| {
+        if now.done > 0 && !has_left.swap(true, Ordering::Relaxed) {
+            leaving.set(Network::Metered);
+        }
+    });
+    let pull = tokio::spawn(async move { models.pull(SPEC).await });
+    let downloads = || hub.behaviour().requests.iter().filter(|head| head.contains("/resolve/")).count();
+    tokio::time::sleep(SECOND / 4).await;
+    assert!(hub.behaviour().requests.is_empty());
+    network.set(Network::Unmetered);
+    while !left.load(Ordering::Relaxed) {
+        tokio::time::sleep(SECOND / 100).await;
+    }
+    tokio::time::sleep(SECOND / 4).await;
+    assert!(downloads() == 1 && !pull.is_finished());
+    network.set(Network::Unmetered);
+    assert!(fs::read(pull.await.unwrap().unwrap()).unwrap() == content(1));
+    assert_has(hub.behaviour().requests.last().unwrap(), "range: bytes=");
 }

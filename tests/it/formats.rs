@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use agentlib::push::{Push, PushKey, PushTrust};
 use agentlib::store::Store;
-use agentlib::testing::ScriptedTurn;
+use agentlib::testing::{ScriptedProvider, ScriptedTurn};
 use agentlib::vfs::FolderMount;
 use agentlib::*;
 
+use crate::support::cloud::{Answer, MockCloud};
+use crate::support::wire::{Turn, signature};
 use crate::support::*;
 
 /// Set this to write the fixtures of a version that is not yet released.
@@ -143,4 +145,48 @@ async fn json_that_was_tampered_with_gets_an_error_or_runs() {
         opened += 1;
     }
     assert!(opened > 50, "{opened}");
+}
+
+/// Its journal has a failure, signed reasoning, an escalation and a pause for lack of a provider.
+#[tokio::test]
+async fn version_1_of_a_routed_run_opens_and_goes_on() {
+    let signed = Answer::Turn(Turn { thinks: true, ..Turn::text("Signed.") });
+    let (server, pending) =
+        (MockCloud::answering([Answer::status(402, ""), signed.clone()]), PendingModel::new("local"));
+    let config = |folder: &Path| {
+        let config = RunConfig::new(agent([]), server.model("openai").retries(0)).run_id("run");
+        config.store(SqliteStore::open(folder).unwrap())
+    };
+    if std::env::var_os(REGENERATE).is_some() {
+        let folder = tempfile::tempdir().unwrap();
+        let runner = Runner::start(config(folder.path())).await.unwrap();
+        runner.ask("One").await.unwrap_err();
+        runner.ask("Two").await.unwrap();
+        runner.close().await.unwrap();
+        server.answer([Answer::status(529, "")]);
+        let leaving = pending.clone();
+        pending.ready(ScriptedProvider::from_fn(move |_| {
+            leaving.waiting("it was deleted");
+            say(&"Again. ".repeat(99))
+        }));
+        let routed = config(folder.path()).provider(pending).route(ModelRoute::prefer_local(SECOND));
+        let runner = Runner::reopen("run", routed).await.unwrap();
+        runner.ask("Three").await.unwrap_err();
+        fs::write(fixture("routed.json"), runner.serialize_state().unwrap().to_json()).unwrap();
+        runner.close().await.unwrap();
+        fs::copy(folder.path().join("journal.db"), fixture("routed.db")).unwrap();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(fixture("routed.db"), folder.path().join("journal.db")).unwrap();
+    let exported = RunState::from_json(&fs::read_to_string(fixture("routed.json")).unwrap()).unwrap();
+    assert_eq!(SqliteStore::open(folder.path()).unwrap().load("run").unwrap(), exported);
+    assert_eq!((exported.status(), exported.obstacles().len()), (RunStatus::Paused, 2));
+    assert_has(exported.to_json(), r#""escalated":{"local":"#);
+
+    server.answer([signed]);
+    let runner = Runner::reopen("run", config(folder.path())).await.unwrap();
+    assert_eq!(runner.wait().await.unwrap(), RunStatus::Idle);
+    assert_has(&server.received().last().unwrap().body, &signature("openai"));
+    let history = until_final(&mut runner.subscribe(Cursor::default()).await.unwrap()).await;
+    assert_eq!(json!(history.last())["kind"], "quota_spent");
 }

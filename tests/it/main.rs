@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that llama.cpp is linked once.
 
 mod cli;
+mod cloud;
 mod convert;
 mod device;
 mod download;
@@ -13,6 +14,7 @@ mod kills;
 mod lifecycle;
 mod prompt;
 mod push;
+mod routing;
 mod runner;
 mod shortcuts;
 mod simulator;

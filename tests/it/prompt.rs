@@ -152,16 +152,13 @@ fn the_context_is_filled_to_its_last_token_and_no_further() {
     let prompter = Prompter::new(None, vocabulary(&STARTER), false).unwrap();
     let length = prompter.prompt(&request([TEXT.into()]), 4096).unwrap().tokens.len();
     assert!(prompter.prompt(&request([TEXT.into()]), length + 1).is_ok());
-    assert_eq!(
-        prompter.prompt(&request([TEXT.into()]), length).unwrap_err(),
-        ModelError::ContextOverflow { needed: length + 1, limit: length }
-    );
+    assert_eq!(prompter.prompt(&request([TEXT.into()]), length).unwrap_err(), ModelError::overflow(length + 1, length));
     for filler in [" ", "7", "a", "\n", "語"] {
         for bytes in [120_000, 30 << 20] {
             let huge = request([format!("x{}", filler.repeat(bytes / filler.len())).into()]);
             assert!(
                 prompter.prompt(&huge, 4096).is_ok_and(|prompt| prompt.tokens.len() < 4096)
-                    || matches!(prompter.prompt(&huge, 4096), Err(ModelError::ContextOverflow { .. }))
+                    || matches!(prompter.prompt(&huge, 4096), Err(ModelError::ContextOverflow(_)))
             );
         }
     }

@@ -157,6 +157,7 @@ pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
         Record::Base(_) | Record::Reverted { .. } => RunEvent::TranscriptReplaced,
         Record::User(message) => RunEvent::UserMessage { text: message.text() },
         Record::Routed { provider, reason } => RunEvent::Routed { provider: provider.clone(), reason: reason.clone() },
+        Record::Stranded { reasons } => RunEvent::NoProvider { reasons: reasons.clone() },
         Record::TurnReset => RunEvent::TurnReset,
         Record::Child(call) => RunEvent::ToolCalled(call.clone()),
         Record::Asked { question, .. } => RunEvent::Question(question.clone()),
@@ -165,10 +166,11 @@ pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
         Record::Result { result, .. } => RunEvent::ToolResult(result.clone()),
         Record::Settled(result) => RunEvent::OutcomeSettled(result.clone()),
         Record::Finished { stop, text, usage } => RunEvent::Finished { stop: *stop, text: text.clone(), usage: *usage },
-        Record::Failed { error } => RunEvent::Failed { error: error.clone() },
+        Record::Failed { error, kind } => RunEvent::Failed { error: error.clone(), kind: *kind },
         Record::HandedOver => RunEvent::HandedOver,
         Record::Opened { .. }
         | Record::LocalOnly
+        | Record::Escalated { .. }
         | Record::Approved { .. }
         | Record::Started { .. }
         | Record::Checkpoint { .. }

@@ -1,9 +1,11 @@
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
 use super::{CallId, HookKind, Question, ToolCall, ToolResult};
+use crate::route::Obstacle;
 
 /// Something that happened in a run. In JSON, `type` holds the variant's name in snake case.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +25,12 @@ pub enum RunEvent {
         provider: String,
         /// Why it was chosen.
         reason: String,
+    },
+    /// No provider can serve the turn now. `Paused` follows.
+    #[non_exhaustive]
+    NoProvider {
+        /// What stands in the way of each.
+        reasons: Vec<Obstacle>,
     },
     /// More of the answer.
     #[non_exhaustive]
@@ -72,7 +80,7 @@ pub enum RunEvent {
     TranscriptReplaced,
     /// What follows comes from a new process, which took up unfinished work.
     Resumed,
-    /// Nothing more happens until a question is answered or a result supplied.
+    /// Nothing more happens until a question is answered, a result supplied or a provider found.
     Paused,
     /// The run now belongs to another device.
     HandedOver,
@@ -91,6 +99,8 @@ pub enum RunEvent {
     Failed {
         /// The cause.
         error: String,
+        /// Its kind.
+        kind: FailureKind,
     },
 }
 
@@ -102,13 +112,31 @@ impl RunEvent {
 
     #[doc(hidden)]
     pub fn failed(error: String) -> Self {
-        Self::Failed { error }
+        Self::Failed { error, kind: FailureKind::Other }
     }
 
     #[doc(hidden)]
     pub fn hook_failed(hook: HookKind, error: String) -> Self {
         Self::HookFailed { hook, error }
     }
+}
+
+/// Why a request failed, where an app can act on that.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The key or token is missing, wrong or not allowed this model.
+    BadCredentials,
+    /// The account has no credit or quota left.
+    QuotaSpent,
+    /// The conversation does not fit the model's context.
+    ContextOverflow,
+    /// The model or its filter declined.
+    Refused,
+    /// Anything else.
+    #[default]
+    Other,
 }
 
 /// Why a turn or a request ended.
@@ -164,7 +192,7 @@ pub enum RunStatus {
     Idle,
     /// It has work to do, now or when it is resumed.
     Working,
-    /// It waits for an answer or a deferred result.
+    /// It waits for an answer, a deferred result or a provider.
     Paused,
     /// It belongs to another device.
     HandedOver,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Message, RunEvent, Snapshot, ToolCall, ToolResult};
+use crate::route::{Network, Thermal};
 
 /// Declares each hook once, as a variant of both [`HookKind`] and [`HookEvent`].
 macro_rules! hooks {
@@ -162,32 +163,4 @@ impl HookOutcome {
     pub fn failed(reason: impl Into<String>) -> Self {
         Self::Failed(reason.into())
     }
-}
-
-/// How the device is connected.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Network {
-    /// Not at all.
-    Offline,
-    /// By a connection that costs money, such as mobile data.
-    Metered,
-    /// By Wi-Fi or the like.
-    Unmetered,
-}
-
-/// How hot the device is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Thermal {
-    /// Cool.
-    Nominal,
-    /// Warm.
-    Fair,
-    /// Being slowed down.
-    Serious,
-    /// Close to shutting down.
-    Critical,
 }

@@ -61,6 +61,22 @@ impl Message {
         self.parts.iter().filter_map(|part| if let Part::Result(result) = part { Some(result) } else { None })
     }
 
+    /// The media type and the file of each picture.
+    pub fn images(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Image { media_type, data } => Some((media_type.as_str(), &**data)),
+            _ => None,
+        })
+    }
+
+    /// What the provider of this name left in it.
+    pub fn opaque(&self, name: &str) -> Option<&str> {
+        self.parts.iter().find_map(|part| match part {
+            Part::Opaque { provider, data } if provider == name => Some(data.as_str()),
+            _ => None,
+        })
+    }
+
     pub(super) fn results_mut(&mut self) -> impl Iterator<Item = &mut ToolResult> {
         let parts = Arc::make_mut(&mut self.parts).iter_mut();
         parts.filter_map(|part| if let Part::Result(result) = part { Some(result) } else { None })
@@ -105,6 +121,13 @@ pub enum Part {
         media_type: String,
         /// The encoded file.
         data: Bytes,
+    },
+    /// What a provider wants back with its own turn. No other may send it anywhere.
+    Opaque {
+        /// The provider's name.
+        provider: String,
+        /// In a form of its own.
+        data: String,
     },
 }
 

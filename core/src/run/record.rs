@@ -10,8 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{DoneCall, OpenCall, Stage, Terms};
 use super::state::{Step, Unsettled, Writes};
-use super::{CallId, Checkpoint, Message, Part, Question, Role, RunState, Snapshot, Stop, ToolCall, ToolResult, Usage};
+use super::{
+    CallId, Checkpoint, FailureKind, Message, Part, Question, Role, RunState, Snapshot, Stop, ToolCall, ToolResult,
+    Usage,
+};
 use crate::provider::Draft;
+use crate::route::Obstacle;
 use crate::vfs::Edit;
 
 /// One change to a run. Its JSON is a stored format, described in `docs/formats.md`.
@@ -30,6 +34,10 @@ pub enum Record {
     User(Message),
     /// The `provider` of the next turn.
     Routed { provider: String, reason: String },
+    /// This `provider` is the last choice for the rest of the request.
+    Escalated { provider: String, reason: String },
+    /// No provider can serve the turn now.
+    Stranded { reasons: Vec<Obstacle> },
     /// The draft is discarded.
     TurnReset,
     /// A finished turn. Its calls are now open.
@@ -64,7 +72,11 @@ pub enum Record {
     /// The request is over.
     Finished { stop: Stop, text: String, usage: Usage },
     /// The request is over, and failed.
-    Failed { error: String },
+    Failed {
+        error: String,
+        #[serde(default)]
+        kind: FailureKind,
+    },
     /// The run belongs to another device.
     HandedOver,
 }
@@ -80,6 +92,7 @@ impl RunState {
             Record::Opened { .. }
                 | Record::User(_)
                 | Record::Routed { .. }
+                | Record::Escalated { .. }
                 | Record::TurnReset
                 | Record::Turn { .. }
                 | Record::Child(_)
@@ -95,7 +108,11 @@ impl RunState {
                 (self.step, self.request_turns, self.usage) = (Step::Model, 0, Usage::default());
                 self.push(message);
             }
-            Record::Routed { .. } => {}
+            Record::Routed { provider, .. } => {
+                (self.routing.last, self.routing.stranded) = (Some(provider), Vec::new())
+            }
+            Record::Escalated { provider, reason } => drop(self.routing.escalated.insert(provider, reason)),
+            Record::Stranded { reasons } => self.routing.stranded = reasons,
             Record::TurnReset => self.draft = Draft::default(),
             Record::Turn { message, usage } => self.apply_turn(message, usage),
             Record::Child(call) => self.open.push(OpenCall::new(call)),
@@ -133,7 +150,10 @@ impl RunState {
                 self.timeline.push(snapshot, open.collect());
             }
             Record::Reverted { snapshot } => self.apply_revert(snapshot),
-            Record::Finished { .. } | Record::Failed { .. } => (self.step, self.draft) = (Step::Idle, Draft::default()),
+            Record::Finished { .. } | Record::Failed { .. } => {
+                (self.step, self.draft) = (Step::Idle, Draft::default());
+                (self.routing.escalated, self.routing.stranded) = Default::default();
+            }
             Record::HandedOver => self.handed_over = true,
         }
     }
@@ -159,6 +179,7 @@ impl RunState {
         }
         if !message.parts().is_empty() {
             self.push(message);
+            self.routing.seen.extend(self.routing.last.clone().map(|provider| (provider, self.messages.len())));
         }
     }
 
@@ -209,6 +230,7 @@ impl RunState {
     fn apply_revert(&mut self, snapshot: u64) {
         let Some(span) = self.timeline.rewind(snapshot) else { return };
         let count = span.snapshot.message_count;
+        self.routing.seen.values_mut().for_each(|seen| *seen = count.min(*seen));
         let messages = Arc::make_mut(&mut self.messages);
         messages.truncate(count.saturating_add(usize::from(!span.open.is_empty())));
         let results = messages.get_mut(count).into_iter().flat_map(Message::results_mut);

@@ -10,8 +10,9 @@ use serde_json::Value;
 use super::call::{DoneCall, OpenCall, Stage};
 use super::lineage::Lineage;
 use super::timeline::Timeline;
-use super::{Ancestry, CallId, Message, Question, RunStatus, Snapshot, ToolCall, ToolResult, Usage};
+use super::{Ancestry, CallId, Message, Question, Routing, RunStatus, Snapshot, ToolCall, ToolResult, Usage};
 use crate::provider::Draft;
+use crate::route::Obstacle;
 use crate::vfs::{Edit, Files, Node, SCRATCH, Tree};
 
 /// The version of the stored formats that this build writes, and the newest that it reads.
@@ -39,6 +40,8 @@ pub struct RunState {
     pub(super) usage: Usage,
     pub(super) messages: Arc<Vec<Message>>,
     pub(super) draft: Draft,
+    #[serde(default)]
+    pub(super) routing: Routing,
     pub(super) open: Vec<OpenCall>,
     pub(super) done: BTreeMap<CallId, DoneCall>,
     pub(super) unsettled: Vec<Unsettled>,
@@ -95,6 +98,7 @@ impl RunState {
             _ if self.handed_over => RunStatus::HandedOver,
             Step::Idle => RunStatus::Idle,
             Step::Tools if self.open.iter().any(waits) => RunStatus::Paused,
+            Step::Model if !self.routing.stranded.is_empty() => RunStatus::Paused,
             Step::Model | Step::Tools => RunStatus::Working,
         }
     }
@@ -121,6 +125,11 @@ impl RunState {
             _ => None,
         };
         self.open.iter().filter_map(question).collect()
+    }
+
+    /// What stands in the way of each provider, if the run is paused for lack of one.
+    pub fn obstacles(&self) -> &[Obstacle] {
+        &self.routing.stranded
     }
 
     /// The calls that have started and have no result yet, deferred ones included.
@@ -197,6 +206,7 @@ impl RunState {
             usage: Usage::default(),
             messages: Arc::default(),
             draft: Draft::default(),
+            routing: Routing::default(),
             open: Vec::new(),
             done: BTreeMap::new(),
             unsettled: Vec::new(),
@@ -218,6 +228,10 @@ impl RunState {
     /// The draft changes with each token, so stores keep it in a slot beside the numbered records.
     pub fn draft_mut(&mut self) -> &mut Draft {
         &mut self.draft
+    }
+
+    pub fn routing(&self) -> &Routing {
+        &self.routing
     }
 
     pub fn memory_mut(&mut self) -> &mut Tree {

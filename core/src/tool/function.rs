@@ -79,6 +79,13 @@ impl FnTool {
         self
     }
 
+    /// Sets [`ToolSpec::local_only`].
+    #[must_use]
+    pub fn local_only(mut self, local_only: bool) -> Self {
+        self.spec.local_only = local_only;
+        self
+    }
+
     /// Sets [`ToolSpec::timeout`].
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {

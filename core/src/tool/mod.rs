@@ -46,6 +46,8 @@ pub struct ToolSpec {
     pub idempotent: bool,
     /// The consent hook asks the user before it runs.
     pub high_impact: bool,
+    /// Its results must stay on the device, so a run becomes local-only before it calls this.
+    pub local_only: bool,
     /// Its own time limit, in place of the run's.
     pub timeout: Option<Duration>,
     /// Sample uses, which small models need.
@@ -61,6 +63,7 @@ impl ToolSpec {
             schema,
             idempotent: false,
             high_impact: false,
+            local_only: false,
             timeout: None,
             examples: Vec::new(),
         }

@@ -73,7 +73,7 @@ impl Prompter {
                 continue;
             }
             match self.prompt_from(request, &request.messages[start..], context) {
-                Err(ModelError::ContextOverflow { .. }) if start < last_exchange => {}
+                Err(ModelError::ContextOverflow(_)) if start < last_exchange => {}
                 outcome => return outcome,
             }
         }
@@ -98,7 +98,7 @@ impl Prompter {
 
     fn prompt_from(&self, request: &ModelRequest, messages: &[Message], context: usize) -> Result<Prompt, ModelError> {
         let fit = |needed: usize| {
-            if needed <= context { Ok(()) } else { Err(ModelError::ContextOverflow { needed, limit: context }) }
+            if needed <= context { Ok(()) } else { Err(ModelError::overflow(needed, context)) }
         };
         fit((request.instructions.len() + messages.iter().map(size_of).sum::<usize>()) / MAX_BYTES_PER_TOKEN)?;
         let (messages, tools) = self.layout.arrange(request, messages, &self.guard);

@@ -150,6 +150,9 @@ impl Download<'_> {
             self.hasher.update(&chunk);
             self.length += chunk.len() as u64;
             (self.report)(self.length)?;
+            if self.hub.must_wait() {
+                break;
+            }
         }
         if self.length < self.remote.size { Err(broke("the file ended early")) } else { Ok(()) }
     }

@@ -1,12 +1,14 @@
 //! A client for the Hugging Face hub and its mirrors.
 
 mod download;
+mod network;
 mod plan;
 
 use std::env;
 use std::sync::Arc;
 
 use agentlib_core::transport::{HttpRequest, HttpResponse, Transport};
+pub use network::NetworkWatch;
 use url::Url;
 
 use crate::ModelsError;
@@ -21,13 +23,20 @@ pub struct Hub {
     transport: Arc<dyn Transport>,
     endpoint: String,
     token: Option<String>,
+    unmetered: Option<NetworkWatch>,
     pub(crate) offline: bool,
 }
 
 impl Hub {
     /// The public hub, without a token.
     pub fn new(transport: impl Transport + 'static) -> Self {
-        Self { transport: Arc::new(transport), endpoint: DEFAULT_ENDPOINT.into(), token: None, offline: false }
+        Self {
+            transport: Arc::new(transport),
+            endpoint: DEFAULT_ENDPOINT.into(),
+            token: None,
+            unmetered: None,
+            offline: false,
+        }
     }
 
     /// The hub that `HF_ENDPOINT`, `HF_TOKEN` and `HF_HUB_OFFLINE` describe.
@@ -55,6 +64,17 @@ impl Hub {
         Self { token: Some(token.into()), ..self }
     }
 
+    /// Downloads only while `network` is unmetered. A pull waits for that, also midway, and then
+    /// goes on where it was.
+    #[must_use]
+    pub fn only_unmetered(self, network: NetworkWatch) -> Self {
+        Self { unmetered: Some(network), ..self }
+    }
+
+    fn must_wait(&self) -> bool {
+        self.unmetered.as_ref().is_some_and(|network| !network.is_unmetered())
+    }
+
     /// The endpoint with `path` appended, each of its names escaped.
     fn url(&self, path: &str) -> Result<Url, ModelsError> {
         let invalid =
@@ -69,6 +89,9 @@ impl Hub {
     fn get(&self, mut url: Url, from: u64, what: &str, job: &Job) -> Result<HttpResponse, ModelsError> {
         let home = self.url("")?.origin();
         for _ in 0..=MAX_REDIRECTS {
+            if let Some(network) = &self.unmetered {
+                job.wait(network.until_unmetered())?;
+            }
             let mut request = HttpRequest::get(url.as_str()).header("accept-encoding", "identity");
             if from > 0 {
                 request = request.header("range", format!("bytes={from}-"));

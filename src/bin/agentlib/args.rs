@@ -3,12 +3,13 @@ use std::path::PathBuf;
 use agentlib::EngineKind;
 use agentlib::models::Quant;
 use clap::error::ErrorKind;
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Status};
 use crate::output::Output;
 
-/// Runs a tool-using agent on a local model.
+/// Runs a tool-using agent on a local model, or in the cloud.
 #[derive(Parser)]
 #[command(name = "agentlib", version)]
 pub(crate) struct Cli {
@@ -60,53 +61,72 @@ pub(crate) enum Command {
     /// Make and open signed pushes
     #[command(subcommand)]
     Push(PushCommand),
-    /// Show the CPU, the memory and the engines, and calibrate a model on them
+    /// Show the CPU, the memory and the engines, calibrate the models, and say what the route would pick
     Doctor(DoctorFlags),
 }
 
 #[derive(Args)]
 pub(crate) struct DoctorFlags {
-    /// A catalogue name, a GGUF file, a safetensors folder or hf:OWNER/REPO[/FILE] [default: smollm2-135m]
+    #[command(flatten)]
+    pub(crate) models: RouteFlags,
+    /// Measure again, even if there are readings
+    #[arg(long)]
+    pub(crate) recalibrate: bool,
+}
+
+/// The models, and what chooses among them.
+#[derive(Args, Default)]
+pub(crate) struct RouteFlags {
+    /// A catalogue name, a GGUF file, a safetensors folder, hf:OWNER/REPO[/FILE], anthropic:MODEL,
+    /// openai:MODEL, openai-chat:MODEL or gemini:MODEL. Repeat it in order of preference [default: smollm2-135m]
     #[arg(long, value_name = "SPEC")]
-    pub(crate) model: Option<String>,
+    pub(crate) model: Vec<String>,
+    /// How to choose among the models [default: prefer the first one's side]
+    #[arg(long, value_name = "POLICY")]
+    pub(crate) route: Option<Policy>,
+    /// The longest turn that prefer-local keeps on the device [default: 10000]
+    #[arg(long, value_name = "MS")]
+    pub(crate) latency_budget: Option<u64>,
+    /// Treat the device as unplugged, with this charge
+    #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(..=100))]
+    pub(crate) battery: Option<u8>,
     /// f16, q8_0 or q4_0, for a model that comes in several [default: q8_0]
     #[arg(long)]
     pub(crate) quant: Option<Quant>,
     /// auto, candle or llama [default: auto]
     #[arg(long)]
     pub(crate) engine: Option<EngineKind>,
-    /// Estimate the memory for this many tokens [default: 4096]
+    /// Tokens of a local model's context [default: 4096]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..))]
     pub(crate) context: Option<u32>,
-    /// Measure again, even if there are readings
-    #[arg(long)]
-    pub(crate) recalibrate: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Policy {
+    LocalOnly,
+    PreferLocal,
+    PreferCloud,
+    Fastest,
 }
 
 #[derive(Args, Default)]
 pub(crate) struct RunFlags {
-    /// A catalogue name, a GGUF file, a safetensors folder or hf:OWNER/REPO[/FILE] [default: smollm2-135m]
-    #[arg(long, value_name = "SPEC")]
-    pub(crate) model: Option<String>,
-    /// f16, q8_0 or q4_0, for a model that comes in several [default: q8_0]
-    #[arg(long)]
-    pub(crate) quant: Option<Quant>,
+    #[command(flatten)]
+    pub(crate) models: RouteFlags,
+    /// Send this PNG, JPEG, GIF or WebP file with the first message. It can be repeated
+    #[arg(long, value_name = "FILE")]
+    pub(crate) image: Vec<PathBuf>,
     /// A TOML file with `name`, `instructions` and `tools` [default: the notes agent]
     #[arg(long, value_name = "FILE")]
     pub(crate) agent: Option<PathBuf>,
     /// Mount this folder at /workspace
     #[arg(long, value_name = "DIR")]
     pub(crate) workspace: Option<PathBuf>,
-    /// auto, candle or llama [default: auto]
-    #[arg(long)]
-    pub(crate) engine: Option<EngineKind>,
     /// Threads that compute [default: by calibration, or one a big core up to 4]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) threads: Option<u16>,
-    /// Tokens of context [default: 4096]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..))]
-    pub(crate) context: Option<u32>,
-    /// The most tokens in one turn [default: 1024]
+    /// The most tokens in one turn [default: 1024 if a model is local]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub(crate) max_tokens: Option<u32>,
     /// 0 always picks the likeliest token [default: 0]
@@ -118,9 +138,6 @@ pub(crate) struct RunFlags {
     /// Let a model that can think do so first
     #[arg(long)]
     pub(crate) think: bool,
-    /// Report this charge of the battery
-    #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(..=100))]
-    pub(crate) battery: Option<u8>,
     /// Approve every question
     #[arg(long)]
     pub(crate) yes: bool,

@@ -4,9 +4,10 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use agentlib::store::Store;
-use agentlib::{DeviceState, Events, Network, Question, Refusal, RunEvent, RunStatus, Runner, SqliteStore, Stop, json};
+use agentlib::{Events, Message, Part, Question, Refusal, Role, RunEvent, RunStatus, Runner, SqliteStore, Stop, json};
 
 use crate::args::{Global, RunFlags};
+use crate::device;
 use crate::failure::{Failure, Status};
 use crate::input::{self, Line, Lines, Signal, Signals};
 use crate::output::Output;
@@ -14,6 +15,7 @@ use crate::setup::{self, Remembered};
 
 /// What iOS gives an app that goes to the background.
 const SUSPEND_DEADLINE: Duration = Duration::from_secs(5);
+const DEVICE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(crate) async fn run(
     global: &Global,
@@ -22,12 +24,13 @@ pub(crate) async fn run(
     prompt: Option<String>,
     output: &mut Output,
 ) -> Result<Status, Failure> {
-    let prompt = prompt.map(input::prompt).transpose()?;
+    let (prompt, images) = (prompt.map(input::prompt).transpose()?, images(&flags)?);
     let store = setup::store(global)?;
     let config = setup::config(global, &flags, &store).await?;
     let signals = Signals::listen()?;
     let runner = Runner::start(id.into_iter().fold(config, |config, id| config.run_id(id))).await?;
     let mut conversation = Conversation::new(runner, global, &flags, &store, signals, output).await?;
+    conversation.images = images;
     let status = match prompt {
         Some(prompt) => conversation.request(prompt).await,
         None => conversation.chat().await,
@@ -42,7 +45,7 @@ pub(crate) async fn resume(
     prompt: Option<String>,
     output: &mut Output,
 ) -> Result<Status, Failure> {
-    let prompt = prompt.map(input::prompt).transpose()?;
+    let (prompt, images) = (prompt.map(input::prompt).transpose()?, images(&flags)?);
     let store = setup::store(global)?;
     if store.load(id)?.status() == RunStatus::HandedOver {
         return Err(Refusal::HandedOver.into());
@@ -52,8 +55,13 @@ pub(crate) async fn resume(
     let signals = Signals::listen()?;
     let runner = Runner::reopen(id, config.start_suspended()).await?;
     let mut conversation = Conversation::new(runner, global, &flags, &store, signals, output).await?;
+    conversation.images = images;
     let status = conversation.resume(prompt).await;
     conversation.close(status).await
+}
+
+fn images(flags: &RunFlags) -> Result<Vec<Part>, Failure> {
+    flags.image.iter().map(|path| input::read_image(path)).collect()
 }
 
 struct Conversation<'a> {
@@ -62,6 +70,8 @@ struct Conversation<'a> {
     lines: Lines,
     signals: Signals,
     output: &'a mut Output,
+    /// For the next message.
+    images: Vec<Part>,
     approve_all: bool,
     /// The user stopped the last request, which is no failure of a chat.
     cancelled: bool,
@@ -77,11 +87,25 @@ impl<'a> Conversation<'a> {
         output: &'a mut Output,
     ) -> Result<Self, Failure> {
         Remembered::write(store, runner.id(), flags)?;
-        let mut device = DeviceState::default();
-        (device.battery_percent, device.network) = (flags.battery, global.offline.then_some(Network::Offline));
-        runner.set_device_state(device).await;
+        output.shows_routes = flags.models.model.len() > 1;
+        let (watched, overrides) = (runner.clone(), device::overrides(global, &flags.models));
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(DEVICE_INTERVAL).await;
+                watched.set_device_state(overrides.or(device::read())).await;
+            }
+        });
         let events = runner.events().await?;
-        Ok(Self { runner, events, lines: Lines::default(), signals, output, approve_all: flags.yes, cancelled: false })
+        Ok(Self {
+            runner,
+            events,
+            lines: Lines::default(),
+            signals,
+            output,
+            images: Vec::new(),
+            approve_all: flags.yes,
+            cancelled: false,
+        })
     }
 
     async fn close(self, status: Result<Status, Failure>) -> Result<Status, Failure> {
@@ -147,7 +171,7 @@ impl<'a> Conversation<'a> {
     }
 
     async fn request(&mut self, prompt: String) -> Result<Status, Failure> {
-        self.runner.send(prompt).await?;
+        self.runner.send(Message::new(Role::User, self.images.drain(..).chain([Part::Text(prompt)]))).await?;
         self.follow().await
     }
 

@@ -1,17 +1,17 @@
 //! `doctor`.
 
-use agentlib::models::{Quant, STARTER_MODEL};
-use agentlib::{EngineKind, LocalModel, Plan, Reading, json};
-use agentlib_inference::device::{self, Cores};
+use agentlib::models::STARTER_MODEL;
+use agentlib::{AgentSpec, EngineKind, ModelProvider, Plan, Reading, json};
+use agentlib_inference::device::{Cores, available_memory, cpu_features, total_memory};
 
 use crate::args::{DoctorFlags, Global};
 use crate::failure::Failure;
 use crate::output::Output;
-use crate::{models, setup};
+use crate::{device, models, route};
 
 pub(crate) async fn run(global: &Global, flags: DoctorFlags, output: &mut Output) -> Result<(), Failure> {
-    let (cores, features, engines) = (Cores::get(), device::cpu_features(), EngineKind::built_in());
-    let (total, available) = (device::total_memory(), device::available_memory());
+    let (cores, features, engines) = (Cores::get(), cpu_features(), EngineKind::built_in());
+    let (total, available) = (total_memory(), available_memory());
     let mut facts = json!({
         "cpu_features": features, "cores": cores.count, "big_cores": cores.big, "kernels": null,
         "memory_bytes": total, "available_memory_bytes": available, "engines": engines,
@@ -30,39 +30,57 @@ pub(crate) async fn run(global: &Global, flags: DoctorFlags, output: &mut Output
         lines.push(format!("Kernels  {kernels}"));
     }
 
-    let spec = flags.model.as_deref().unwrap_or(STARTER_MODEL);
-    let Some(model) = open(global, &flags, spec, flags.quant).await? else {
-        lines.push(format!("Model    none; get one with `agentlib models pull {spec}`, or give --model"));
+    let state = device::overrides(global, &flags.models).or(device::read());
+    facts["device"] = json!(state);
+    let known = facts["device"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, value)| !value.is_null() && *name != "free_memory_bytes");
+    let known: Vec<_> = known.map(|(name, value)| format!("{name} {}", value.to_string().trim_matches('"'))).collect();
+    lines.push(format!("Device   {}", if known.is_empty() { "no readings".into() } else { known.join(", ") }));
+
+    // It downloads only a model that was asked for by name.
+    if flags.models.model.is_empty() && models::library(flags.models.quant)?.path(STARTER_MODEL)?.is_none() {
+        lines.push(format!("Model    none; get one with `agentlib models pull {STARTER_MODEL}`, or give --model"));
         return Ok(output.item(facts, lines.join("\n"))?);
-    };
-    if flags.recalibrate || model.readings().is_empty() {
-        output.note(&format!("Calibrating {spec}, which takes a few seconds."));
     }
-    model.calibrate(flags.recalibrate).await?;
-    let (readings, plan) = (model.readings(), model.plan()?);
-    lines.push(format!("Model    {spec}\n\nengine  threads  prefill/s  decode/s  batches of 2, 4, 8"));
-    lines.extend(readings.iter().map(row));
-    let Plan { engine, threads, held_bytes, peak_bytes, .. } = plan;
-    let [held, peak] = [held_bytes, peak_bytes].map(|bytes| mebibytes(Some(bytes)));
-    lines.push(format!("\nChoice   {engine} with --threads {threads}"));
-    lines.push(format!("Needs    {held} with the context full, and {peak} with the mapped weights"));
-    (facts["model"], facts["calibration"], facts["choice"]) = (spec.into(), json!(readings), json!(plan));
+    let listed = route::open(global, &flags.models, false, |model| model).await?;
+    let mut models = Vec::new();
+    for model in &listed.local {
+        if flags.recalibrate || model.readings().is_empty() {
+            output.note(&format!("Calibrating {}, which takes a few seconds.", model.name()));
+        }
+        model.calibrate(flags.recalibrate).await?;
+        let (readings, plan) = (model.readings(), model.plan()?);
+        lines.extend(describe(model.name(), &readings, plan));
+        models.push(json!({"model": model.name(), "calibration": readings, "choice": plan}));
+    }
+    facts["models"] = models.into();
+    let config = listed.config(AgentSpec::new("doctor", ""), global, &flags.models);
+    let pick = config.preview_route("Hello".into()).await;
+    facts["route"] = pick.as_ref().map_or_else(
+        |error| json!({"error": error.to_string()}),
+        |(provider, reason)| json!({"provider": provider, "reason": reason}),
+    );
+    lines.push(format!(
+        "\nRoute    {}",
+        pick.map_or_else(|error| error.to_string(), |(provider, reason)| format!("{provider}: {reason}"))
+    ));
     Ok(output.item(facts, lines.join("\n"))?)
 }
 
-/// It downloads only a model that was asked for by name.
-async fn open(
-    global: &Global,
-    flags: &DoctorFlags,
-    spec: &str,
-    quant: Option<Quant>,
-) -> Result<Option<LocalModel>, Failure> {
-    if flags.model.is_none() && models::library(quant)?.path(spec)?.is_none() {
-        return Ok(None);
-    }
-    let model = LocalModel::open(models::pull(global, spec, quant).await?)?;
-    let model = model.engine(flags.engine.unwrap_or_default()).calibration_dir(setup::calibration_dir(global)?);
-    Ok(Some(flags.context.into_iter().fold(model, |model, context| model.context(context as usize))))
+fn describe(
+    name: &str,
+    readings: &[Reading],
+    Plan { engine, threads, held_bytes, peak_bytes, .. }: Plan,
+) -> Vec<String> {
+    let mut lines = vec![format!("\nModel    {name}\n\nengine  threads  prefill/s  decode/s  batches of 2, 4, 8")];
+    lines.extend(readings.iter().map(row));
+    let [held, peak] = [held_bytes, peak_bytes].map(|bytes| mebibytes(Some(bytes)));
+    lines.push(format!("\nChoice   {engine} with --threads {threads}"));
+    lines.push(format!("Needs    {held} with the context full, and {peak} with the mapped weights"));
+    lines
 }
 
 fn row(&Reading { engine, threads, decode_tps, prefill_tps, batch_costs, .. }: &Reading) -> String {

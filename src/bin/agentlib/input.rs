@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
+use agentlib::Part;
 use rustyline::DefaultEditor;
 use rustyline::config::{Behavior, Config};
 use rustyline::error::ReadlineError;
@@ -12,8 +13,8 @@ use crate::failure::Failure;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-/// A UTF-8 file, or standard input for `-`, without its byte-order mark.
-pub(crate) fn read_text(path: &Path) -> Result<String, Failure> {
+/// A file, or standard input for `-`.
+fn read_bytes(path: &Path) -> Result<Vec<u8>, Failure> {
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
     } else {
@@ -24,7 +25,26 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Failure> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(Failure::at(path)("it is over 256 MiB"));
     }
-    let text = String::from_utf8(bytes).map_err(|_| Failure::at(path)("it is not UTF-8 text; save it as UTF-8"))?;
+    Ok(bytes)
+}
+
+/// A picture, whose type is told by its content.
+pub(crate) fn read_image(path: &Path) -> Result<Part, Failure> {
+    let bytes = read_bytes(path)?;
+    let kind = match &bytes[..] {
+        [0x89, b'P', b'N', b'G', ..] => "png",
+        [0xff, 0xd8, 0xff, ..] => "jpeg",
+        [b'G', b'I', b'F', b'8', ..] => "gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
+        _ => return Err(Failure::at(path)("it is not a PNG, JPEG, GIF or WebP image")),
+    };
+    Ok(Part::Image { media_type: format!("image/{kind}"), data: bytes.into() })
+}
+
+/// A UTF-8 file, or standard input for `-`, without its byte-order mark.
+pub(crate) fn read_text(path: &Path) -> Result<String, Failure> {
+    let text = String::from_utf8(read_bytes(path)?)
+        .map_err(|_| Failure::at(path)("it is not UTF-8 text; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 

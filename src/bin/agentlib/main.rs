@@ -3,6 +3,7 @@
 mod agent_file;
 mod args;
 mod conversation;
+mod device;
 mod doctor;
 mod failure;
 mod input;
@@ -10,6 +11,7 @@ mod models;
 mod notes;
 mod output;
 mod push;
+mod route;
 mod runs;
 mod setup;
 

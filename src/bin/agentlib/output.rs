@@ -12,11 +12,14 @@ pub(crate) struct Output {
     /// An answer is being streamed, and its line is not finished.
     mid_line: bool,
     thinking: bool,
+    /// There is a choice of providers, so each change is told.
+    pub(crate) shows_routes: bool,
+    provider: String,
 }
 
 impl Output {
     pub(crate) fn new(json: bool) -> Self {
-        Self { json, mid_line: false, thinking: false }
+        Self { json, mid_line: false, thinking: false, shows_routes: false, provider: String::new() }
     }
 
     pub(crate) fn is_json(&self) -> bool {
@@ -76,6 +79,13 @@ impl Output {
             RunEvent::ToolCalled(call) => self.note(&format!("> {} {}", call.name, call.arguments)),
             RunEvent::ToolResult(result) | RunEvent::OutcomeSettled(result) => {
                 self.note(&format!("{} {}", if result.is_error { '!' } else { '<' }, result.output));
+            }
+            RunEvent::Routed { provider, reason, .. } if self.shows_routes && *provider != self.provider => {
+                self.provider.clone_from(provider);
+                self.note(&format!("[{provider}: {reason}]"));
+            }
+            RunEvent::NoProvider { reasons, .. } => {
+                reasons.iter().for_each(|obstacle| self.note(&format!("[not {obstacle}]")));
             }
             RunEvent::TurnReset => self.note("[the text above is taken back]"),
             RunEvent::Resumed => self.note("[resumed]"),

@@ -112,7 +112,8 @@ fn describe(message: &Message) -> String {
         Part::Reasoning(text) => format!("{role} (thinking): {text}"),
         Part::Call(call) => format!("> {} {}", call.name, call.arguments),
         Part::Result(result) => format!("{} {}", if result.is_error { '!' } else { '<' }, result.output),
-        _ => format!("{role}: [an image]"),
+        Part::Image { .. } => format!("{role}: [an image]"),
+        _ => String::new(),
     };
-    message.parts().iter().map(line).collect::<Vec<_>>().join("\n")
+    message.parts().iter().map(line).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }

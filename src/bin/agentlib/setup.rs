@@ -3,15 +3,14 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use agentlib::models::STARTER_MODEL;
 use agentlib::store::Store;
 use agentlib::vfs::FolderMount;
 use agentlib::{Hook, LocalModel, RunConfig, Sampling, SqliteStore, json};
 use serde::{Deserialize, Serialize};
 
-use crate::args::{Global, RunFlags};
+use crate::args::{Global, Policy, RouteFlags, RunFlags};
 use crate::failure::Failure;
-use crate::{agent_file, models, notes};
+use crate::{agent_file, notes, route};
 
 /// Small models can repeat themselves until the context is full.
 const DEFAULT_MAX_TOKENS: u32 = 1024;
@@ -36,24 +35,19 @@ pub(crate) async fn config(global: &Global, flags: &RunFlags, store: &SqliteStor
     sampling.problem().map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
     let agent = flags.agent.as_deref().map_or_else(|| Ok(notes::agent()), agent_file::read)?;
 
-    let spec = flags.model.as_deref().unwrap_or(STARTER_MODEL);
-    let path = models::pull(global, spec, flags.quant).await?;
-    let mut model = LocalModel::open(path)?.engine(flags.engine.unwrap_or_default()).thinking(flags.think);
-    model = model.calibration_dir(calibration_dir(global)?);
-    if !Path::new(spec).is_file() {
-        model = model.named(spec);
+    let threaded =
+        |model| flags.threads.into_iter().fold(model, |model: LocalModel, threads| model.threads(threads.into()));
+    let listed = route::open(global, &flags.models, flags.think, threaded).await?;
+    // A model that cannot run should leave no run behind. Among several, it may never be needed.
+    if let ([only], ..=1) = (&listed.local[..], flags.models.model.len()) {
+        only.load().await?;
     }
-    if let Some(threads) = flags.threads {
-        model = model.threads(threads.into());
-    }
-    if let Some(context) = flags.context {
-        model = model.context(context as usize);
-    }
-    // A model that cannot run should leave no run behind.
-    model.load().await?;
 
-    let mut config = RunConfig::new(agent, model).store(store.clone()).sampling(sampling).hook(Hook::consent());
-    config = config.max_tokens(flags.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS));
+    let mut config =
+        listed.config(agent, global, &flags.models).store(store.clone()).sampling(sampling).hook(Hook::consent());
+    if let Some(most) = flags.max_tokens.or((!listed.local.is_empty()).then_some(DEFAULT_MAX_TOKENS)) {
+        config = config.max_tokens(most);
+    }
     if let Some(path) = &flags.audit {
         config =
             config.hook(Hook::audit(File::options().append(true).create(true).open(path).map_err(Failure::at(path))?));
@@ -77,8 +71,11 @@ pub(crate) fn with_workspace(config: RunConfig, folder: Option<&Path>) -> Result
 /// The flags that a run last had, so that `resume` need not repeat them. They name files on this
 /// device, so they are kept beside the run's cache and never exported.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Remembered {
-    model: Option<String>,
+    models: Vec<String>,
+    route: Option<Policy>,
+    latency_budget: Option<u64>,
     quant: Option<String>,
     agent: Option<PathBuf>,
     pub(crate) workspace: Option<PathBuf>,
@@ -98,11 +95,18 @@ impl Remembered {
     pub(crate) fn write(store: &SqliteStore, run: &str, flags: &RunFlags) -> Result<(), Failure> {
         let absolute = |path: &Path| path.canonicalize().ok().and_then(|path| path.into_os_string().into_string().ok());
         let remembered = Self {
-            model: flags.model.as_ref().map(|spec| absolute(Path::new(spec)).unwrap_or_else(|| spec.clone())),
-            quant: flags.quant.map(|quant| quant.to_string()),
+            models: flags
+                .models
+                .model
+                .iter()
+                .map(|spec| absolute(Path::new(spec)).unwrap_or_else(|| spec.clone()))
+                .collect(),
+            route: flags.models.route,
+            latency_budget: flags.models.latency_budget,
+            quant: flags.models.quant.map(|quant| quant.to_string()),
             agent: flags.agent.as_deref().and_then(absolute).map(PathBuf::from),
             workspace: flags.workspace.as_deref().and_then(absolute).map(PathBuf::from),
-            context: flags.context,
+            context: flags.models.context,
             max_tokens: flags.max_tokens,
             temperature: flags.temperature,
             seed: flags.seed,
@@ -116,13 +120,20 @@ impl Remembered {
 
     /// Fills in the flags that were not given.
     pub(crate) fn complete(self, flags: RunFlags) -> RunFlags {
-        let same_model = flags.model.is_none() || flags.model == self.model;
+        let given = flags.models;
+        let same_models = given.model.is_empty() || given.model == self.models;
+        let models = RouteFlags {
+            model: if same_models { self.models } else { given.model },
+            route: given.route.or(self.route.filter(|_| same_models)),
+            latency_budget: given.latency_budget.or(self.latency_budget),
+            quant: given.quant.or(self.quant.filter(|_| same_models).and_then(|quant| quant.parse().ok())),
+            context: given.context.or(self.context.filter(|_| same_models)),
+            ..given
+        };
         RunFlags {
-            model: flags.model.or(self.model),
-            quant: flags.quant.or(self.quant.filter(|_| same_model).and_then(|quant| quant.parse().ok())),
+            models,
             agent: flags.agent.or(self.agent),
             workspace: flags.workspace.or(self.workspace),
-            context: flags.context.or(self.context.filter(|_| same_model)),
             max_tokens: flags.max_tokens.or(self.max_tokens),
             temperature: flags.temperature.or(self.temperature),
             seed: flags.seed.or(self.seed),

@@ -95,13 +95,14 @@ impl Driver {
         drop((turn, subscribers, notices));
         // Before the release, so that the next owner finds the cache.
         if shared.fatal.get().is_none() {
-            timeout(CLOSE_TIME_LIMIT, shared.config.provider.quiesce(CLOSE_TIME_LIMIT)).await.ok();
+            timeout(CLOSE_TIME_LIMIT, shared.config.providers.quiesce(CLOSE_TIME_LIMIT)).await.ok();
         }
         writer.release().await.ok();
         timeout(CLOSE_TIME_LIMIT, notifier).await.ok();
     }
 
     async fn serve(&mut self, requests: &mut mpsc::UnboundedReceiver<Request>) -> Result<(), Error> {
+        let mut changes = self.shared.config.providers.changes().fuse();
         loop {
             let reading = self.turn.is_some() && self.subscribers.keep_up();
             let request = tokio::select! {
@@ -109,6 +110,7 @@ impl Driver {
                 request = requests.recv() => request.unwrap_or(Request::Close),
                 Some(()) = OptionFuture::from(self.draft_due.map(sleep_until)) => Request::Report(Input::SaveDraft, None),
                 Some(Some(input)) = OptionFuture::from(self.turn.as_mut().map(StreamExt::next)), if reading => Request::Report(input, None),
+                Some(()) = changes.next() => Request::Report(Input::Reroute, None),
                 () = self.subscribers.caught_up.notified() => continue,
                 Some(_) = self.tasks.join_next() => continue,
             };

@@ -1,6 +1,8 @@
+pub(crate) mod cloud;
 pub(crate) mod hub;
 pub(crate) mod models;
 pub(crate) mod program;
+pub(crate) mod wire;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

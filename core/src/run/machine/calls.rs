@@ -18,12 +18,14 @@ use crate::tool::ToolSpec;
 pub(super) struct Traits {
     idempotent: bool,
     high_impact: bool,
+    local_only: bool,
     fingerprint: String,
 }
 
 impl Traits {
     pub(super) fn of(spec: &ToolSpec) -> Self {
-        Self { idempotent: spec.idempotent, high_impact: spec.high_impact, fingerprint: spec.fingerprint() }
+        let &ToolSpec { idempotent, high_impact, local_only, .. } = spec;
+        Self { idempotent, high_impact, local_only, fingerprint: spec.fingerprint() }
     }
 }
 
@@ -116,6 +118,9 @@ impl Machine {
             return self.record_synced(Record::Asked { question, tool: terms.tool });
         }
 
+        if tool.local_only && !self.state.local_only {
+            self.record(Record::LocalOnly);
+        }
         let lasting = tool.high_impact || !tool.idempotent;
         if lasting {
             self.snapshot_before(&id);

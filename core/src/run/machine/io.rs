@@ -6,7 +6,8 @@ use alloc::vec::Vec;
 use serde_json::Value;
 
 use crate::provider::{Draft, ModelEvent};
-use crate::run::{CallId, Checkpoint, Execution, HookEvent, Message, Record, Stop, ToolCall, ToolResult};
+use crate::route::Obstacle;
+use crate::run::{CallId, Checkpoint, Execution, FailureKind, HookEvent, Message, Record, Stop, ToolCall, ToolResult};
 use crate::vfs::{Edit, VfsError};
 
 /// A request from the app, or the answer to an [`Effect`].
@@ -35,6 +36,14 @@ pub enum Input {
     HandOver,
     /// `CallModel` has chosen a `provider`, which `continues` drafts or does not.
     Routed { provider: String, reason: String, continues: bool },
+    /// The chosen provider has been given up, so all that it produced is taken back.
+    GaveUp,
+    /// This `provider` is not up to the request.
+    Escalated { provider: String, reason: String },
+    /// `CallModel` found no provider that can serve now.
+    Stranded(Vec<Obstacle>),
+    /// The device or a provider has changed, so one may be able to serve now.
+    Reroute,
     /// A piece of the turn.
     Model(ModelEvent),
     /// Commit the draft, without waiting for the disk.
@@ -42,7 +51,7 @@ pub enum Input {
     /// `ReviewTurn` found nothing against the turn.
     TurnAccepted,
     /// `CallModel` or `ReviewTurn` failed.
-    ModelFailed(String),
+    ModelFailed(FailureKind, String),
     /// The answer to `Review`.
     Reviewed { id: CallId, verdict: Verdict },
     /// The answer to `Execute`. A second one may follow a cut, with the late result.

@@ -41,6 +41,8 @@ pub struct Machine {
     held: bool,
     handing_over: bool,
     paused: bool,
+    /// No provider could serve, and nothing has changed since. A new process always tries again.
+    stranded: bool,
     turn: Option<Turn>,
     /// What this process is doing about each open call. A kill loses it, and nothing else.
     activities: BTreeMap<CallId, Activity>,
@@ -61,6 +63,7 @@ impl Machine {
             held: true,
             handing_over: false,
             paused: false,
+            stranded: false,
             turn: None,
             activities: BTreeMap::new(),
             output: Output::default(),
@@ -101,6 +104,7 @@ impl Machine {
     /// Where the run stands. It is paused only once every call that can finish has.
     pub fn status(&self) -> RunStatus {
         match self.state.status() {
+            RunStatus::Paused if self.state.step == Step::Model && !self.stranded => RunStatus::Working,
             RunStatus::Paused if !self.paused && !self.held => RunStatus::Working,
             status => status,
         }
@@ -117,12 +121,12 @@ impl Machine {
 
     /// Takes one input.
     pub fn handle(&mut self, input: Input) -> Result<Output, Refusal> {
-        if !matches!(input, Input::Continue | Input::Hold | Input::HandOver) {
+        if !matches!(input, Input::Continue | Input::Hold | Input::HandOver | Input::Reroute) {
             self.check_owned()?;
         }
         let answers = matches!(input, Input::Answer { .. } | Input::Supply(_));
         match input {
-            Input::Continue => self.held = false,
+            Input::Continue => (self.held, self.stranded) = (false, false),
             Input::Hold => self.hold(),
             Input::User(message) => self.handle_user(message)?,
             Input::Cancel => self.cancel("was cancelled"),
@@ -141,10 +145,14 @@ impl Machine {
                 self.stop_model();
             }
             Input::Routed { provider, reason, continues } => self.handle_routed(provider, reason, continues),
+            Input::GaveUp => self.take_back_turn(),
+            Input::Escalated { provider, reason } => self.handle_escalated(provider, reason),
+            Input::Stranded(reasons) => self.handle_stranded(reasons),
+            Input::Reroute => self.handle_reroute(),
             Input::Model(event) => self.handle_model(event),
             Input::SaveDraft => drop(self.batch()),
             Input::TurnAccepted => self.accept_turn(),
-            Input::ModelFailed(error) => self.fail(error),
+            Input::ModelFailed(kind, error) => self.fail(kind, error),
             Input::Reviewed { id, verdict } => self.handle_reviewed(id, verdict),
             Input::Returned { id, outcome } => self.handle_returned(id, outcome),
             Input::Resolved { result, known } => self.handle_resolved(result, known),
@@ -185,7 +193,7 @@ impl Machine {
             self.advance_calls();
             self.advance_turn();
         }
-        let paused = self.all_calls_wait();
+        let paused = self.stranded || self.all_calls_wait();
         if paused && !self.paused {
             self.output.effects.push(Effect::Paused);
         }
@@ -238,6 +246,7 @@ impl Machine {
     }
 
     fn end(&mut self, record: Record) {
+        self.stranded = false;
         for event in events_of(&record) {
             self.notify(HookEvent::OnRunEnd { event });
         }

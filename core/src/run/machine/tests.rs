@@ -103,7 +103,7 @@ fn idle_refuses_bad_messages_and_ignores_stale_inputs() {
     for stale in [
         Input::Cancel,
         Input::TurnAccepted,
-        Input::ModelFailed("late".into()),
+        Input::ModelFailed(Default::default(), "late".into()),
         routed(true),
         allow("1.0", None),
         done("1.0"),

@@ -3,26 +3,33 @@
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
+use core::mem::take;
 
 use serde_json::Value;
 
 use super::limits::{MAX_CALLS_PER_TURN, MAX_MESSAGE_BYTES, check_depth};
 use super::{Effect, Machine};
 use crate::provider::{Draft, ModelEvent};
+use crate::route::Obstacle;
 use crate::run::state::Step;
-use crate::run::{Message, Part, Record, Role, Stop, ToolCall, Usage};
+use crate::run::{FailureKind, Message, Part, Record, Role, Stop, ToolCall, Usage};
 
 /// What a turn in progress has beyond its draft.
 #[derive(Debug, Default)]
 pub(super) struct Turn {
     calls: Vec<ToolCall>,
+    opaque: Option<String>,
     usage: Usage,
+    /// The cost of what was taken back.
+    wasted: Usage,
     stop: Option<Stop>,
+    /// Something changed while providers were being tried, so their obstacles may be gone.
+    outdated: bool,
 }
 
 impl Machine {
     pub(super) fn advance_turn(&mut self) {
-        if self.state.step != Step::Model || self.turn.is_some() {
+        if self.state.step != Step::Model || self.turn.is_some() || self.stranded {
             return;
         }
         let spent = self.state.usage.input_tokens.saturating_add(self.state.usage.output_tokens);
@@ -47,6 +54,37 @@ impl Machine {
         self.record(Record::Routed { provider, reason });
     }
 
+    pub(super) fn handle_escalated(&mut self, provider: String, reason: String) {
+        if self.turn.is_some() {
+            self.record(Record::Escalated { provider, reason });
+        }
+    }
+
+    pub(super) fn handle_stranded(&mut self, reasons: Vec<Obstacle>) {
+        if self.stop_model().is_some_and(|turn| !turn.outdated) {
+            self.stranded = true;
+            self.record_synced(Record::Stranded { reasons });
+        }
+    }
+
+    pub(super) fn handle_reroute(&mut self) {
+        self.stranded = false;
+        if let Some(turn) = &mut self.turn {
+            turn.outdated = true;
+        }
+    }
+
+    pub(super) fn take_back_turn(&mut self) {
+        let Some(turn) = &mut self.turn else { return };
+        (turn.calls, turn.opaque) = Default::default();
+        turn.wasted += take(&mut turn.usage);
+        if self.draft().is_some() {
+            let provider = self.state.draft.provider.clone();
+            self.record(Record::TurnReset);
+            self.state.draft.provider = provider;
+        }
+    }
+
     pub(super) fn handle_model(&mut self, event: ModelEvent) {
         let Some(turn) = &mut self.turn else { return };
         let draft = &mut self.state.draft;
@@ -54,9 +92,13 @@ impl Machine {
             ModelEvent::Text(text) => draft.text.push_str(&text),
             ModelEvent::Reasoning(text) => draft.reasoning.push_str(&text),
             ModelEvent::Progress(notes) => draft.progress.push_str(&notes),
+            ModelEvent::Opaque(data) => turn.opaque = Some(data),
             ModelEvent::Usage(usage) => turn.usage = usage,
             ModelEvent::Call { .. } if turn.calls.len() >= MAX_CALLS_PER_TURN => {
-                return self.fail(format!("the model made more than {MAX_CALLS_PER_TURN} calls in one turn"));
+                return self.fail(
+                    FailureKind::Other,
+                    format!("the model made more than {MAX_CALLS_PER_TURN} calls in one turn"),
+                );
             }
             ModelEvent::Call { name, arguments } => {
                 // A string fails validation, so the model is told.
@@ -65,43 +107,41 @@ impl Machine {
                 let id = format!("{}.{}", self.state.turns.saturating_add(1), turn.calls.len());
                 turn.calls.push(ToolCall::new(id, name, arguments));
             }
-            ModelEvent::Reset => {
-                turn.calls.clear();
-                let provider = draft.provider.clone();
-                self.record(Record::TurnReset);
-                self.state.draft.provider = provider;
-            }
+            ModelEvent::Reset => return self.take_back_turn(),
             ModelEvent::Done(stop) => {
                 turn.stop = Some(stop);
-                self.output.effects.push(Effect::ReviewTurn(message_of(draft, turn.calls.clone()), stop));
+                self.output
+                    .effects
+                    .push(Effect::ReviewTurn(message_of(draft, turn.calls.clone(), turn.opaque.clone()), stop));
             }
         }
         let Draft { text, reasoning, progress, .. } = &self.state.draft;
-        if text.len() + reasoning.len() + progress.len() > MAX_MESSAGE_BYTES {
-            self.fail("the model's turn is longer than 32 MiB".into());
+        let opaque = turn.opaque.as_ref().map_or(0, String::len);
+        if text.len() + reasoning.len() + progress.len() + opaque > MAX_MESSAGE_BYTES {
+            self.fail(FailureKind::Other, "the model's turn is longer than 32 MiB".into());
         }
     }
 
     pub(super) fn accept_turn(&mut self) {
-        if let Some(Turn { calls, usage, stop: Some(stop) }) = self.stop_model() {
-            self.commit_turn(calls, usage, stop);
+        if let Some(turn @ Turn { stop: Some(stop), .. }) = self.stop_model() {
+            self.commit_turn(turn, stop);
         }
     }
 
     /// Keeps the text that the user has seen, and drops the calls.
     pub(super) fn cancel_turn(&mut self) {
-        let usage = self.stop_model().map(|turn| turn.usage).unwrap_or_default();
-        self.commit_turn(Vec::new(), usage, Stop::Cancelled);
+        let turn = self.stop_model().unwrap_or_default();
+        self.commit_turn(Turn { calls: Vec::new(), opaque: None, ..turn }, Stop::Cancelled);
     }
 
-    pub(super) fn fail(&mut self, error: String) {
+    pub(super) fn fail(&mut self, kind: FailureKind, error: String) {
         if self.stop_model().is_none() {
             return;
         }
         if self.draft().is_some() {
             self.record(Record::TurnReset);
         }
-        self.end(Record::Failed { error });
+        self.end(Record::Failed { error, kind });
     }
 
     pub(super) fn stop_model(&mut self) -> Option<Turn> {
@@ -109,8 +149,9 @@ impl Machine {
         self.turn.take()
     }
 
-    fn commit_turn(&mut self, calls: Vec<ToolCall>, usage: Usage, stop: Stop) {
-        let message = message_of(&self.state.draft, calls);
+    fn commit_turn(&mut self, Turn { calls, opaque, mut usage, wasted, .. }: Turn, stop: Stop) {
+        usage += wasted;
+        let message = message_of(&self.state.draft, calls, opaque);
         let text = message.text();
         self.record(Record::Turn { message, usage });
         // A turn with calls is synced along with the first of their intents or results.
@@ -120,8 +161,10 @@ impl Machine {
     }
 }
 
-fn message_of(draft: &Draft, calls: Vec<ToolCall>) -> Message {
+fn message_of(draft: &Draft, calls: Vec<ToolCall>, opaque: Option<String>) -> Message {
     let reasoning = (!draft.reasoning.is_empty()).then(|| Part::Reasoning(draft.reasoning.clone()));
     let text = (!draft.text.is_empty()).then(|| Part::Text(draft.text.clone()));
-    Message::new(Role::Assistant, reasoning.into_iter().chain(text).chain(calls.into_iter().map(Part::Call)))
+    let opaque = opaque.map(|data| Part::Opaque { provider: draft.provider.clone(), data });
+    let calls = calls.into_iter().map(Part::Call);
+    Message::new(Role::Assistant, reasoning.into_iter().chain(text).chain(calls).chain(opaque))
 }

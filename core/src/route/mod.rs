@@ -1,0 +1,131 @@
+//! Which provider serves a turn. Nothing here does I/O or reads a clock.
+
+mod device;
+mod needs;
+mod offer;
+mod policy;
+mod track;
+mod trouble;
+
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+pub use device::{DeviceState, Network, Thermal};
+pub use needs::{Needs, tokens_of};
+pub use offer::{Candidate, Obstacle, Offer};
+pub use track::{Timing, Track};
+pub use trouble::{Trouble, keeps_failing_calls};
+
+type Choose = dyn Fn(&Situation, &[Offer]) -> Option<(usize, String)> + Send + Sync;
+
+/// How a run chooses among its providers, anew for each turn.
+///
+/// No policy is offered a provider that cannot serve the turn, or that a local-only run may not
+/// use. Where a policy sees no difference, the one that was listed first wins.
+#[derive(Clone)]
+pub struct ModelRoute(Policy);
+
+#[derive(Clone)]
+enum Policy {
+    LocalOnly,
+    PreferLocal(Duration),
+    PreferCloud,
+    Fastest,
+    Custom(Arc<Choose>),
+}
+
+impl ModelRoute {
+    /// The budget of a run that names no route, and whose first provider is on the device.
+    pub const DEFAULT_BUDGET: Duration = Duration::from_secs(10);
+
+    /// Never leaves the device. Unlike the local-only label, this is not stored or inherited.
+    pub fn local_only() -> Self {
+        Self(Policy::LocalOnly)
+    }
+
+    /// Stays on the device unless that is low on battery, saving power or hot, or the turn would
+    /// take longer than `budget` and the cloud is quicker. A metered network doubles the budget.
+    pub fn prefer_local(budget: Duration) -> Self {
+        Self(Policy::PreferLocal(budget))
+    }
+
+    /// Uses the device only when the cloud cannot serve.
+    pub fn prefer_cloud() -> Self {
+        Self(Policy::PreferCloud)
+    }
+
+    /// Takes whichever is expected to finish the turn first, whatever that costs the battery.
+    pub fn fastest() -> Self {
+        Self(Policy::Fastest)
+    }
+
+    /// The app's own. `choose` gets at least one offer, and returns the index of one with a reason
+    /// that a person can read. `None` pauses the run.
+    pub fn custom(choose: impl Fn(&Situation, &[Offer]) -> Option<(usize, String)> + Send + Sync + 'static) -> Self {
+        Self(Policy::Custom(Arc::new(choose)))
+    }
+
+    /// The provider for a turn, or what stands in the way of each.
+    #[doc(hidden)]
+    pub fn decide(&self, situation: &Situation, candidates: &[Candidate]) -> Result<Decision, Vec<Obstacle>> {
+        let (mut offers, mut obstacles) = (Vec::new(), Vec::new());
+        for (index, candidate) in candidates.iter().enumerate() {
+            match candidate.obstacle(situation, matches!(self.0, Policy::LocalOnly)) {
+                Some(obstacle) => obstacles.push(obstacle),
+                None => offers.push(candidate.offer(index, situation, !matches!(self.0, Policy::Fastest))),
+            }
+        }
+        let chosen = match &self.0 {
+            _ if offers.is_empty() => None,
+            Policy::Custom(choose) => choose(situation, &offers).filter(|(index, _)| *index < offers.len()),
+            _ if candidates.len() == 1 => Some((0, "it is the only provider".into())),
+            Policy::LocalOnly => Some(policy::prefer_local(situation, &offers, Duration::MAX)),
+            Policy::PreferLocal(budget) => Some(policy::prefer_local(situation, &offers, *budget)),
+            Policy::PreferCloud => Some(policy::prefer_cloud(&offers)),
+            Policy::Fastest => Some(policy::fastest(&offers)),
+        };
+        let Some((chosen, mut reason)) = chosen else {
+            obstacles
+                .extend(offers.iter().map(|offer| Obstacle::passing(&offer.name, "the app's route passed it over")));
+            return Err(obstacles);
+        };
+        for obstacle in &obstacles {
+            reason += &format!("; not {obstacle}");
+        }
+        Ok(Decision { candidate: offers[chosen].candidate, reason, has_fallback: offers.len() > 1 })
+    }
+}
+
+/// What a route knows besides the providers.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Situation {
+    /// What the turn needs.
+    pub needs: Needs,
+    /// The device, as the app last reported it.
+    pub device: DeviceState,
+    /// At or below this charge, the battery is low.
+    pub low_battery_percent: u8,
+    /// The run's last choice was not on the device.
+    pub in_cloud: bool,
+    /// The time on the clock that the tracks were kept by.
+    #[doc(hidden)]
+    pub now: Duration,
+}
+
+/// A route's choice.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Decision {
+    /// The index of the candidate.
+    pub candidate: usize,
+    /// Why, for a person to read.
+    pub reason: String,
+    /// Another could serve the turn too.
+    pub has_fallback: bool,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,27 @@
+//! What a turn would cost, for the route. It loads and tokenizes nothing.
+
+use std::sync::PoisonError;
+
+use agentlib_core::provider::{Estimate, ModelRequest};
+use agentlib_core::route::tokens_of;
+
+use crate::plan::Settings;
+
+/// The agent's own start is left out, because it is computed once for all runs.
+pub(crate) fn of(settings: &Settings, request: &ModelRequest) -> Estimate {
+    let mut estimate = Estimate::default();
+    let loaded = *settings.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+    // One that has no plan fails as soon as it is asked, and says why.
+    let Some(plan) = loaded.or_else(|| settings.plans().ok()?.first().copied()) else { return estimate };
+    let on_disk = request.cache_dir.is_some() && settings.cache_limit > 0;
+    let cached = if loaded.is_some() || on_disk { request.seen_messages } else { 0 };
+    let context = settings.context.try_into().unwrap_or(u32::MAX);
+    // Each message takes a token, and the prompt drops the oldest.
+    let fresh = request.messages.get(cached.max(request.messages.len().saturating_sub(settings.context))..);
+    estimate.uncached_tokens = tokens_of(fresh.unwrap_or_default()).min(context);
+    estimate.memory_bytes = if loaded.is_some() { 0 } else { plan.held_bytes };
+    if let Some(reading) = settings.calibration.get().of(plan.engine, plan.threads) {
+        (estimate.prefill_tps, estimate.decode_tps) = (reading.prefill_tps, Some(reading.decode_tps));
+    }
+    estimate
+}

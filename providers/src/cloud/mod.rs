@@ -1,0 +1,207 @@
+//! Models behind the vendors' streaming APIs.
+
+mod anthropic;
+mod api;
+mod chat;
+mod credential;
+mod exchange;
+mod fault;
+mod frames;
+mod gemini;
+mod prompt;
+mod reply;
+mod responses;
+mod schema;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use agentlib_core::provider::{Capabilities, ModelProvider, ModelRequest, ModelStream};
+use agentlib_core::transport::Transport;
+use api::Api;
+pub use credential::Credential;
+use credential::Credentials;
+use serde_json::{Map, Value};
+
+use crate::outlet::Outlet;
+
+/// A model in the cloud, or on any server that speaks one of the four APIs.
+///
+/// Making one touches neither the network nor the certificates. Clones share their connections.
+#[derive(Clone)]
+pub struct CloudModel {
+    api: Api,
+    model: String,
+    name: String,
+    base_url: Option<String>,
+    credentials: Credentials,
+    headers: Vec<(String, String)>,
+    extra: Map<String, Value>,
+    thinking: bool,
+    capabilities: Capabilities,
+    idle_timeout: Option<Duration>,
+    retries: u32,
+    transport: Arc<OnceLock<Arc<dyn Transport>>>,
+    /// Optional fields of a request that the server has refused.
+    refused_fields: Arc<Mutex<BTreeSet<&'static str>>>,
+}
+
+impl CloudModel {
+    /// A model of Anthropic's Messages API.
+    pub fn anthropic(model: impl Into<String>) -> Self {
+        Self::new(Api::Anthropic, model.into())
+    }
+
+    /// A model of OpenAI's Responses API.
+    pub fn openai(model: impl Into<String>) -> Self {
+        Self::new(Api::Responses, model.into())
+    }
+
+    /// A model of OpenAI's Chat Completions API, which vLLM, Ollama and llama-server offer too.
+    pub fn openai_chat(model: impl Into<String>) -> Self {
+        Self::new(Api::Chat, model.into())
+    }
+
+    /// A model of the Gemini API.
+    pub fn gemini(model: impl Into<String>) -> Self {
+        Self::new(Api::Gemini, model.into())
+    }
+
+    /// The model of a spec such as `anthropic:MODEL`, `openai:MODEL`, `openai-chat:MODEL` or
+    /// `gemini:MODEL`, if it is one.
+    pub fn from_spec(spec: &str) -> Option<Self> {
+        let (prefix, model) = spec.split_once(':')?;
+        Api::ALL.into_iter().find(|api| api.prefix() == prefix).map(|api| Self::new(api, model.into()))
+    }
+
+    fn new(api: Api, model: String) -> Self {
+        let mut capabilities = Capabilities::default();
+        capabilities.images = true;
+        Self {
+            name: format!("{}:{model}", api.prefix()),
+            api,
+            model,
+            base_url: None,
+            credentials: Credentials::None,
+            headers: Vec::new(),
+            extra: Map::new(),
+            thinking: false,
+            capabilities,
+            idle_timeout: None,
+            retries: 2,
+            transport: Arc::default(),
+            refused_fields: Arc::default(),
+        }
+    }
+
+    /// Takes the key and the address from the variables that the vendor's own SDK reads, where
+    /// they are set.
+    #[must_use]
+    pub fn with_env(self) -> Self {
+        let read = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let [key, base_url] = self.api.variables().map(read);
+        key.into_iter().fold(base_url.into_iter().fold(self, Self::base_url), Self::api_key)
+    }
+
+    /// The name in events, which is also what stored reasoning is tied to. The default is the spec.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// Uses a proxy or another server, which may then need no key. As in the vendors' SDKs, the
+    /// address includes `/v1` for OpenAI's APIs only.
+    #[must_use]
+    pub fn base_url(self, url: impl Into<String>) -> Self {
+        Self { base_url: Some(url.into()), ..self }
+    }
+
+    /// Uses one key throughout. An app that ships to users should use [`credentials`](Self::credentials).
+    #[must_use]
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        Self { credentials: Credentials::Fixed(Credential::api_key(key)), ..self }
+    }
+
+    /// Calls `fetch` before each request, and once more if the server turns its answer down. It has
+    /// 15 seconds. If it fails, the model counts as unavailable.
+    #[must_use]
+    pub fn credentials<Fut>(self, fetch: impl Fn() -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<Credential, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+    {
+        Self { credentials: Credentials::Fetched(Arc::new(move || Box::pin(fetch()))), ..self }
+    }
+
+    /// Adds a header to each request.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets a field of each request's body, such as `reasoning_effort`. An object is merged with ours.
+    #[must_use]
+    pub fn field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.extra.insert(name.into(), value.into());
+        self
+    }
+
+    /// Asks the model to think first, and to show a summary. Otherwise it does as it would by default.
+    #[must_use]
+    pub fn thinking(self, thinking: bool) -> Self {
+        Self { thinking, ..self }
+    }
+
+    /// Whether it takes images. The default is `true`.
+    #[must_use]
+    pub fn images(mut self, images: bool) -> Self {
+        self.capabilities.images = images;
+        self
+    }
+
+    /// Tells the route the size of its context.
+    #[must_use]
+    pub fn context(mut self, tokens: u32) -> Self {
+        self.capabilities.context_tokens = Some(tokens);
+        self
+    }
+
+    /// How long the server may take over each event. The default is a minute, and five with
+    /// [`thinking`](Self::thinking).
+    #[must_use]
+    pub fn idle_timeout(self, timeout: Duration) -> Self {
+        Self { idle_timeout: Some(timeout), ..self }
+    }
+
+    /// How often a failed request is sent again, at most. The default is twice.
+    #[must_use]
+    pub fn retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
+    }
+
+    /// Sends through `transport`, in place of an [`HttpTransport`](crate::HttpTransport) of its own.
+    #[must_use]
+    pub fn transport(self, transport: impl Transport + 'static) -> Self {
+        Self { transport: Arc::new(OnceLock::from(Arc::new(transport) as Arc<dyn Transport>)), ..self }
+    }
+}
+
+impl ModelProvider for CloudModel {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities
+    }
+
+    fn reconnect(&self) {
+        self.transport.get().inspect(|transport| transport.reconnect());
+    }
+
+    fn stream(&self, request: ModelRequest) -> ModelStream {
+        let model = self.clone();
+        Outlet::stream(|outlet| exchange::run(model, request, outlet))
+    }
+}

@@ -1,0 +1,62 @@
+//! From flags to a run's providers and its route.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentlib::models::STARTER_MODEL;
+use agentlib::{AgentSpec, CloudModel, LocalModel, ModelProvider, ModelRoute, RunConfig};
+
+use crate::args::{Global, Policy, RouteFlags};
+use crate::failure::Failure;
+use crate::{device, models, setup};
+
+/// The models of the flags, in their order.
+pub(crate) struct Listed {
+    providers: Vec<Arc<dyn ModelProvider>>,
+    pub(crate) local: Vec<Arc<LocalModel>>,
+}
+
+/// Fetches the local ones that are missing, and lets `tune` set each of those up.
+pub(crate) async fn open(
+    global: &Global,
+    flags: &RouteFlags,
+    thinking: bool,
+    tune: impl Fn(LocalModel) -> LocalModel,
+) -> Result<Listed, Failure> {
+    let (mut providers, mut local) = (Vec::<Arc<dyn ModelProvider>>::new(), Vec::new());
+    for spec in flags.model.iter().map(String::as_str).chain(flags.model.is_empty().then_some(STARTER_MODEL)) {
+        if let Some(model) = CloudModel::from_spec(spec) {
+            providers.push(Arc::new(model.with_env().thinking(thinking)));
+            continue;
+        }
+        let mut model = LocalModel::open(models::pull(global, spec, flags.quant).await?)?.thinking(thinking);
+        model = model.engine(flags.engine.unwrap_or_default()).calibration_dir(setup::calibration_dir(global)?);
+        // A file goes by its own name, unless another has that.
+        if !Path::new(spec).is_file() || providers.iter().any(|other| other.name() == model.name()) {
+            model = model.named(spec);
+        }
+        let model =
+            Arc::new(tune(flags.context.into_iter().fold(model, |model, context| model.context(context as usize))));
+        providers.push(model.clone());
+        local.push(model);
+    }
+    Ok(Listed { providers, local })
+}
+
+impl Listed {
+    pub(crate) fn config(&self, agent: AgentSpec, global: &Global, flags: &RouteFlags) -> RunConfig {
+        let (first, others) = (self.providers[0].clone(), self.providers[1..].iter().cloned());
+        let usual = if first.capabilities().on_device { Policy::PreferLocal } else { Policy::PreferCloud };
+        let route = match flags.route.unwrap_or(usual) {
+            Policy::LocalOnly => ModelRoute::local_only(),
+            Policy::PreferLocal => {
+                ModelRoute::prefer_local(flags.latency_budget.map_or(ModelRoute::DEFAULT_BUDGET, Duration::from_millis))
+            }
+            Policy::PreferCloud => ModelRoute::prefer_cloud(),
+            Policy::Fastest => ModelRoute::fastest(),
+        };
+        let config = others.fold(RunConfig::new(agent, first), RunConfig::provider).route(route);
+        config.device_state(device::overrides(global, flags).or(device::read()))
+    }
+}

@@ -1,0 +1,85 @@
+//! One provider's try at a turn, timed and watched.
+
+use std::panic::AssertUnwindSafe;
+
+use agentlib_core::provider::{ModelError, ModelEvent, ModelStream};
+use agentlib_core::route::{Network, Timing, Trouble};
+use agentlib_core::run::{Stop, Usage};
+use futures_util::{StreamExt, stream};
+use tokio::time::Instant;
+
+use crate::providers::{Choice, Occasion};
+use crate::runner::Shared;
+use crate::runner::clock::describe_panic;
+
+pub(super) struct Attempt {
+    choice: Choice,
+    events: ModelStream,
+    remote: bool,
+    /// Only a model on the device is watched, and only if another could take over.
+    trouble: Option<Trouble>,
+    /// A continued turn's counts include what an earlier try produced.
+    timed: bool,
+    start: Instant,
+    first: Option<Instant>,
+    usage: Usage,
+}
+
+pub(super) enum Setback {
+    Error(ModelError),
+    Trouble(String),
+    /// The device lost its network, so there is no use in waiting for a time-out.
+    Offline,
+}
+
+impl Attempt {
+    pub(super) fn begin(choice: Choice, Occasion { mut request, routing, .. }: Occasion) -> Self {
+        let (provider, remote) = (choice.provider.clone(), !choice.provider.capabilities().on_device);
+        request.seen_messages = routing.seen_by(provider.name(), &request.messages);
+        request.has_fallback = choice.has_fallback;
+        let watched = !remote && choice.has_fallback && !routing.escalated.contains_key(provider.name());
+        let (trouble, timed) = (watched.then(|| Trouble::new(&request)), request.draft.is_none());
+        let events = AssertUnwindSafe(stream::once(async move { provider.stream(request) }).flatten()).catch_unwind();
+        let panicked = |panic| Err(ModelError::Failed(format!("the provider {}", describe_panic(panic))));
+        let events = events.map(move |event| event.unwrap_or_else(panicked)).boxed();
+        Self { choice, events, remote, trouble, timed, start: Instant::now(), first: None, usage: Usage::default() }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.choice.provider.name()
+    }
+
+    pub(super) async fn next(&mut self, shared: &Shared) -> Result<ModelEvent, Setback> {
+        let (providers, mut device) = (&shared.config.providers, shared.device.subscribe());
+        let offline = device.wait_for(|device| device.network == Some(Network::Offline));
+        let event = tokio::select! {
+            biased;
+            event = self.events.next() => event,
+            _ = offline, if self.remote => return Err(Setback::Offline),
+        };
+        let event =
+            event.unwrap_or_else(|| Err(ModelError::Failed("the model stopped in the middle of its turn".into())));
+        let event = event.inspect_err(|error| providers.failed(&self.choice, error)).map_err(Setback::Error)?;
+        let first = *self.first.get_or_insert_with(Instant::now);
+        match event {
+            ModelEvent::Usage(usage) => self.usage = usage,
+            ModelEvent::Reset if self.remote => self.first = None,
+            ModelEvent::Done(_) if self.timed => {
+                providers.succeeded(
+                    &self.choice,
+                    Timing { first: first - self.start, rest: first.elapsed(), usage: self.usage },
+                );
+            }
+            _ => {}
+        }
+        let Some(trouble) = &mut self.trouble else { return Ok(event) };
+        if let Some(sign) = trouble.after(&event) {
+            return Err(Setback::Trouble(sign.into()));
+        }
+        if event == ModelEvent::Done(Stop::EndTurn) && !trouble.has_called() {
+            let answer = shared.machine().draft().map(|draft| draft.text.clone()).unwrap_or_default();
+            shared.toolbox.check_answer(&answer).map_err(Setback::Trouble)?;
+        }
+        Ok(event)
+    }
+}

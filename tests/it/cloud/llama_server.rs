@@ -1,0 +1,99 @@
+//! A real llama-server with the starter model, through each of its APIs.
+
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+
+use agentlib::transport::{HttpRequest, HttpTransport, Transport};
+use agentlib::*;
+
+use super::peer;
+use crate::support::cloud::{KEY, model_at};
+use crate::support::models::STARTER;
+use crate::support::*;
+
+/// The starter model's own template knows no tools, and the model calls one only after examples.
+const TEMPLATE: &str = r#"
+{%- macro call(name, arguments) -%}
+    {{ '<tool_call>\n{"name": "' + name + '", "arguments": ' + (arguments | tojson) + '}\n</tool_call>' }}
+{%- endmacro %}
+{%- if tools %}
+    {{- '<|im_start|>system\nTools: ' + (tools | tojson) + '<|im_end|>\n' }}
+    {%- for city in ['Rome', 'Oslo', 'Lima'] %}
+        {{- '<|im_start|>user\nWhat is the weather in ' + city + '?<|im_end|>\n<|im_start|>assistant\n' }}
+        {{- call('weather_get', {'city': city}) + '<|im_end|>\n' }}
+    {%- endfor %}
+{%- endif %}
+{%- for message in messages %}
+    {{- '<|im_start|>' + message.role + '\n' + message.content }}
+    {%- for each in message.tool_calls or [] %}{{ call(each.function.name, each.function.arguments) }}{% endfor %}
+    {{- '<|im_end|>\n' }}
+{%- endfor %}
+{%- if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"#;
+
+struct Server(Child, String);
+
+impl Server {
+    async fn start(program: &str) -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+        let mut command = Command::new(program);
+        command.args(["--host", "127.0.0.1", "--port", &port, "--offline", "--api-key", KEY, "--jinja", "--temp", "0"]);
+        command.args(["--threads", "1", "--parallel", "1", "--ctx-size", "1024"]);
+        command.args(["--chat-template", TEMPLATE, "--model"]).arg(&*STARTER);
+        let mut server = Self(
+            command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
+            format!("http://127.0.0.1:{port}"),
+        );
+        let transport = HttpTransport::new().unwrap();
+        for _ in 0..1200 {
+            if transport
+                .send(HttpRequest::get(format!("{}/health", server.1)))
+                .await
+                .is_ok_and(|response| response.status == 200)
+            {
+                return server;
+            }
+            assert_eq!(server.0.try_wait().unwrap(), None);
+            tokio::time::sleep(SECOND / 10).await;
+        }
+        panic!("llama-server did not start");
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
+#[tokio::test]
+async fn llama_server_serves_a_run_through_each_of_its_apis() {
+    let Some(program) = peer("AGENTLIB_TEST_LLAMA_SERVER") else { return };
+    let server = Server::start(&program).await;
+    for api in ["openai-chat", "openai", "anthropic"] {
+        let start = |agent, model| Runner::start(RunConfig::new(agent, model).max_tokens(48).max_turns(2));
+        let model = model_at(&server.1, api);
+        let runner = start(agent([]), model.clone()).await.unwrap();
+        assert_has(runner.ask("What is the capital of France?").await.unwrap(), "Paris");
+        let events = until_final(&mut runner.send("And what is the capital of Italy?").await.unwrap()).await;
+        assert_has(text_of(&events), "Rome");
+        let usage = &json!(events.last())["usage"];
+        assert!(
+            usage["cached_tokens"].as_u64() > Some(0) && usage["output_tokens"].as_u64() > Some(0),
+            "{api}: {usage}"
+        );
+        let events = until_final(&mut runner.send("Tell me a long story.").await.unwrap()).await;
+        assert_eq!(json!(events.last())["stop"], "max_tokens", "{api}");
+        let overflow = runner.ask("word ".repeat(2000)).await.unwrap_err();
+        assert!(matches!(overflow, Error::Failed { kind: FailureKind::ContextOverflow, .. }), "{api}: {overflow:?}");
+        let refused = start(agent([]), model.clone().api_key("wrong")).await.unwrap().ask("Hi").await.unwrap_err();
+        assert!(matches!(refused, Error::Failed { kind: FailureKind::BadCredentials, .. }), "{api}: {refused:?}");
+
+        let schema = Schema::object([("city", Schema::choice(["Paris", "Rome"]))]);
+        let weather = tool("weather.get", "Get the weather.", schema, |_, _| async { Ok("sunny") }).idempotent(true);
+        let runner = start(agent([weather]).always_call_a_tool(), model).await.unwrap();
+        runner.ask("What is the weather in Paris?").await.unwrap();
+        let first = runner.transcript(1, 1).remove(0);
+        assert!(first.calls().any(|call| call.arguments["city"] == "Paris"), "{api}: {first:?}");
+        assert_eq!(outputs(&runner).first().map(String::as_str), Some("sunny"), "{api}: {:?}", runner.transcript(0, 9));
+    }
+}
