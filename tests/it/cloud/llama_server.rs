@@ -16,15 +16,15 @@ const TEMPLATE: &str = r#"
 {%- macro call(name, arguments) -%}
     {{ '<tool_call>\n{"name": "' + name + '", "arguments": ' + (arguments | tojson) + '}\n</tool_call>' }}
 {%- endmacro %}
-{%- if tools %}
-    {{- '<|im_start|>system\nTools: ' + (tools | tojson) + '<|im_end|>\n' }}
-    {%- for city in ['Rome', 'Oslo', 'Lima'] %}
-        {{- '<|im_start|>user\nWhat is the weather in ' + city + '?<|im_end|>\n<|im_start|>assistant\n' }}
-        {{- call('weather_get', {'city': city}) + '<|im_end|>\n' }}
-    {%- endfor %}
-{%- endif %}
 {%- for message in messages %}
+    {%- if tools and message.role == 'user' %}
+        {%- for city in ['Rome', 'Oslo', 'Lima', 'Cairo'] %}
+            {{- '<|im_start|>user\nWhat is the weather in ' + city + '?<|im_end|>\n<|im_start|>assistant\n' }}
+            {{- call('weather_get', {'city': city}) + '<|im_end|>\n' }}
+        {%- endfor %}
+    {%- endif %}
     {{- '<|im_start|>' + message.role + '\n' + message.content }}
+    {%- if tools and message.role == 'system' %}{{ '\nTools: ' + (tools | tojson) }}{% endif %}
     {%- for each in message.tool_calls or [] %}{{ call(each.function.name, each.function.arguments) }}{% endfor %}
     {{- '<|im_end|>\n' }}
 {%- endfor %}

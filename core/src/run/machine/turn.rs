@@ -17,6 +17,7 @@ use crate::run::{FailureKind, Message, Part, Record, Role, Stop, ToolCall, Usage
 /// What a turn in progress has beyond its draft.
 #[derive(Debug, Default)]
 pub(super) struct Turn {
+    provider: String,
     calls: Vec<ToolCall>,
     opaque: Option<String>,
     usage: Usage,
@@ -25,6 +26,16 @@ pub(super) struct Turn {
     stop: Option<Stop>,
     /// Something changed while providers were being tried, so their obstacles may be gone.
     outdated: bool,
+}
+
+impl Turn {
+    fn message(&self, draft: &Draft) -> Message {
+        let reasoning = (!draft.reasoning.is_empty()).then(|| Part::Reasoning(draft.reasoning.clone()));
+        let text = (!draft.text.is_empty()).then(|| Part::Text(draft.text.clone()));
+        let opaque = self.opaque.clone().map(|data| Part::Opaque { provider: self.provider.clone(), data });
+        let calls = self.calls.iter().cloned().map(Part::Call);
+        Message::new(Role::Assistant, reasoning.into_iter().chain(text).chain(calls).chain(opaque))
+    }
 }
 
 impl Machine {
@@ -44,13 +55,11 @@ impl Machine {
     }
 
     pub(super) fn handle_routed(&mut self, provider: String, reason: String, continues: bool) {
-        if self.turn.is_none() {
-            return;
-        }
+        let Some(turn) = &mut self.turn else { return };
+        turn.provider.clone_from(&provider);
         if self.draft().is_some_and(|draft| !continues || draft.provider != provider) {
             self.record(Record::TurnReset);
         }
-        self.state.draft.provider.clone_from(&provider);
         self.record(Record::Routed { provider, reason });
     }
 
@@ -79,9 +88,7 @@ impl Machine {
         (turn.calls, turn.opaque) = Default::default();
         turn.wasted += take(&mut turn.usage);
         if self.draft().is_some() {
-            let provider = self.state.draft.provider.clone();
             self.record(Record::TurnReset);
-            self.state.draft.provider = provider;
         }
     }
 
@@ -110,12 +117,14 @@ impl Machine {
             ModelEvent::Reset => return self.take_back_turn(),
             ModelEvent::Done(stop) => {
                 turn.stop = Some(stop);
-                self.output
-                    .effects
-                    .push(Effect::ReviewTurn(message_of(draft, turn.calls.clone(), turn.opaque.clone()), stop));
+                self.output.effects.push(Effect::ReviewTurn(turn.message(draft), stop));
             }
         }
-        let Draft { text, reasoning, progress, .. } = &self.state.draft;
+        // An empty draft is not stored, so it must not differ from none.
+        if !draft.is_empty() {
+            draft.provider.clone_from(&turn.provider);
+        }
+        let Draft { text, reasoning, progress, .. } = draft;
         let opaque = turn.opaque.as_ref().map_or(0, String::len);
         if text.len() + reasoning.len() + progress.len() + opaque > MAX_MESSAGE_BYTES {
             self.fail(FailureKind::Other, "the model's turn is longer than 32 MiB".into());
@@ -149,22 +158,14 @@ impl Machine {
         self.turn.take()
     }
 
-    fn commit_turn(&mut self, Turn { calls, opaque, mut usage, wasted, .. }: Turn, stop: Stop) {
-        usage += wasted;
-        let message = message_of(&self.state.draft, calls, opaque);
+    fn commit_turn(&mut self, mut turn: Turn, stop: Stop) {
+        turn.usage += turn.wasted;
+        let message = turn.message(&self.state.draft);
         let text = message.text();
-        self.record(Record::Turn { message, usage });
+        self.record(Record::Turn { message, usage: turn.usage });
         // A turn with calls is synced along with the first of their intents or results.
         if self.state.step != Step::Tools {
             self.finish(stop, text);
         }
     }
-}
-
-fn message_of(draft: &Draft, calls: Vec<ToolCall>, opaque: Option<String>) -> Message {
-    let reasoning = (!draft.reasoning.is_empty()).then(|| Part::Reasoning(draft.reasoning.clone()));
-    let text = (!draft.text.is_empty()).then(|| Part::Text(draft.text.clone()));
-    let opaque = opaque.map(|data| Part::Opaque { provider: draft.provider.clone(), data });
-    let calls = calls.into_iter().map(Part::Call);
-    Message::new(Role::Assistant, reasoning.into_iter().chain(text).chain(calls).chain(opaque))
 }
