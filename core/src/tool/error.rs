@@ -20,6 +20,10 @@ pub enum ToolErrorKind {
     UnknownOutcome,
     /// It was started, and its result will be supplied later.
     Deferred,
+    /// Nothing happened, and it can be run again once there is a network.
+    NotSent,
+    /// This child call is not the one that was made before a restart, so it did not run.
+    Diverged,
 }
 
 impl ToolError {
@@ -37,6 +41,17 @@ impl ToolError {
     /// The call's writes so far are committed, unless another tool made the call.
     pub fn deferred() -> Self {
         Self { kind: ToolErrorKind::Deferred, ..Self::new("the result comes later") }
+    }
+
+    /// Nothing has left the device, for lack of a network. The run pauses, and the call is run again
+    /// when the network changes, or the run is woken, retried or reopened.
+    pub fn not_sent(message: impl Into<String>) -> Self {
+        Self { kind: ToolErrorKind::NotSent, ..Self::new(message) }
+    }
+
+    #[doc(hidden)]
+    pub fn diverged(message: impl Into<String>) -> Self {
+        Self { kind: ToolErrorKind::Diverged, ..Self::new(message) }
     }
 
     /// What it says about the call's effect.

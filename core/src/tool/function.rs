@@ -1,12 +1,13 @@
 use alloc::boxed::Box;
 use alloc::string::{String, ToString};
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Example, Schema, Tool, ToolContext, ToolError, ToolSpec};
+use super::{Example, Exposure, Schema, Tool, ToolContext, ToolError, ToolSpec};
 use crate::BoxFuture;
 
 type Execute = dyn Fn(Value, ToolContext) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
@@ -64,6 +65,33 @@ where
     })
 }
 
+/// A command for scripts, which reads its own words and prints what it returns. It is a tool whose
+/// arguments are an [`Invocation`], so hooks and the journal treat it like any other. An error is
+/// printed, and gives the status 1.
+pub fn command<F, Fut>(name: impl Into<String>, description: impl Into<String>, execute: F) -> FnTool
+where
+    F: Fn(Invocation, ToolContext) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<String, ToolError>> + Send + 'static,
+{
+    let schema = Schema::object([("args", Schema::array(Schema::string())), ("stdin", Schema::string())]);
+    let mut command = tool(name, description, schema, move |arguments, context| {
+        let running = serde_json::from_value(arguments).map(|invocation| execute(invocation, context));
+        async move { running?.await }
+    });
+    command.spec.exposure = Exposure::Command;
+    command
+}
+
+/// What a script gives a [`command`].
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Invocation {
+    /// The words after its name.
+    pub args: Vec<String>,
+    /// What was piped or redirected straight to it. The input of a loop around it is left alone.
+    pub stdin: String,
+}
+
 impl FnTool {
     /// Sets [`ToolSpec::idempotent`]. The default, `false`, is the safe one.
     #[must_use]
@@ -83,6 +111,22 @@ impl FnTool {
     #[must_use]
     pub fn local_only(mut self, local_only: bool) -> Self {
         self.spec.local_only = local_only;
+        self
+    }
+
+    /// Sets [`ToolSpec::remote`].
+    #[must_use]
+    pub fn remote(mut self, remote: bool) -> Self {
+        self.spec.remote = remote;
+        self
+    }
+
+    /// Keeps it out of the model's prompt. Scripts and other tools can still call it.
+    #[must_use]
+    pub fn scripts_only(mut self) -> Self {
+        if self.spec.exposure == Exposure::Model {
+            self.spec.exposure = Exposure::Scripts;
+        }
         self
     }
 

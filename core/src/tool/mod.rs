@@ -4,6 +4,7 @@ mod context;
 mod error;
 mod function;
 mod schema;
+mod source;
 
 use alloc::format;
 use alloc::string::String;
@@ -14,9 +15,10 @@ pub use context::{CallHost, ToolContext};
 pub use error::{ToolError, ToolErrorKind};
 #[cfg(feature = "schemars")]
 pub use function::typed_tool;
-pub use function::{FnTool, tool};
+pub use function::{FnTool, Invocation, command, tool};
 pub use schema::Schema;
 use serde_json::Value;
+pub use source::ToolSource;
 
 use crate::BoxFuture;
 use crate::digest::digest;
@@ -48,6 +50,10 @@ pub struct ToolSpec {
     pub high_impact: bool,
     /// Its results must stay on the device, so a run becomes local-only before it calls this.
     pub local_only: bool,
+    /// Its arguments leave the device, so a local-only run neither offers nor runs it.
+    pub remote: bool,
+    /// Who can call it.
+    pub exposure: Exposure,
     /// Its own time limit, in place of the run's.
     pub timeout: Option<Duration>,
     /// Sample uses, which small models need.
@@ -64,6 +70,8 @@ impl ToolSpec {
             idempotent: false,
             high_impact: false,
             local_only: false,
+            remote: false,
+            exposure: Exposure::Model,
             timeout: None,
             examples: Vec::new(),
         }
@@ -74,6 +82,18 @@ impl ToolSpec {
         let Self { name, description, schema, idempotent, high_impact, .. } = self;
         digest(format!("{}", serde_json::json!([name, description, schema, idempotent, high_impact])))
     }
+}
+
+/// Who can call a tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exposure {
+    /// The model, scripts and other tools.
+    Model,
+    /// Scripts and other tools. It takes no room in the model's prompt.
+    Scripts,
+    /// Likewise, and a script gives it its words and input as they are. See [`command`].
+    Command,
 }
 
 /// A request and the call that serves it, shown to models that were not trained on tools.
