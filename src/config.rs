@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,7 +7,7 @@ use agentlib_core::decode::Sampling;
 use agentlib_core::provider::ModelProvider;
 use agentlib_core::route::{DeviceState, ModelRoute};
 use agentlib_core::run::{Limits, Message, RunState};
-use agentlib_core::vfs::Mount;
+use agentlib_core::vfs::{MEMORY, Mount};
 
 use crate::providers::{Occasion, Providers};
 use crate::store::{MemoryStore, Store};
@@ -25,6 +26,8 @@ pub struct RunConfig {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) run_id: Option<String>,
     pub(crate) mounts: Mounts,
+    pub(crate) quotas: BTreeMap<String, u64>,
+    pub(crate) max_result_bytes: Option<usize>,
     pub(crate) hooks: Hooks,
     pub(crate) sampling: Sampling,
     pub(crate) max_tokens: Option<u32>,
@@ -49,6 +52,8 @@ impl RunConfig {
             store: Arc::new(MemoryStore::default()),
             run_id: None,
             mounts: Vec::new(),
+            quotas: [("/".into(), 256 << 20), (MEMORY.into(), 64 << 20)].into(),
+            max_result_bytes: None,
             hooks: Hooks::default(),
             sampling: Sampling::default(),
             max_tokens: None,
@@ -111,6 +116,22 @@ impl RunConfig {
     pub fn mount(mut self, path: impl Into<String>, mount: impl Mount + 'static) -> Self {
         self.mounts.push((path.into(), Arc::new(mount)));
         self
+    }
+
+    /// Limits the bytes of the files in `folder`. A file counts for the innermost folder with a
+    /// quota, and a mount only for a quota at or below its path. By default the run's own files,
+    /// at `/`, have 256 MiB and `/memory` has 64 MiB. Each call that writes there adds up its sizes.
+    #[must_use]
+    pub fn quota(mut self, folder: impl Into<String>, bytes: u64) -> Self {
+        self.quotas.insert(folder.into(), bytes);
+        self
+    }
+
+    /// A longer result goes to a file under `/tmp/output`, and the model gets its start and the
+    /// path. The default is 4,096 for an agent with `sh`, which can search the file, and else no limit.
+    #[must_use]
+    pub fn max_result_bytes(self, bytes: usize) -> Self {
+        Self { max_result_bytes: Some(bytes), ..self }
     }
 
     /// Replaces the hooks.

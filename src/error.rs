@@ -32,8 +32,8 @@ pub enum Error {
     /// The run is paused until one of its providers can serve.
     #[error("no model can serve now: {}", .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; "))]
     NoProvider(Vec<Obstacle>),
-    /// The request waits for an answer or a deferred result.
-    #[error("the run is paused until a question is answered or a result is supplied")]
+    /// The request waits for an answer, a deferred result or a network.
+    #[error("the run is paused until a question is answered, a result is supplied or the network is back")]
     Paused,
     /// The store has a run of this id already.
     #[error("the run {0:?} exists already; resume it, or choose another id")]

@@ -1,9 +1,9 @@
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use agentlib_core::digest::digest;
-use agentlib_core::vfs::{Files, MAX_FILE_BYTES, Mount, Node, Stat, VfsError};
+use agentlib_core::vfs::{Files, MAX_FILE_BYTES, Mount, Node, Piece, Stat, VfsError};
 use cap_std::fs::{Dir, OpenOptions};
 
 /// Our own files in the folder, which tools can neither see nor write.
@@ -102,6 +102,20 @@ impl Files for FolderMount {
         let names = entries.map(|entry| entry.map(|entry| entry.file_name().to_string_lossy().into_owned()));
         let names: Vec<_> = names.collect::<Result<_, _>>().map_err(|error| failure(path, &error))?;
         Ok(names.into_iter().filter(|name| !is_reserved(name)).collect())
+    }
+
+    fn read_piece(&self, path: &str, offset: u64, length: usize) -> Result<Option<Piece>, VfsError> {
+        let Some(Stat::File(size)) = self.stat(path)? else { return Ok(None) };
+        let resolved = self.resolve(path)?;
+        let read = || {
+            let mut file = self.root.open(resolved)?.into_std();
+            let modified = file.metadata()?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+            let mut bytes = Vec::with_capacity(size.saturating_sub(offset).min(length as u64) as usize);
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(length as u64).read_to_end(&mut bytes)?;
+            Ok(Piece { bytes, stamp: modified.as_nanos() ^ (u128::from(size) << 64) })
+        };
+        present(path, read())
     }
 }
 

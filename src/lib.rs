@@ -14,6 +14,7 @@ pub mod push;
 mod runner;
 pub mod store;
 pub mod testing;
+mod toolbox;
 
 pub use agent::AgentSpec;
 pub use agentlib_core::decode::Sampling;
@@ -25,14 +26,21 @@ pub use agentlib_core::run::{
 };
 #[cfg(feature = "schemars")]
 pub use agentlib_core::tool::typed_tool;
-pub use agentlib_core::tool::{Example, FnTool, Schema, Tool, ToolContext, ToolError, ToolErrorKind, ToolSpec, tool};
+pub use agentlib_core::tool::{
+    Example, Exposure, FnTool, Invocation, Schema, Tool, ToolContext, ToolError, ToolErrorKind, ToolSource, ToolSpec,
+    command, tool,
+};
 pub use agentlib_core::vfs::Vfs;
 pub use agentlib_core::{BoxFuture, BoxStream};
 #[cfg(feature = "local")]
 pub use agentlib_inference::{EngineKind, LocalModel, Plan, Reading};
-pub use agentlib_providers::PendingModel;
 #[cfg(feature = "cloud")]
-pub use agentlib_providers::{CloudModel, Credential};
+pub use agentlib_providers::CloudModel;
+#[cfg(any(feature = "cloud", feature = "mcp"))]
+pub use agentlib_providers::Credential;
+#[cfg(feature = "mcp")]
+pub use agentlib_providers::McpServer;
+pub use agentlib_providers::PendingModel;
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
@@ -75,13 +83,13 @@ pub use agentlib_providers::platform;
 /// HTTP, behind one trait.
 pub mod transport {
     pub use agentlib_core::transport::{HttpRequest, HttpResponse, Transport, TransportError};
-    #[cfg(any(feature = "download", feature = "cloud"))]
+    #[cfg(any(feature = "download", feature = "cloud", feature = "mcp"))]
     pub use agentlib_providers::HttpTransport;
 }
 
 /// The files that tools see, and what can be mounted among them.
 pub mod vfs {
-    pub use agentlib_core::vfs::{Bytes, Files, MemoryMount, Mount, Node, Stat, VfsError};
+    pub use agentlib_core::vfs::{Bytes, Files, MemoryMount, Mount, Node, Piece, ReadOnly, Stat, VfsError};
 
     pub use crate::folder::FolderMount;
 }

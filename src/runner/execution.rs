@@ -2,14 +2,14 @@
 
 use std::io::ErrorKind;
 use std::pin::pin;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use agentlib_core::BoxFuture;
-use agentlib_core::run::{CallId, Checkpoint, Execution, Input, Outcome, ToolCall, ToolResult};
-use agentlib_core::tool::{CallHost, ToolContext, ToolError, ToolErrorKind};
+use agentlib_core::run::{CallId, Checkpoint, Execution, Input, Outcome, Refusal, ToolCall, ToolResult};
+use agentlib_core::tool::{CallHost, ToolContext, ToolError, ToolErrorKind, ToolSpec};
 use agentlib_core::transport::TransportError;
-use agentlib_core::vfs::{Edit, Files, Overlay, Turnstile, Vfs, VfsError};
+use agentlib_core::vfs::{Edit, Files, Overlay, Recorder, Turnstile, Vfs, VfsError};
 use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::{OnceCell, OwnedMutexGuard, watch};
@@ -17,8 +17,12 @@ use tokio::task::unconstrained;
 
 use super::clock::{Isolated, expiry};
 use super::driver::Request;
+use super::spill::spill;
 use super::{Shared, intercept};
-use crate::{lock, now_ms};
+use crate::{Error, lock, now_ms};
+
+/// The default of `RunConfig::max_result_bytes` for an agent with `sh`: a quarter of a small context.
+const MAX_RESULT_BYTES: usize = 4096;
 
 /// A call's turn at the files, which ends when this is dropped.
 pub(super) type FileTurn = OwnedMutexGuard<()>;
@@ -36,6 +40,11 @@ pub(super) struct Call {
     id: CallId,
     parent: Option<Arc<Call>>,
     overlay: Arc<Overlay>,
+    recorder: Arc<Recorder>,
+    /// How many calls an earlier run of it made.
+    earlier_calls: usize,
+    /// Its calls are out of step with those, so any further one might be a repeat.
+    diverged: AtomicBool,
     /// Children's writes that do not fit yet. A replay gives them in the order of the calls, which
     /// need not be the order in which they were made.
     early_edits: Mutex<Vec<Vec<Edit>>>,
@@ -50,13 +59,22 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub(super) fn new(shared: Arc<Shared>, id: CallId, parent: Option<Arc<Call>>, turn: Option<FileTurn>) -> Arc<Self> {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        execution: &mut Execution,
+        parent: Option<Arc<Call>>,
+        turn: Option<FileTurn>,
+    ) -> Arc<Self> {
         let base: Arc<dyn Files> = parent.as_ref().map_or(shared.root.clone(), |parent| parent.overlay.clone());
+        let recorder = Arc::new(Recorder::new(base, std::mem::take(&mut execution.readings)));
         Arc::new(Self {
+            overlay: Arc::new(Overlay::within(shared.root.clone(), recorder.clone())),
             shared,
-            id,
+            id: execution.call.id.clone(),
             parent,
-            overlay: Arc::new(Overlay::new(base)),
+            recorder,
+            earlier_calls: execution.earlier_calls.len(),
+            diverged: AtomicBool::new(false),
             early_edits: Mutex::default(),
             entered: OnceCell::new_with(turn.is_some().then_some(())),
             turn: Mutex::new(turn),
@@ -75,14 +93,17 @@ impl Call {
 
     pub(super) async fn execute(self: Arc<Self>, mut execution: Execution) {
         let shared = &self.shared;
-        let Some(entry) = shared.toolbox.get(&execution.call.name) else { return };
+        let Some(entry) = shared.tools.current().get(&execution.call.name).cloned() else {
+            let gone = ToolResult::error(self.id.clone(), "The tool has just been withdrawn, and did not run.");
+            return self.report(Outcome::Done(gone, Vec::new()), None);
+        };
         if let Some(checkpoint) = &execution.checkpoint
             && !self.restore(checkpoint).await
         {
             execution.checkpoint = None;
         }
         let (call, tool, idempotent) = (execution.call.clone(), entry.tool.clone(), entry.spec.idempotent);
-        let context = ToolContext::new(Arc::new(execution), Vfs::new(self.overlay.clone(), self.clone()), self.clone());
+        let context = ToolContext::new(Arc::new(execution), self.vfs(), self.clone());
         let arguments = call.arguments.clone();
         let mut running = Isolated::spawn(async move { tool.execute(arguments, context).await });
 
@@ -106,6 +127,9 @@ impl Call {
         match ended {
             Ok(Ok(output)) => self.finish(&call, Some(ToolResult::ok(self.id.clone(), output))).await,
             Ok(Err(error)) if error.kind() == ToolErrorKind::Deferred => self.finish(&call, None).await,
+            Ok(Err(error)) if error.kind() == ToolErrorKind::NotSent => {
+                self.report(Outcome::NotSent(error.to_string()), None)
+            }
             Ok(Err(error)) if leaves_doubt(&error) => self.report(Outcome::Cut(format!("broke off ({error})")), None),
             Ok(Err(error)) => {
                 let result =
@@ -117,6 +141,10 @@ impl Call {
         }
     }
 
+    fn vfs(self: &Arc<Self>) -> Vfs {
+        Vfs::new(self.overlay.clone(), self.clone())
+    }
+
     /// Puts back the writes from before a kill, unless the files have changed since.
     async fn restore(&self, checkpoint: &Checkpoint) -> bool {
         if !checkpoint.edits.is_empty() {
@@ -124,21 +152,34 @@ impl Call {
         }
         let fits = self.absorb(&checkpoint.edits).is_ok();
         self.children.store(if fits { checkpoint.children } else { 0 }, Ordering::Relaxed);
+        self.end_replay_after(self.children.load(Ordering::Relaxed));
         fits
+    }
+
+    fn end_replay_after(&self, calls: u32) {
+        if calls as usize >= self.earlier_calls {
+            self.recorder.go_live();
+        }
     }
 
     /// Adds all of `edits` to the call's own writes, or none of them.
     fn absorb(&self, edits: &[Edit]) -> Result<(), VfsError> {
-        let trial = Overlay::new(self.overlay.clone());
+        let trial = Overlay::within(self.shared.root.clone(), self.overlay.clone());
         [&trial, &self.overlay].iter().try_for_each(|overlay| edits.iter().try_for_each(|edit| overlay.apply(edit)))
     }
 
     /// Reports the call's writes with its result, or with none if it is deferred.
-    async fn finish(&self, call: &ToolCall, result: Option<ToolResult>) {
-        let result = match result {
+    async fn finish(self: &Arc<Self>, call: &ToolCall, result: Option<ToolResult>) {
+        let mut result = match result {
             Some(result) => Some(intercept::screen_result(&self.shared, call, result).await),
             None => None,
         };
+        let usual_limit = || self.shared.tools.current().get("sh").map(|_| MAX_RESULT_BYTES);
+        if let Some(result) = result.as_mut().filter(|_| self.parent.is_none() && !self.is_cancelled())
+            && let Some(limit) = self.shared.config.max_result_bytes.or_else(usual_limit)
+        {
+            spill(&self.vfs(), result, limit).await;
+        }
         let misfit = lock(&self.early_edits).iter().try_for_each(|edits| self.absorb(edits));
         let mut edits = misfit.map(|()| self.overlay.edits());
         let mut late_turn = None;
@@ -194,11 +235,23 @@ impl Turnstile for Call {
 
 impl CallHost for Call {
     fn now_ms(&self) -> i64 {
-        now_ms()
+        self.recorder.clock(now_ms())
+    }
+
+    fn tools(&self) -> Arc<[ToolSpec]> {
+        self.shared.tools.current().specs.clone()
+    }
+
+    fn is_suspended(&self) -> bool {
+        *self.shared.suspended.borrow()
+    }
+
+    fn awake(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(self.shared.suspended.subscribe().wait_for(|suspended| !suspended).await) })
     }
 
     fn is_local_only(&self) -> bool {
-        self.shared.root.has_read_local_only() || self.shared.machine().state().is_local_only()
+        self.shared.is_local_only()
     }
 
     fn is_cancelled(&self) -> bool {
@@ -210,6 +263,7 @@ impl CallHost for Call {
     }
 
     fn checkpoint(&self, value: Value) -> BoxFuture<'_, Result<(), ToolError>> {
+        self.recorder.forget_clock();
         let checkpoint =
             Checkpoint { value, edits: self.overlay.edits(), children: self.children.load(Ordering::Relaxed) };
         Box::pin(async { Ok(self.shared.input(Input::Checkpoint { id: self.id.clone(), checkpoint }).await?) })
@@ -217,10 +271,19 @@ impl CallHost for Call {
 
     fn call(&self, name: String, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>> {
         // Numbered now and not when first polled, so that a replay numbers them alike.
-        let child = ToolCall::new(self.id.child(self.children.fetch_add(1, Ordering::Relaxed)), name, arguments);
+        let index = self.children.fetch_add(1, Ordering::Relaxed);
+        let (child, readings) = (ToolCall::new(self.id.child(index), name, arguments), self.recorder.take());
         Box::pin(async move {
             let wait = Wait::begin(self, false);
-            let Delivery { result, edits, turn } = self.shared.request(|reply| Request::Child(child, reply)).await?;
+            let delivery = match self.diverged.load(Ordering::Relaxed) {
+                true => Err(Refusal::Diverged(child.id).into()),
+                false => self.shared.request(|reply| Request::Child(child, readings, reply)).await,
+            };
+            if let Err(Error::Refused(refusal @ Refusal::Diverged(_))) = delivery {
+                self.diverged.store(true, Ordering::Relaxed);
+                return Err(ToolError::diverged(refusal.to_string()));
+            }
+            let Delivery { result, edits, turn } = delivery?;
             drop(wait);
             if !edits.is_empty() {
                 self.enter().await;
@@ -231,6 +294,7 @@ impl CallHost for Call {
                 early.remove(fitting);
             }
             drop((early, turn));
+            self.end_replay_after(index + 1);
             if result.is_error { Err(ToolError::new(result.output)) } else { Ok(result.output) }
         })
     }

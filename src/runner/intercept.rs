@@ -53,7 +53,8 @@ pub(super) async fn review(shared: &Arc<Shared>, call: ToolCall) -> Input {
 }
 
 async fn allow(shared: &Arc<Shared>, mut tool_call: ToolCall) -> Result<Verdict, String> {
-    let high_impact = shared.toolbox.check_call(&tool_call.name, &tool_call.arguments)?.spec.high_impact;
+    let (toolbox, by_model) = (shared.tools.current(), tool_call.id.parent().is_none());
+    let high_impact = toolbox.check_call(&tool_call.name, &tool_call.arguments, by_model)?.spec.high_impact;
     let event = |call: &ToolCall| HookEvent::PreToolUse { call: call.clone(), high_impact };
     let mut question = None;
     for hook in shared.config.hooks.matching(&event(&tool_call)) {
@@ -62,7 +63,7 @@ async fn allow(shared: &Arc<Shared>, mut tool_call: ToolCall) -> Result<Verdict,
             Ok(HookOutcome::Deny(reason)) => return Err(format!("The call was denied: {reason}")),
             Ok(HookOutcome::Ask(text)) => question = question.or(Some(text)),
             Ok(HookOutcome::Rewrite(arguments)) => {
-                shared.toolbox.check_call(&tool_call.name, &arguments)?;
+                toolbox.check_call(&tool_call.name, &arguments, by_model)?;
                 tool_call.arguments = arguments;
             }
             Ok(_) => {}

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::driver::Request;
 use super::mail::collect_mail;
-use super::{Runner, Shared, intercept};
+use super::{Runner, Shared, intercept, sources};
 use crate::{DeviceState, Error};
 
 /// The end of a deadline that is kept for closing the store, or a quarter if that is less.
@@ -67,6 +67,7 @@ impl Runner {
             return Ok(());
         }
         shared.config.providers.all().for_each(|provider| provider.reconnect());
+        sources::reconnect(shared);
         // Both are queued before anything is awaited, so that a suspension cannot come between.
         let (reclaimed, continued) =
             tokio::join!(biased; shared.request(Request::Reclaim), shared.input(Input::Continue));
@@ -110,6 +111,9 @@ pub(super) async fn take_readings(shared: &Arc<Shared>, readings: DeviceState) {
     let mut before = DeviceState::default();
     shared.device.send_modify(|known| before = std::mem::replace(known, readings.or(*known)));
     let (now, threshold) = (readings.or(before), shared.config.providers.low_battery_percent);
+    if now.network != before.network && before.network.is_some() {
+        sources::reconnect(shared);
+    }
     let was_above = before.battery_percent.is_none_or(|percent| percent > threshold);
     let battery = now.battery_percent.filter(|percent| was_above && *percent <= threshold);
     let events = [

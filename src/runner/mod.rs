@@ -10,6 +10,9 @@ mod mail;
 mod memory;
 mod open;
 mod shared;
+mod sources;
+mod spill;
+mod system_files;
 mod turn;
 mod writer;
 
@@ -134,9 +137,10 @@ impl Runner {
         self.shared().input(Input::Cancel).await
     }
 
-    /// Tries the providers again, if the run is paused for lack of one. A change of network, a
-    /// [`wake`](Self::wake) and a reopening do so too.
+    /// Tries again, if the run is paused for lack of a provider or a network. A change of network,
+    /// a [`wake`](Self::wake) and a reopening do so too.
     pub async fn retry(&self) -> Result<(), Error> {
+        sources::reconnect(self.shared());
         self.shared().input(Input::Reroute).await
     }
 

@@ -1,5 +1,6 @@
 //! Claiming a run, choosing the copy to go on from, and starting its driver.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -13,11 +14,12 @@ use super::lifecycle::take_readings;
 use super::mail::{Action, collect_mail};
 use super::memory::import_memory;
 use super::shared::OwnFiles;
+use super::sources::{self, Tools};
 use super::writer::{Claim, Writer, encode};
-use super::{Handle, Runner, Shared, intercept};
-use crate::agent::Toolbox;
+use super::{Handle, Runner, Shared, intercept, system_files};
 use crate::config::Mounts;
 use crate::store::{Commit, StoreError};
+use crate::toolbox::Toolbox;
 use crate::{Error, RunConfig, random_bytes};
 
 const MAX_ID_BYTES: usize = 256;
@@ -38,7 +40,7 @@ pub(crate) enum Opening {
 impl Runner {
     pub(crate) async fn open(opening: Opening, config: RunConfig) -> Result<Self, Error> {
         let toolbox = check(&config)?;
-        let mut mounts = mounts_of(&config)?;
+        let (mut mounts, quotas) = (mounts_of(&config)?, quotas_of(&config)?);
         let run_id = match &opening {
             Opening::New => config
                 .run_id
@@ -67,9 +69,11 @@ impl Runner {
         let machine = Arc::new(Mutex::new(machine));
         // Of two mounts at one path the later wins, so the app can supply its own `/memory`.
         mounts.insert(0, (MEMORY.into(), memory.clone()));
+        let tools = Arc::new(Tools::new(toolbox));
+        mounts.extend(system_files::mounts(&tools));
         let (requests, inbox) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
-            root: Arc::new(Root::new(Arc::new(OwnFiles(machine.clone())), mounts)),
+            root: Arc::new(Root::new(Arc::new(OwnFiles(machine.clone())), mounts).with_quotas(quotas)),
             suspended: watch::Sender::new(config.suspended),
             cold: config.suspended.into(),
             turn: Arc::default(),
@@ -78,7 +82,7 @@ impl Runner {
             fatal: OnceLock::new(),
             run_id,
             config,
-            toolbox,
+            tools,
             machine,
             memory,
             cache_dirs,
@@ -101,6 +105,7 @@ async fn begin(shared: &Arc<Shared>, resumed: bool, checkpoints: Vec<String>) ->
     }
     intercept::notify(shared, HookEvent::OnRunStart { resumed }).await;
     take_readings(shared, shared.config.device).await;
+    sources::refresh(shared).await;
     for id in checkpoints {
         intercept::notify(shared, HookEvent::OnPush { id }).await;
     }
@@ -119,21 +124,36 @@ fn check(config: &RunConfig) -> Result<Toolbox, Error> {
     config.providers.check()?;
     let toolbox = Toolbox::new(&config.agent)?;
     let safe = config.store.is_durable() || config.save.is_some() || config.allow_repeats_after_kill;
-    if let Some(spec) = toolbox.specs.iter().find(|spec| !spec.idempotent && !safe) {
-        return Err(Error::Config(format!(
-            "the tool {} is not idempotent, so a kill could repeat it; give the run a durable `store` or `on_save`, or call `allow_repeats_after_kill`",
-            spec.name
-        )));
+    let risky = toolbox.specs.iter().find(|spec| !spec.idempotent);
+    let risky = risky.map(|spec| format!("the tool {} is not idempotent", spec.name)).or_else(|| {
+        config.agent.sources.first().map(|source| format!("a tool of {} may not be idempotent", source.name()))
+    });
+    match risky.filter(|_| !safe) {
+        Some(risk) => Err(Error::Config(format!(
+            "{risk}, so a kill could repeat it; give the run a durable `store` or `on_save`, or call `allow_repeats_after_kill`"
+        ))),
+        None => Ok(toolbox),
     }
-    Ok(toolbox)
 }
 
 fn mounts_of(config: &RunConfig) -> Result<Mounts, Error> {
     let checked = |(path, mount): &(String, Arc<dyn Mount>)| match normalize(path) {
-        Ok(point) if path.starts_with('/') && point != "/" => Ok((point, mount.clone())),
-        _ => Err(Error::Config(format!("cannot mount at {path:?}; give an absolute path below /, such as /workspace"))),
+        Ok(point) if path.starts_with('/') && point != "/" && !system_files::POINTS.contains(&&*point) => {
+            Ok((point, mount.clone()))
+        }
+        _ => Err(Error::Config(format!(
+            "cannot mount at {path:?}; give an absolute path other than /, /bin and /dev, such as /workspace"
+        ))),
     };
     config.mounts.iter().map(checked).collect()
+}
+
+fn quotas_of(config: &RunConfig) -> Result<BTreeMap<String, u64>, Error> {
+    let checked = |(path, bytes): (&String, &u64)| match normalize(path) {
+        Ok(folder) if path.starts_with('/') => Ok((folder, *bytes)),
+        _ => Err(Error::Config(format!("cannot set a quota on {path:?}; give an absolute path, such as /tmp"))),
+    };
+    config.quotas.iter().map(checked).collect()
 }
 
 struct Found {

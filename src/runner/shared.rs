@@ -6,15 +6,15 @@ use agentlib_core::vfs::{Files, Mount, Node, Root, Stat, VfsError};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Reply, Request};
+use super::sources::Tools;
 use super::with_memory;
-use crate::agent::Toolbox;
 use crate::{DeviceState, Error, RunConfig, lock};
 
 /// What the Runner, its driver, its tools and its hooks all reach.
 pub(crate) struct Shared {
     pub(crate) run_id: String,
     pub(crate) config: RunConfig,
-    pub(super) toolbox: Toolbox,
+    pub(super) tools: Arc<Tools>,
     /// Only the driver changes it. The lock is never held across an await or a call to the app.
     pub(super) machine: Arc<Mutex<Machine>>,
     pub(super) root: Arc<Root>,
@@ -39,6 +39,11 @@ pub(crate) struct Shared {
 impl Shared {
     pub(crate) fn machine(&self) -> MutexGuard<'_, Machine> {
         lock(&self.machine)
+    }
+
+    /// Also if the label is yet to be committed.
+    pub(super) fn is_local_only(&self) -> bool {
+        self.root.has_read_local_only() || self.machine().state().is_local_only()
     }
 
     pub(crate) fn serialize_state(&self) -> Result<RunState, Error> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ToolCall, ToolResult};
-use crate::vfs::Edit;
+use crate::vfs::{Edit, Reading};
 
 /// A call's place in its run, as a path: `3.0` is the first call of turn 3, and `3.0/1` is the
 /// second call that it made in turn. No id is used twice, even after a revert.
@@ -80,6 +80,19 @@ pub struct Execution {
     pub idempotency_key: String,
     /// Where an earlier run of it got to.
     pub checkpoint: Option<Checkpoint>,
+    /// What an earlier run of it saw.
+    pub readings: Vec<Reading>,
+    /// The calls that an earlier run of it made, in their order.
+    pub earlier_calls: Vec<EarlierCall>,
+}
+
+/// A child call from before a restart.
+#[derive(Debug, Clone, PartialEq)]
+pub struct EarlierCall {
+    /// The call.
+    pub call: ToolCall,
+    /// What became of it, in a few words for the model.
+    pub fate: &'static str,
 }
 
 /// The saved progress of a long call.
@@ -104,11 +117,13 @@ pub(super) struct OpenCall {
     /// The user agreed to `terms`.
     pub(super) approved: bool,
     pub(super) checkpoint: Option<Checkpoint>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) readings: Vec<Reading>,
 }
 
 impl OpenCall {
     pub(super) fn new(call: ToolCall) -> Self {
-        Self { call, stage: Stage::Waiting, terms: None, approved: false, checkpoint: None }
+        Self { call, stage: Stage::Waiting, terms: None, approved: false, checkpoint: None, readings: Vec::new() }
     }
 
     /// The call with the arguments that it runs on.
@@ -137,6 +152,8 @@ pub(super) enum Stage {
     Started { idempotent: bool },
     /// The result will come from outside.
     Deferred,
+    /// It never left the device, and waits for a network.
+    Parked,
     /// It was cut off for this reason, and must not run again.
     Unknown(String),
 }

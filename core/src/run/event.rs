@@ -58,6 +58,23 @@ pub enum RunEvent {
         /// The call.
         id: CallId,
     },
+    /// A call never left the device. It runs when the network changes, or on `Runner::retry`.
+    #[non_exhaustive]
+    ToolParked {
+        /// The call.
+        id: CallId,
+        /// What stood in its way.
+        reason: String,
+    },
+    /// A source's tools could not be listed, so the run goes on with those that it knows. This is
+    /// not replayed.
+    #[non_exhaustive]
+    ToolSourceFailed {
+        /// Its name.
+        source: String,
+        /// The cause.
+        error: String,
+    },
     /// A call was cut off, and may or may not have taken effect.
     #[non_exhaustive]
     OutcomeUnknown {
@@ -80,7 +97,8 @@ pub enum RunEvent {
     TranscriptReplaced,
     /// What follows comes from a new process, which took up unfinished work.
     Resumed,
-    /// Nothing more happens until a question is answered, a result supplied or a provider found.
+    /// Nothing more happens until a question is answered, a result supplied, or a provider or a
+    /// network found.
     Paused,
     /// The run now belongs to another device.
     HandedOver,
@@ -113,6 +131,11 @@ impl RunEvent {
     #[doc(hidden)]
     pub fn failed(error: String) -> Self {
         Self::Failed { error, kind: FailureKind::Other }
+    }
+
+    #[doc(hidden)]
+    pub fn source_failed(source: String, error: String) -> Self {
+        Self::ToolSourceFailed { source, error }
     }
 
     #[doc(hidden)]
@@ -192,7 +215,7 @@ pub enum RunStatus {
     Idle,
     /// It has work to do, now or when it is resumed.
     Working,
-    /// It waits for an answer, a deferred result or a provider.
+    /// It waits for an answer, a deferred result, a provider or a network.
     Paused,
     /// It belongs to another device.
     HandedOver,

@@ -12,7 +12,7 @@ mod routing;
 mod state;
 mod timeline;
 
-pub use call::{CallId, Checkpoint, Execution, Question};
+pub use call::{CallId, Checkpoint, EarlierCall, Execution, Question};
 pub use cursor::{Cursor, Follower};
 pub use event::{FailureKind, RunEvent, RunStatus, Stop, Usage};
 pub use hook::{HookEvent, HookKind, HookOutcome};

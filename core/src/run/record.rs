@@ -16,7 +16,7 @@ use super::{
 };
 use crate::provider::Draft;
 use crate::route::Obstacle;
-use crate::vfs::Edit;
+use crate::vfs::{Edit, Reading};
 
 /// One change to a run. Its JSON is a stored format, described in `docs/formats.md`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,8 @@ pub enum Record {
     TurnReset,
     /// A finished turn. Its calls are now open.
     Turn { message: Message, usage: Usage },
+    /// What a tool saw of the clock and the files, on its way to the `Child` that follows.
+    Read { id: CallId, readings: Vec<Reading> },
     /// A call that a tool made.
     Child(ToolCall),
     /// The user is asked about a call to the `tool` with this fingerprint.
@@ -54,6 +56,8 @@ pub enum Record {
     Checkpoint { id: CallId, checkpoint: Checkpoint },
     /// A call's result will come from outside.
     Deferred { id: CallId },
+    /// A call never left the device, so it can be started again.
+    Parked { id: CallId, reason: String },
     /// A call was cut off. Making it again needs consent until it is settled.
     Unknown { id: CallId, name: String, reason: String },
     /// Writes that take effect together, and the result that follows once they have. Where some
@@ -95,6 +99,7 @@ impl RunState {
                 | Record::Escalated { .. }
                 | Record::TurnReset
                 | Record::Turn { .. }
+                | Record::Read { .. }
                 | Record::Child(_)
         );
         if !buffered {
@@ -115,6 +120,7 @@ impl RunState {
             Record::Stranded { reasons } => self.routing.stranded = reasons,
             Record::TurnReset => self.draft = Draft::default(),
             Record::Turn { message, usage } => self.apply_turn(message, usage),
+            Record::Read { id, readings } => self.update(&id, |open| open.readings.extend(readings)),
             Record::Child(call) => self.open.push(OpenCall::new(call)),
             Record::Asked { question: Question { call, text }, tool } => self.update(&call.id, |open| {
                 (open.stage, open.approved) = (Stage::Asking(text), false);
@@ -132,7 +138,18 @@ impl RunState {
                     self.timeline.note_effect(call);
                 }
             }
-            Record::Checkpoint { id, checkpoint } => self.update(&id, |open| open.checkpoint = Some(checkpoint)),
+            Record::Checkpoint { id, checkpoint } => self.update(&id, |open| {
+                open.checkpoint = Some(checkpoint);
+                open.readings.retain(|reading| !reading.is_clock());
+            }),
+            Record::Parked { id, .. } => {
+                // It gives up its turn at the files.
+                self.update(&id, |open| {
+                    open.stage = Stage::Parked;
+                    open.readings.retain(Reading::is_clock);
+                });
+                self.timeline.forget_effect(&id);
+            }
             Record::Deferred { id } => self.update(&id, |open| open.stage = Stage::Deferred),
             Record::Unknown { id, reason, .. } => {
                 self.update(&id, |open| open.stage = Stage::Unknown(reason));

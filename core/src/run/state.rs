@@ -93,7 +93,7 @@ impl RunState {
 
     /// Where it stands.
     pub fn status(&self) -> RunStatus {
-        let waits = |open: &OpenCall| matches!(open.stage, Stage::Asking(_) | Stage::Deferred);
+        let waits = |open: &OpenCall| matches!(open.stage, Stage::Asking(_) | Stage::Deferred | Stage::Parked);
         match self.step {
             _ if self.handed_over => RunStatus::HandedOver,
             Step::Idle => RunStatus::Idle,

@@ -86,6 +86,10 @@ impl Timeline {
         }
     }
 
+    pub(super) fn forget_effect(&mut self, id: &CallId) {
+        self.spans.iter_mut().for_each(|span| span.effects.retain(|noted| noted.id != *id));
+    }
+
     /// The edits and the effects since snapshot `id`.
     pub(super) fn since(&self, id: u64) -> Option<History> {
         let spans = &self.spans[self.position(id)?..];

@@ -3,9 +3,9 @@ use alloc::sync::Arc;
 
 use serde_json::Value;
 
-use super::ToolError;
+use super::{ToolError, ToolSpec};
 use crate::BoxFuture;
-use crate::run::{CallId, Execution};
+use crate::run::{CallId, EarlierCall, Execution};
 use crate::vfs::{Vfs, VfsError};
 
 /// What a running tool can reach.
@@ -20,6 +20,9 @@ pub struct ToolContext {
 #[expect(missing_docs)]
 pub trait CallHost: Send + Sync {
     fn now_ms(&self) -> i64;
+    fn tools(&self) -> Arc<[ToolSpec]>;
+    fn is_suspended(&self) -> bool;
+    fn awake(&self) -> BoxFuture<'_, ()>;
     fn is_local_only(&self) -> bool;
     fn is_cancelled(&self) -> bool;
     fn cancelled(&self) -> BoxFuture<'_, ()>;
@@ -54,7 +57,8 @@ impl ToolContext {
         &self.vfs
     }
 
-    /// Milliseconds since the Unix epoch.
+    /// Milliseconds since the Unix epoch. A tool that is run again sees the times that had led to
+    /// its [`call`](Self::call)s.
     pub fn now_ms(&self) -> i64 {
         self.host.now_ms()
     }
@@ -87,9 +91,31 @@ impl ToolContext {
     /// Calls another tool, through validation, hooks and the journal.
     ///
     /// When this tool is run again after a kill, it gets the recorded results back, provided that
-    /// it makes the same calls in the same order. A call that differs fails, and does not run.
+    /// it makes the same calls in the same order. It is shown the files and times that it saw on its
+    /// way to them. A call that differs all the same fails, and does not run.
     pub fn call(&self, name: &str, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>> {
         self.host.call(name.into(), arguments)
+    }
+
+    /// The tools that [`call`](Self::call) can reach now.
+    pub fn tools(&self) -> Arc<[ToolSpec]> {
+        self.host.tools()
+    }
+
+    /// The calls that this one made before a kill, in their order.
+    #[doc(hidden)]
+    pub fn earlier_calls(&self) -> &[EarlierCall] {
+        &self.execution.earlier_calls
+    }
+
+    /// Whether the app is in the background, where a long computation should wait.
+    pub fn is_suspended(&self) -> bool {
+        self.host.is_suspended()
+    }
+
+    /// Resolves once [`is_suspended`](Self::is_suspended) is false.
+    pub async fn awake(&self) {
+        self.host.awake().await;
     }
 
     /// Whether the run has stopped waiting for this call, after a cancellation or a time-out.

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use serde_json::Value;
 
 use super::path::ancestors;
-use super::{Bytes, Files, Node, Overlay, SCRATCH, Stat, VfsError, normalize};
+use super::{Bytes, Files, NULL, Node, Overlay, SCRATCH, Stat, VfsError, normalize};
 use crate::BoxFuture;
 
 /// One call's view of the run's files.
@@ -43,6 +43,12 @@ impl Vfs {
         self.file(&path)?.ok_or(VfsError::NotFound(path))
     }
 
+    /// Up to `length` bytes of a file from `offset` on, which is how a file over 16 MiB is read. It
+    /// is `None` for a file that can only be [`read`](Self::read) whole.
+    pub async fn read_piece(&self, path: &str, offset: u64, length: usize) -> Result<Option<Vec<u8>>, VfsError> {
+        Ok(self.overlay.read_piece(&self.enter(path).await?, offset, length)?.map(|piece| piece.bytes))
+    }
+
     /// The content of a UTF-8 file, without its byte-order mark.
     pub async fn read_to_string(&self, path: &str) -> Result<String, VfsError> {
         let bytes = self.read(path).await?;
@@ -69,6 +75,9 @@ impl Vfs {
     /// Adds to the end of a file, which is created if it is missing.
     pub async fn append(&self, path: &str, content: impl AsRef<[u8]>) -> Result<(), VfsError> {
         let path = self.enter(path).await?;
+        if self.overlay.extend(&path, content.as_ref())? {
+            return Ok(());
+        }
         let mut bytes = self.file(&path)?.unwrap_or_default();
         bytes.splice(bytes.len()..bytes.len(), content.as_ref());
         self.put_file(path, bytes)
@@ -116,6 +125,9 @@ impl Vfs {
     }
 
     fn put_file(&self, path: String, content: Bytes) -> Result<(), VfsError> {
+        if path == NULL {
+            return Ok(());
+        }
         self.ensure_folders(ancestors(&path))?;
         if self.overlay.stat(&path)? == Some(Stat::Folder) {
             return Err(VfsError::IsFolder(path));

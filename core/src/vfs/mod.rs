@@ -8,6 +8,8 @@ mod handle;
 mod node;
 mod overlay;
 mod path;
+mod read_only;
+mod recorder;
 mod root;
 mod tree;
 
@@ -16,9 +18,11 @@ use alloc::vec::Vec;
 
 pub use edit::Edit;
 pub use handle::{Turnstile, Vfs};
-pub use node::{Bytes, Node, Stat};
+pub use node::{Bytes, Node, Piece, Stat};
 pub use overlay::Overlay;
 pub use path::normalize;
+pub use read_only::ReadOnly;
+pub use recorder::{Reading, Recorder};
 pub use root::Root;
 pub use tree::{MemoryMount, Tree};
 
@@ -26,10 +30,14 @@ pub use tree::{MemoryMount, Tree};
 pub const WORKSPACE: &str = "/workspace";
 /// The folder that all of an agent's runs share.
 pub const MEMORY: &str = "/memory";
-/// The largest file that can be read or written.
+/// Reads as an empty file, and discards what is written to it.
+pub const NULL: &str = "/dev/null";
+/// The largest file that can be written, or read all at once.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 /// The most that one call can write, over all its files.
 pub const MAX_CALL_BYTES: usize = 64 << 20;
+/// The most files and folders that one call can change.
+const MAX_CALL_PATHS: usize = 10_000;
 
 /// Scratch values are stored as files under this prefix, which no path can spell. They thereby
 /// share the overlays, commits and snapshots of files.
@@ -45,6 +53,12 @@ pub trait Files: Send + Sync {
 
     /// The names in the folder at `path`; none if there is no such folder.
     fn list(&self, path: &str) -> Result<Vec<String>, VfsError>;
+
+    /// Up to `length` bytes of a file from `offset` on, and fewer only at its end. `None` means that
+    /// the file must be read whole.
+    fn read_piece(&self, _path: &str, _offset: u64, _length: usize) -> Result<Option<Piece>, VfsError> {
+        Ok(None)
+    }
 }
 
 /// Storage outside the run that appears in its Vfs, such as a real folder.
@@ -58,6 +72,11 @@ pub trait Mount: Files {
 
     /// Durably labels `path` as one that must stay on the device.
     fn label_local_only(&self, path: &str) -> Result<(), VfsError>;
+
+    /// Whether writes are refused as they are made.
+    fn is_read_only(&self) -> bool {
+        false
+    }
 }
 
 /// Why a file operation failed. The messages are written for the model to read.
@@ -82,9 +101,23 @@ pub enum VfsError {
     /// The path is malformed or out of bounds.
     #[error("{0}")]
     BadPath(String),
-    /// A file is at most 16 MiB, and a call writes at most 64 MiB.
-    #[error("{0}: too large; a file holds at most 16 MiB, and one call writes at most 64 MiB")]
+    /// A file is at most 16 MiB, and a call writes at most 64 MiB to 10,000 paths.
+    #[error("{0}: too large; a file holds at most 16 MiB, and one call writes at most 64 MiB to 10,000 paths")]
     TooLarge(String),
+    /// The path is in a mount that cannot be changed.
+    #[error("{0}: is read-only; write under /workspace or /tmp")]
+    ReadOnly(String),
+    /// The write would take a folder past its quota.
+    #[error("{path}: no space left; {folder} holds at most {quota} bytes, so remove some files")]
+    #[non_exhaustive]
+    OverQuota {
+        /// What was to be written.
+        path: String,
+        /// The folder that has the quota.
+        folder: String,
+        /// Its quota in bytes.
+        quota: u64,
+    },
     /// Writing would have overwritten someone else's change.
     #[error("{0}: someone else changed it, so it was left as it is")]
     Conflict(String),

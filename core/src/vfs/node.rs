@@ -18,7 +18,8 @@ pub enum Node {
 }
 
 impl Node {
-    pub(super) fn stat(&self) -> Stat {
+    /// Its kind and length.
+    pub fn stat(&self) -> Stat {
         match self {
             Self::Folder => Stat::Folder,
             Self::File(bytes) => Stat::File(bytes.len() as u64),
@@ -27,12 +28,22 @@ impl Node {
 }
 
 /// A folder, or a file with its length.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Stat {
     /// A folder.
     Folder,
     /// A file of so many bytes.
     File(u64),
+}
+
+/// Part of a file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Piece {
+    /// The part.
+    pub bytes: Vec<u8>,
+    /// Changes whenever the file does, as its time of modification would.
+    pub stamp: u128,
 }
 
 /// Bytes that are cheap to clone. In JSON they are text where they can be, and else Base64.

@@ -7,11 +7,13 @@ use spin::Mutex;
 
 use super::edit::{Version, content};
 use super::path::{child_name, inside};
-use super::{Edit, Files, MAX_CALL_BYTES, MAX_FILE_BYTES, Node, Stat, VfsError};
+use super::{Edit, Files, MAX_CALL_BYTES, MAX_CALL_PATHS, MAX_FILE_BYTES, Node, Piece, Root, Stat, VfsError};
 
 /// Uncommitted writes on top of other files. Overlays stack, as child calls do.
 pub struct Overlay {
     base: Arc<dyn Files>,
+    /// Says where and how much can be written.
+    rules: Option<Arc<Root>>,
     /// Never held while the base is read, which may wait for a disk.
     layer: Mutex<Layer>,
 }
@@ -20,8 +22,12 @@ pub struct Overlay {
 struct Layer {
     /// The base as it was last read. Writing over anything else would lose someone's change.
     seen: BTreeMap<String, Version>,
+    /// The same, of files that were read in pieces.
+    stamps: BTreeMap<String, u128>,
     writes: BTreeMap<String, Write>,
     written_bytes: usize,
+    /// The bytes that are left in each folder with a quota that has been written to.
+    room: BTreeMap<String, i64>,
 }
 
 #[derive(Clone)]
@@ -33,7 +39,12 @@ struct Write {
 impl Overlay {
     /// An overlay with no writes.
     pub fn new(base: Arc<dyn Files>) -> Self {
-        Self { base, layer: Mutex::default() }
+        Self { base, rules: None, layer: Mutex::default() }
+    }
+
+    /// The same, keeping to the quotas and the read-only mounts of `root`.
+    pub fn within(root: Arc<Root>, base: Arc<dyn Files>) -> Self {
+        Self { rules: Some(root), ..Self::new(base) }
     }
 
     /// The writes so far, in an order in which a disk can take them.
@@ -56,11 +67,11 @@ impl Overlay {
         self.put(&edit.path, edit.applied_to(current))
     }
 
-    /// Fails if the base has changed under a write.
-    pub(super) fn check_base(&self) -> Result<(), VfsError> {
+    /// Fails if `files` have changed under a write.
+    pub(super) fn check_against(&self, files: &dyn Files) -> Result<(), VfsError> {
         let writes = self.layer.lock().writes.clone();
         for (path, write) in writes {
-            let current = self.base.read(&path)?;
+            let current = files.read(&path)?;
             let made_meanwhile = current == Some(Node::Folder) && write.after == current;
             if current != write.before && !made_meanwhile {
                 return Err(VfsError::Conflict(path));
@@ -71,25 +82,65 @@ impl Overlay {
 
     pub(crate) fn put(&self, path: &str, after: Option<Node>) -> Result<(), VfsError> {
         let earlier = self.layer.lock().writes.get(path).cloned();
-        let (before, replaced) = match earlier {
-            Some(write) => (write.before, content(write.after.as_ref()).len()),
+        let (before, old_size, replaced) = match earlier {
+            Some(Write { before, after }) => (before, content(after.as_ref()).len(), true),
             None => {
-                let before = self.base.read(path)?;
-                let seen = self.layer.lock().seen.get(path).cloned();
-                if seen.is_some_and(|seen| seen != Version::of(before.as_ref())) {
-                    return Err(VfsError::Conflict(path.into()));
-                }
-                (before, 0)
+                let before = self.read_unchanged(path)?;
+                let size = content(before.as_ref()).len();
+                (before, size, false)
             }
         };
-        let size = content(after.as_ref()).len();
+        self.account(path, old_size, content(after.as_ref()).len(), replaced)?;
+        self.layer.lock().writes.insert(path.into(), Write { before, after });
+        Ok(())
+    }
+
+    /// Appends in place, if the file has been written here already, and says whether it has.
+    pub(super) fn extend(&self, path: &str, more: &[u8]) -> Result<bool, VfsError> {
+        let Some(Some(Stat::File(size))) = self.written(path).map(|node| node.as_ref().map(Node::stat)) else {
+            return Ok(false);
+        };
+        self.account(path, size as usize, size as usize + more.len(), true)?;
+        if let Some(Write { after: Some(Node::File(bytes)), .. }) = self.layer.lock().writes.get_mut(path) {
+            bytes.splice(bytes.len()..bytes.len(), more);
+        }
+        Ok(true)
+    }
+
+    /// What the base has at `path`, unless that has changed since it was last read.
+    fn read_unchanged(&self, path: &str) -> Result<Option<Node>, VfsError> {
+        let node = self.base.read(path)?;
+        let (seen, stamp) = {
+            let layer = self.layer.lock();
+            (layer.seen.get(path).cloned(), layer.stamps.get(path).copied())
+        };
+        let restamped = stamp.is_some() && self.base.read_piece(path, 0, 0)?.map(|piece| piece.stamp) != stamp;
+        if restamped || seen.is_some_and(|seen| seen != Version::of(node.as_ref())) {
+            return Err(VfsError::Conflict(path.into()));
+        }
+        Ok(node)
+    }
+
+    /// Books a file's change of size against the limits, or changes nothing.
+    fn account(&self, path: &str, old_size: usize, size: usize, replaced: bool) -> Result<(), VfsError> {
+        let (mut room, growth) = (None, size as i64 - old_size as i64);
+        if let Some(root) = &self.rules
+            && let Some((folder, quota)) = root.quota_for_writing(path)?
+        {
+            let known = self.layer.lock().room.get(folder).copied();
+            let left = known.map_or_else(|| root.room_in(folder, quota), Ok)?;
+            if growth > left.max(0) {
+                return Err(VfsError::OverQuota { path: path.into(), folder: folder.into(), quota });
+            }
+            room = Some((folder.into(), left.saturating_sub(growth)));
+        }
         let mut layer = self.layer.lock();
-        let total = layer.written_bytes.saturating_sub(replaced) + size;
-        if size > MAX_FILE_BYTES || total > MAX_CALL_BYTES {
+        let total = layer.written_bytes.saturating_sub(if replaced { old_size } else { 0 }) + size;
+        if size > MAX_FILE_BYTES || total > MAX_CALL_BYTES || (!replaced && layer.writes.len() >= MAX_CALL_PATHS) {
             return Err(VfsError::TooLarge(path.into()));
         }
         layer.written_bytes = total;
-        layer.writes.insert(path.into(), Write { before, after });
+        layer.room.extend(room);
         Ok(())
     }
 
@@ -114,6 +165,17 @@ impl Files for Overlay {
         let version = Version::of(node.as_ref());
         self.layer.lock().seen.insert(path.into(), version);
         Ok(node)
+    }
+
+    fn read_piece(&self, path: &str, offset: u64, length: usize) -> Result<Option<Piece>, VfsError> {
+        if self.written(path).is_some() {
+            return Ok(None);
+        }
+        let piece = self.base.read_piece(path, offset, length)?;
+        if let Some(piece) = piece.as_ref().filter(|_| offset == 0 && length > 0) {
+            self.layer.lock().stamps.insert(path.into(), piece.stamp);
+        }
+        Ok(piece)
     }
 
     fn list(&self, path: &str) -> Result<Vec<String>, VfsError> {

@@ -1,4 +1,4 @@
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::edit::Version;
 use super::path::{ancestors, child_name, inside};
-use super::{Edit, Files, Mount, Node, Overlay, Stat, VfsError, WORKSPACE};
+use super::{Edit, Files, Mount, Node, Overlay, Piece, SCRATCH, Stat, VfsError, WORKSPACE};
 
 /// A run's committed files: its own tree and its mounts, as one.
 pub struct Root {
@@ -14,6 +14,7 @@ pub struct Root {
     mounts: Vec<(String, Arc<dyn Mount>)>,
     /// Folders that always exist: the standard ones, and the way to each mount.
     fixed: BTreeSet<String>,
+    quotas: BTreeMap<String, u64>,
     read_local_only: AtomicBool,
 }
 
@@ -22,7 +23,55 @@ impl Root {
     pub fn new(own: Arc<dyn Files>, mounts: Vec<(String, Arc<dyn Mount>)>) -> Self {
         let points = mounts.iter().map(|(point, _)| point.as_str()).chain(["/", WORKSPACE, "/tmp"]);
         let fixed = points.flat_map(|point| ancestors(point).chain([point])).map(String::from).collect();
-        Self { own, mounts, fixed, read_local_only: AtomicBool::new(false) }
+        Self { own, mounts, fixed, quotas: BTreeMap::new(), read_local_only: AtomicBool::new(false) }
+    }
+
+    /// Limits the bytes in each of these folders. A file counts for the innermost one that holds
+    /// it, and a mount only for a quota at or below its own path.
+    #[must_use]
+    pub fn with_quotas(self, quotas: BTreeMap<String, u64>) -> Self {
+        Self { quotas, ..self }
+    }
+
+    /// The folder whose quota covers `path`, and that quota. It fails if `path` is read-only.
+    pub(super) fn quota_for_writing(&self, path: &str) -> Result<Option<(&str, u64)>, VfsError> {
+        match self.mount_of(path) {
+            Some((mount, _)) if mount.is_read_only() => Err(VfsError::ReadOnly(path.into())),
+            _ => Ok(self.quota_of(path)),
+        }
+    }
+
+    fn quota_of(&self, path: &str) -> Option<(&str, u64)> {
+        let mount_point = self.mount_of(path).map_or(0, |(_, rest)| path.len() - rest.trim_end_matches('/').len());
+        let folders = ["/"].into_iter().chain(ancestors(path)).chain([path]);
+        let within = folders.filter(|folder| folder.len() >= mount_point && !path.starts_with(SCRATCH));
+        let (folder, quota) = within.filter_map(|folder| self.quotas.get_key_value(folder)).last()?;
+        Some((folder, *quota))
+    }
+
+    /// What the committed files leave of a folder's quota. Sizes are no secret, so no label passes.
+    pub(super) fn room_in(&self, top: &str, quota: u64) -> Result<i64, VfsError> {
+        let (mut room, mut paths) = (i64::try_from(quota).unwrap_or(i64::MAX), Vec::from([String::from(top)]));
+        while let Some(path) = paths.pop() {
+            match self.stat(&path) {
+                _ if self.quota_of(&path).is_none_or(|(folder, _)| folder != top) => {}
+                Ok(Some(Stat::File(size))) => room = room.saturating_sub_unsigned(size),
+                Ok(Some(Stat::Folder)) => paths.extend(self.names_in(&path)?.iter().map(|name| inside(&path) + name)),
+                // Such as a link that leads nowhere.
+                _ => {}
+            }
+        }
+        Ok(room)
+    }
+
+    fn names_in(&self, path: &str) -> Result<BTreeSet<String>, VfsError> {
+        let names = match self.mount_of(path) {
+            Some((mount, path)) => mount.list(path)?,
+            None => self.own.list(path)?,
+        };
+        let prefix = inside(path);
+        let fixed = self.fixed.iter().filter_map(|folder| child_name(folder, &prefix)).map(String::from);
+        Ok(names.into_iter().chain(fixed).collect())
     }
 
     /// Whether anything local-only has been read, which makes the reader local-only too.
@@ -30,9 +79,9 @@ impl Root {
         self.read_local_only.load(Ordering::Acquire)
     }
 
-    /// The edits of an overlay that lies directly on this root, ready to commit.
+    /// The edits of an overlay that lies on this root and no other overlay, ready to commit.
     pub fn edits_of(&self, overlay: &Overlay) -> Result<Vec<Edit>, VfsError> {
-        overlay.check_base()?;
+        overlay.check_against(self)?;
         let mut edits = overlay.edits();
         for edit in &mut edits {
             if self.fixed.contains(&edit.path) {
@@ -110,15 +159,16 @@ impl Files for Root {
     }
 
     fn list(&self, path: &str) -> Result<Vec<String>, VfsError> {
-        let mut names = match self.mount_of(path) {
-            Some((mount, path)) => {
-                self.inherit_label(mount, path)?;
-                mount.list(path)?
-            }
-            None => self.own.list(path)?,
-        };
-        let prefix = inside(path);
-        names.extend(self.fixed.iter().filter_map(|folder| child_name(folder, &prefix)).map(String::from));
-        Ok(names)
+        if let Some((mount, path)) = self.mount_of(path) {
+            self.inherit_label(mount, path)?;
+        }
+        Ok(self.names_in(path)?.into_iter().collect())
+    }
+
+    fn read_piece(&self, path: &str, offset: u64, length: usize) -> Result<Option<Piece>, VfsError> {
+        let Some((mount, path)) = self.mount_of(path) else { return Ok(None) };
+        let piece = mount.read_piece(path, offset, length)?;
+        self.inherit_label(mount, path)?;
+        Ok(piece)
     }
 }

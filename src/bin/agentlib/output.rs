@@ -92,6 +92,8 @@ impl Output {
             RunEvent::OutcomeUnknown { name, .. } => {
                 self.note(&format!("[{name} was cut off, and may or may not have run]"))
             }
+            RunEvent::ToolParked { reason, .. } => self.note(&format!("[waiting for the network: {reason}]")),
+            RunEvent::ToolSourceFailed { source, error, .. } => self.note(&format!("[{source}: {error}]")),
             RunEvent::HookFailed { hook, error, .. } => self.note(&format!("[{hook:?}: {error}]")),
             RunEvent::Finished { stop: Stop::MaxTokens, .. } => {
                 self.note("[cut off by --max-tokens or by the end of the context]")

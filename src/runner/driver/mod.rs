@@ -232,11 +232,11 @@ impl Driver {
                     async move { shared.report(intercept::settle(&shared, call, idempotency_key, reason).await) };
                 self.reviews.insert(id, self.tasks.spawn(settling));
             }
-            Effect::Execute(execution) => {
+            Effect::Execute(mut execution) => {
                 let id = execution.call.id.clone();
                 let parent = id.parent().and_then(|parent| self.executing.get(&parent).cloned());
                 let turn = self.reserved.take_if(|(holder, _)| *holder == id).map(|(_, turn)| turn);
-                let call = Call::new(shared, id.clone(), parent, turn);
+                let call = Call::new(shared, &mut execution, parent, turn);
                 self.tasks.spawn(call.clone().execute(execution));
                 self.executing.insert(id, call);
             }

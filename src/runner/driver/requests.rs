@@ -6,6 +6,7 @@ use agentlib_core::run::{
     Batch, Cursor, Durability, Follower, HookEvent, Input, Message, Output, Refusal, Reversal, RunEvent, RunStatus,
     Snapshot, ToolCall,
 };
+use agentlib_core::vfs::Reading;
 use tokio::sync::oneshot;
 
 use super::Driver;
@@ -24,7 +25,7 @@ pub(in crate::runner) enum Request {
     Send(Message, Reply<Events>),
     Subscribe(Cursor, Reply<Events>),
     Emit(RunEvent),
-    Child(ToolCall, Reply<Delivery>),
+    Child(ToolCall, Vec<Reading>, Reply<Delivery>),
     Snapshot(String, Reply<Snapshot>),
     Revert(u64, Reply<Reversal>),
     /// Let go of the store's locks until `Reclaim`.
@@ -53,10 +54,10 @@ impl Driver {
             }
             Request::Subscribe(cursor, reply) => answer(reply, self.subscribe(cursor).await),
             Request::Emit(event) => self.subscribers.publish(|follower| follower.emit(event.clone())),
-            Request::Child(call, reply) => {
+            Request::Child(call, readings, reply) => {
                 let id = call.id.clone();
                 self.parents.insert(id.clone(), reply);
-                if let Err(refusal) = self.feed(Input::Child(call)).await?
+                if let Err(refusal) = self.feed(Input::Child { call, readings }).await?
                     && let Some(reply) = self.parents.remove(&id)
                 {
                     answer(reply, Err(refusal));

@@ -78,7 +78,7 @@ impl Attempt {
         }
         if event == ModelEvent::Done(Stop::EndTurn) && !trouble.has_called() {
             let answer = shared.machine().draft().map(|draft| draft.text.clone()).unwrap_or_default();
-            shared.toolbox.check_answer(&answer).map_err(Setback::Trouble)?;
+            shared.tools.current().check_answer(&answer).map_err(Setback::Trouble)?;
         }
         Ok(event)
     }

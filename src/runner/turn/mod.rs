@@ -25,7 +25,7 @@ pub(super) fn call_model(shared: Arc<Shared>) -> TurnStream {
 pub(super) fn review_turn(shared: Arc<Shared>, message: Message, complete: bool) -> TurnStream {
     contained(stream::once(async move {
         let is_answer = complete && message.calls().next().is_none();
-        let checked = if is_answer { shared.toolbox.check_answer(&message.text()) } else { Ok(()) };
+        let checked = if is_answer { shared.tools.current().check_answer(&message.text()) } else { Ok(()) };
         let permitted = intercept::permit(&shared, HookEvent::PostModelCall { message }).await;
         checked.and(permitted).map_or_else(failed, |()| Input::TurnAccepted)
     }))
@@ -62,13 +62,14 @@ fn occasion(shared: &Shared) -> Occasion {
     let mut request = ModelRequest::default();
     request.instructions.clone_from(&config.agent.instructions);
     request.output_schema.clone_from(&config.agent.output_schema);
-    request.tools = shared.toolbox.specs.clone();
+    request.tools = shared.tools.current().offered(machine.state().is_local_only()).clone();
     request.sampling = config.sampling.clone();
     request.max_tokens = config.max_tokens;
     [request.cache_dir, request.shared_cache_dir] = shared.cache_dirs.clone();
     request.messages = machine.messages();
-    request.must_call =
-        config.agent.always_calls && request.messages.last().is_some_and(|last| last.role() == Role::User);
+    request.must_call = config.agent.always_calls
+        && !request.tools.is_empty()
+        && request.messages.last().is_some_and(|last| last.role() == Role::User);
     request.draft = machine.draft().cloned();
     let mut routing = machine.state().routing().clone();
     if let Some((name, length)) = crate::lock(&shared.prewarmed).clone() {

@@ -10,7 +10,7 @@ use agentlib_core::run::{FailureKind, HookEvent, Input};
 use super::attempt::{Attempt, Setback};
 use super::{failed, occasion};
 use crate::providers::{Choice, Occasion};
-use crate::runner::{Shared, intercept};
+use crate::runner::{Shared, intercept, sources};
 
 /// The machine takes each input before the next is asked for, and drops this at the turn's end.
 pub(super) struct RoutedTurn {
@@ -21,6 +21,7 @@ pub(super) struct RoutedTurn {
 }
 
 enum Stage {
+    Starting,
     Choosing,
     /// The request is made only after `Routed`, which decides whether the draft stays.
     Chosen(Choice),
@@ -36,7 +37,7 @@ impl RoutedTurn {
         drop(machine);
         let failing = failing.filter(|last| providers.all().count() > 1 && providers.is_on_device(last));
         let escalated = failing.map(|provider| Input::Escalated { provider, reason: "its calls keep failing".into() });
-        Self { shared, stage: Stage::Choosing, barred: Vec::new(), waiting: escalated.into_iter().collect() }
+        Self { shared, stage: Stage::Starting, barred: Vec::new(), waiting: escalated.into_iter().collect() }
     }
 
     pub(super) async fn next(&mut self) -> Input {
@@ -45,6 +46,10 @@ impl RoutedTurn {
                 return input;
             }
             match std::mem::replace(&mut self.stage, Stage::Choosing) {
+                Stage::Starting => {
+                    sources::refresh(&self.shared).await;
+                    sources::tell_problems(&self.shared);
+                }
                 Stage::Choosing => self.choose().await,
                 Stage::Chosen(choice) => {
                     let occasion = occasion(&self.shared);

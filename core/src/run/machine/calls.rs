@@ -1,16 +1,17 @@
 //! A call's way to its execution: review, consent and intent.
 
+use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use serde_json::Value;
 
-use super::limits::{MAX_CALL_DEPTH, MAX_CHILD_CALLS_PER_TURN, check_depth};
+use super::limits::check_depth;
 use super::{Effect, Machine, Refusal, Verdict};
 use crate::digest::digest;
 use crate::run::call::{OpenCall, Stage, Terms};
-use crate::run::{CallId, Checkpoint, Execution, Question, Record, ToolCall, ToolResult};
+use crate::run::{CallId, Execution, Question, Record, ToolCall, ToolResult};
 use crate::tool::ToolSpec;
 
 /// What the machine needs to know of a tool.
@@ -19,13 +20,17 @@ pub(super) struct Traits {
     idempotent: bool,
     high_impact: bool,
     local_only: bool,
+    remote: bool,
     fingerprint: String,
 }
 
 impl Traits {
-    pub(super) fn of(spec: &ToolSpec) -> Self {
-        let &ToolSpec { idempotent, high_impact, local_only, .. } = spec;
-        Self { idempotent, high_impact, local_only, fingerprint: spec.fingerprint() }
+    pub(super) fn by_name(specs: &[ToolSpec]) -> BTreeMap<String, Self> {
+        let traits = |spec: &ToolSpec| {
+            let &ToolSpec { idempotent, high_impact, local_only, remote, .. } = spec;
+            (spec.name.clone(), Self { idempotent, high_impact, local_only, remote, fingerprint: spec.fingerprint() })
+        };
+        specs.iter().map(traits).collect()
     }
 }
 
@@ -43,6 +48,8 @@ pub(super) enum Activity {
         stalled: bool,
     },
     Settling,
+    /// It waits for the network to change.
+    Parked,
 }
 
 impl Machine {
@@ -98,6 +105,10 @@ impl Machine {
         let Some(tool) = self.tools.get(&name).cloned() else {
             return self.refuse(&id, format!("There is no tool named {name}."));
         };
+        if tool.remote && self.state.local_only {
+            return self
+                .refuse(&id, format!("{name} cannot be used, because this run's data must stay on the device."));
+        }
         // A call that is run again keeps the arguments that it was started on.
         if let (Stage::Started { .. }, Some(terms)) = (&open.stage, &open.terms)
             && terms.tool == tool.fingerprint
@@ -132,6 +143,8 @@ impl Machine {
             call: started.effective(),
             idempotency_key: self.idempotency_key(started),
             checkpoint: started.checkpoint.clone(),
+            readings: started.readings.clone(),
+            earlier_calls: self.earlier_calls(&id),
         }));
         self.activities.insert(id, Activity::Executing { stalled: false });
     }
@@ -160,42 +173,11 @@ impl Machine {
         Ok(())
     }
 
-    pub(super) fn handle_child(&mut self, call: ToolCall) -> Result<(), Refusal> {
-        let id = call.id.clone();
-        if !id.parent().is_some_and(|parent| self.is_call_executing(&parent)) {
-            return Err(Refusal::NotWaiting(id.parent().unwrap_or(id)));
-        }
-        check_depth(&call.arguments)?;
-        let done = self.state.done.get(&id);
-        let recorded = done.map(|done| &done.call).or(self.state.open_call(&id).map(|open| &open.call));
-        if recorded.is_some_and(|recorded| *recorded != call) {
-            return Err(Refusal::Diverged(id));
-        }
-        if let Some(done) = done {
-            self.output.effects.push(Effect::Deliver { result: done.result.clone(), edits: done.edits.clone() });
-            return Ok(());
-        }
-        if recorded.is_none() {
-            if id.depth() > MAX_CALL_DEPTH || self.state.done.len() + self.state.open.len() >= MAX_CHILD_CALLS_PER_TURN
-            {
-                let limits = format!(
-                    "calls nest at most {MAX_CALL_DEPTH} deep, and one turn leads to at most {MAX_CHILD_CALLS_PER_TURN}"
-                );
-                return Err(Refusal::OverLimit(limits));
-            }
-            self.record(Record::Child(call));
-        }
-        self.activities.entry(id).or_insert(Activity::Requested);
-        Ok(())
-    }
-
-    pub(super) fn handle_checkpoint(&mut self, id: CallId, checkpoint: Checkpoint) -> Result<(), Refusal> {
-        check_depth(&checkpoint.value)?;
-        if !self.is_call_executing(&id) {
-            return Err(Refusal::NotWaiting(id));
-        }
-        self.record_synced(Record::Checkpoint { id, checkpoint });
-        Ok(())
+    /// Lets the calls that wait for a network try again.
+    pub(super) fn unpark(&mut self) {
+        self.overtaken = self.activities.keys().filter(|id| self.is_call_executing(id)).cloned().collect();
+        let parked = self.activities.values_mut().filter(|activity| matches!(activity, Activity::Parked));
+        parked.for_each(|activity| *activity = Activity::Requested);
     }
 
     pub(super) fn handle_stalled(&mut self, id: &CallId, now: bool) {
@@ -213,20 +195,10 @@ impl Machine {
         }
     }
 
-    /// The call whose checkpoints or children have recorded writes that it has yet to commit. After
-    /// a restart it must have the first turn at the files, or those writes would no longer fit.
-    pub fn holder_of_files(&self) -> Option<CallId> {
-        let saved = |open: &&OpenCall| open.checkpoint.as_ref().is_some_and(|checkpoint| !checkpoint.edits.is_empty());
-        let checkpointed = self.state.open.iter().filter(saved).map(|open| &open.call.id);
-        let written = self.state.done.iter().filter(|(_, done)| !done.edits.is_empty()).map(|(id, _)| id);
-        let will_run = |id: &CallId| self.state.open_call(id).is_some_and(|open| open.stage != Stage::Deferred);
-        checkpointed.chain(written).map(CallId::top).find(will_run)
-    }
-
     /// Whether the run has open calls, none of which can move without outside help.
     pub(super) fn all_calls_wait(&self) -> bool {
         let waits_outside = |open: &OpenCall| match (&open.stage, self.activities.get(&open.call.id)) {
-            (Stage::Asking(_), Some(Activity::Allowed { .. })) => true,
+            (Stage::Asking(_), Some(Activity::Allowed { .. })) | (_, Some(Activity::Parked)) => true,
             (stage, _) => *stage == Stage::Deferred,
         };
         // Otherwise the call whose turn it was has ended, and a stalled one is about to go on.

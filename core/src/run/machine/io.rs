@@ -1,6 +1,7 @@
 //! What goes into the machine and what comes out.
 
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use serde_json::Value;
@@ -8,7 +9,8 @@ use serde_json::Value;
 use crate::provider::{Draft, ModelEvent};
 use crate::route::Obstacle;
 use crate::run::{CallId, Checkpoint, Execution, FailureKind, HookEvent, Message, Record, Stop, ToolCall, ToolResult};
-use crate::vfs::{Edit, VfsError};
+use crate::tool::ToolSpec;
+use crate::vfs::{Edit, Reading, VfsError};
 
 /// A request from the app, or the answer to an [`Effect`].
 #[derive(Debug)]
@@ -60,8 +62,10 @@ pub enum Input {
     Resolved { result: ToolResult, known: bool },
     /// The answer to `WriteThrough`: the paths that failed.
     Written(Vec<(String, VfsError)>),
-    /// An executing call makes a call of its own.
-    Child(ToolCall),
+    /// The tools are now these.
+    Tools(Arc<[ToolSpec]>),
+    /// An executing call makes a `call` of its own, having taken these `readings` since its last.
+    Child { call: ToolCall, readings: Vec<Reading> },
     /// An executing call saves its progress.
     Checkpoint { id: CallId, checkpoint: Checkpoint },
     /// An executing call starts or stops waiting for its turn at the files.
@@ -89,6 +93,8 @@ pub enum Outcome {
     Done(ToolResult, Vec<Edit>),
     /// With a promise of a result from outside, and the writes to commit now.
     Deferred(Vec<Edit>),
+    /// With nothing done, for lack of a network, for this reason.
+    NotSent(String),
     /// Without saying whether its effect happened, for this reason.
     Cut(String),
 }

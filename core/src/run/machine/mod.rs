@@ -1,12 +1,13 @@
 //! The run machine. It does no I/O and reads no clock.
 
 mod calls;
+mod children;
 mod io;
 mod limits;
 mod results;
 mod turn;
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -46,6 +47,8 @@ pub struct Machine {
     turn: Option<Turn>,
     /// What this process is doing about each open call. A kill loses it, and nothing else.
     activities: BTreeMap<CallId, Activity>,
+    /// The calls that were executing when the network changed, which need not wait for another change.
+    overtaken: BTreeSet<CallId>,
     output: Output,
 }
 
@@ -55,7 +58,7 @@ impl Machine {
         let unfinished = matches!(state.status(), RunStatus::Working | RunStatus::Paused);
         let (text, reasoning) = (state.draft.text.len(), state.draft.reasoning.len());
         Self {
-            tools: tools.iter().map(|spec| (spec.name.clone(), Traits::of(spec))).collect(),
+            tools: Traits::by_name(tools),
             limits,
             owner,
             start: Cursor::after(&state, 0),
@@ -66,6 +69,7 @@ impl Machine {
             stranded: false,
             turn: None,
             activities: BTreeMap::new(),
+            overtaken: BTreeSet::new(),
             output: Output::default(),
             state,
         }
@@ -121,12 +125,15 @@ impl Machine {
 
     /// Takes one input.
     pub fn handle(&mut self, input: Input) -> Result<Output, Refusal> {
-        if !matches!(input, Input::Continue | Input::Hold | Input::HandOver | Input::Reroute) {
+        if !matches!(input, Input::Continue | Input::Hold | Input::HandOver | Input::Reroute | Input::Tools(_)) {
             self.check_owned()?;
         }
         let answers = matches!(input, Input::Answer { .. } | Input::Supply(_));
         match input {
-            Input::Continue => (self.held, self.stranded) = (false, false),
+            Input::Continue => {
+                (self.held, self.stranded) = (false, false);
+                self.unpark();
+            }
             Input::Hold => self.hold(),
             Input::User(message) => self.handle_user(message)?,
             Input::Cancel => self.cancel("was cancelled"),
@@ -148,7 +155,11 @@ impl Machine {
             Input::GaveUp => self.take_back_turn(),
             Input::Escalated { provider, reason } => self.handle_escalated(provider, reason),
             Input::Stranded(reasons) => self.handle_stranded(reasons),
-            Input::Reroute => self.handle_reroute(),
+            Input::Reroute => {
+                self.handle_reroute();
+                self.unpark();
+            }
+            Input::Tools(tools) => self.tools = Traits::by_name(&tools),
             Input::Model(event) => self.handle_model(event),
             Input::SaveDraft => drop(self.batch()),
             Input::TurnAccepted => self.accept_turn(),
@@ -157,7 +168,7 @@ impl Machine {
             Input::Returned { id, outcome } => self.handle_returned(id, outcome),
             Input::Resolved { result, known } => self.handle_resolved(result, known),
             Input::Written(failed) => self.handle_written(failed),
-            Input::Child(call) => self.handle_child(call)?,
+            Input::Child { call, readings } => self.handle_child(call, readings)?,
             Input::Checkpoint { id, checkpoint } => self.handle_checkpoint(id, checkpoint)?,
             Input::Stalled { id, stalled } => self.handle_stalled(&id, stalled),
         }

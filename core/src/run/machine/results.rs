@@ -33,6 +33,15 @@ impl Machine {
                     self.write(Writes { edits, result: None, revertible: true });
                 }
             }
+            Outcome::NotSent(reason) if executing => {
+                let next = if self.overtaken.remove(&id) { Activity::Requested } else { Activity::Parked };
+                self.activities.insert(id.clone(), next);
+                self.output.effects.push(Effect::Abandon(id.clone()));
+                self.record_synced(Record::Parked { id, reason });
+            }
+            Outcome::NotSent(reason) if self.is_unsettled(&id) => {
+                self.complete(ToolResult::error(id, reason), Vec::new())
+            }
             Outcome::Cut(reason) if executing => match self.state.open_call(&id).map(|open| &open.stage) {
                 Some(Stage::Started { idempotent: false }) => self.mark_unknown(&id, &reason),
                 _ => self.refuse(&id, format!("The call {reason}.")),
@@ -123,7 +132,9 @@ impl Machine {
         for id in ids {
             let Some(open) = self.state.open_call(&id) else { continue };
             match &open.stage {
-                Stage::Waiting | Stage::Asking(_) => self.refuse(&id, format!("The call {reason}, and did not run.")),
+                Stage::Waiting | Stage::Asking(_) | Stage::Parked => {
+                    self.refuse(&id, format!("The call {reason}, and did not run."))
+                }
                 Stage::Started { idempotent: true } => self.refuse(&id, format!("The call {reason}.")),
                 Stage::Unknown(earlier) => self.conclude_unseen(Self::unknown_result(id, earlier), false),
                 Stage::Started { idempotent: false } | Stage::Deferred => {
@@ -143,7 +154,7 @@ impl Machine {
         }
     }
 
-    fn is_unsettled(&self, id: &CallId) -> bool {
+    pub(super) fn is_unsettled(&self, id: &CallId) -> bool {
         self.state.unsettled.iter().any(|unsettled| unsettled.call.id == *id)
     }
 }

@@ -194,7 +194,7 @@ fn executing_that_is_cut_needs_consent_to_repeat_until_its_late_result() {
 
 #[test]
 fn executing_children_replay_their_results_and_refuse_to_diverge() {
-    let child = |name| Input::Child(ToolCall::new("1.0/0", name, json!({})));
+    let child = |name| Input::Child { call: ToolCall::new("1.0/0", name, json!({})), readings: Vec::new() };
     let mut machine = executing("read");
     assert_eq!(step(&mut machine, child("send")), "Child >Review");
     step(&mut machine, allow("1.0/0", None));

@@ -1,0 +1,72 @@
+//! `/bin` and `/dev`.
+
+use std::sync::Arc;
+
+use agentlib_core::vfs::{Bytes, Files, Mount, Node, Stat, VfsError};
+
+use super::sources::Tools;
+
+pub(super) const POINTS: [&str; 2] = ["/bin", "/dev"];
+
+pub(super) fn mounts(tools: &Arc<Tools>) -> impl Iterator<Item = (String, Arc<dyn Mount>)> {
+    let folders = [SystemFolder::Bin(tools.clone()), SystemFolder::Dev];
+    POINTS.into_iter().zip(folders).map(|(point, folder)| (point.into(), Arc::new(folder) as _))
+}
+
+enum SystemFolder {
+    /// A file for each command and tool, which describes it.
+    Bin(Arc<Tools>),
+    Dev,
+}
+
+impl SystemFolder {
+    fn names(&self) -> Vec<String> {
+        let Self::Bin(tools) = self else { return vec!["null".into()] };
+        let toolbox = tools.current();
+        #[cfg(feature = "shell")]
+        return agentlib_shell::command_names(&toolbox.specs).map(String::from).collect();
+        #[cfg(not(feature = "shell"))]
+        toolbox.specs.iter().map(|spec| spec.name.clone()).collect()
+    }
+
+    fn file(&self, name: &str) -> Option<Bytes> {
+        let Self::Bin(tools) = self else { return (name == "null").then(Bytes::default) };
+        let toolbox = tools.current();
+        #[cfg(feature = "shell")]
+        return agentlib_shell::help(name, &toolbox.specs).map(Bytes::from);
+        #[cfg(not(feature = "shell"))]
+        toolbox.get(name).map(|entry| entry.spec.description.as_str().into())
+    }
+}
+
+impl Files for SystemFolder {
+    fn stat(&self, path: &str) -> Result<Option<Stat>, VfsError> {
+        Ok(self.read(path)?.as_ref().map(Node::stat))
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Node>, VfsError> {
+        Ok(if path == "/" { Some(Node::Folder) } else { self.file(path.trim_start_matches('/')).map(Node::File) })
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<String>, VfsError> {
+        Ok(if path == "/" { self.names() } else { Vec::new() })
+    }
+}
+
+impl Mount for SystemFolder {
+    fn replace(&self, path: &str, _: Option<&Node>, _: Option<&Node>) -> Result<(), VfsError> {
+        Err(VfsError::ReadOnly(path.into()))
+    }
+
+    fn is_local_only(&self, _: &str) -> Result<bool, VfsError> {
+        Ok(false)
+    }
+
+    fn label_local_only(&self, path: &str) -> Result<(), VfsError> {
+        Err(VfsError::ReadOnly(path.into()))
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+}

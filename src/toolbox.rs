@@ -1,0 +1,125 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agentlib_core::tool::{Exposure, Schema, Tool, ToolSpec};
+use jsonschema::Validator;
+use serde_json::Value;
+
+use crate::{AgentSpec, Error};
+
+const MAX_NAME_BYTES: usize = 64;
+/// A model mends its call better from a few short complaints than from all of them.
+const MAX_COMPLAINTS: usize = 3;
+
+/// An agent's tools and schemas at one time, checked and compiled.
+#[derive(Clone, Default)]
+pub(crate) struct Toolbox {
+    pub(crate) specs: Arc<[ToolSpec]>,
+    /// What the model is shown, in a run that is not local-only and in one that is.
+    offered: [Arc<[ToolSpec]>; 2],
+    by_name: HashMap<String, Arc<Entry>>,
+    output: Option<Arc<Validator>>,
+}
+
+pub(crate) struct Entry {
+    pub(crate) tool: Arc<dyn Tool>,
+    pub(crate) spec: ToolSpec,
+    validator: Validator,
+}
+
+impl Toolbox {
+    /// The agent's own tools, without those of its sources.
+    pub(crate) fn new(agent: &AgentSpec) -> Result<Self, Error> {
+        let output = agent.output_schema.as_ref().map(|schema| compile(schema, "the output").map(Arc::new));
+        let empty = Self { output: output.transpose().map_err(Error::Config)?, ..Self::default() };
+        let (toolbox, problems) = empty.with(&agent.tools);
+        if let Some(problem) = problems.into_iter().next() {
+            return Err(Error::Config(problem));
+        }
+        if agent.always_calls && toolbox.offered(false).is_empty() && agent.sources.is_empty() {
+            return Err(Error::Config("an agent that always calls a tool needs one".into()));
+        }
+        Ok(toolbox)
+    }
+
+    /// This with those of `tools` that are sound, and what is wrong with the others.
+    pub(crate) fn with(mut self, tools: &[Arc<dyn Tool>]) -> (Self, Vec<String>) {
+        let (mut specs, mut problems) = (self.specs.to_vec(), Vec::new());
+        for tool in tools {
+            match Entry::new(tool) {
+                Ok(entry) if self.by_name.contains_key(&entry.spec.name) => {
+                    problems.push(format!("two tools are named {}", entry.spec.name));
+                }
+                Ok(entry) => {
+                    specs.push(entry.spec.clone());
+                    self.by_name.insert(entry.spec.name.clone(), Arc::new(entry));
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        let offered = [false, true].map(|local_only| {
+            let shown = |spec: &&ToolSpec| spec.exposure == Exposure::Model && !(local_only && spec.remote);
+            specs.iter().filter(shown).cloned().collect()
+        });
+        (Self { specs: specs.into(), offered, ..self }, problems)
+    }
+
+    pub(crate) fn offered(&self, local_only: bool) -> &Arc<[ToolSpec]> {
+        &self.offered[usize::from(local_only)]
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Arc<Entry>> {
+        self.by_name.get(name)
+    }
+
+    /// The tool that can take this call, or else what to tell the model.
+    pub(crate) fn check_call(&self, name: &str, arguments: &Value, by_model: bool) -> Result<&Entry, String> {
+        let Some(entry) = self.get(name).filter(|entry| !by_model || entry.spec.exposure == Exposure::Model) else {
+            let names: Vec<_> = self.offered(false).iter().map(|spec| spec.name.as_str()).collect();
+            return Err(format!("There is no tool named {name:?}. The tools are: {}.", names.join(", ")));
+        };
+        // What could not be parsed comes as a string, which a schema without a type would let pass.
+        if arguments.is_string() && entry.spec.schema.as_json()["type"].is_null() {
+            return Err(format!("Invalid arguments for {name}: they are not a JSON object."));
+        }
+        complaints(&entry.validator, arguments)
+            .map_or(Ok(entry), |problem| Err(format!("Invalid arguments for {name}: {problem}.")))
+    }
+
+    pub(crate) fn check_answer(&self, text: &str) -> Result<(), String> {
+        let Some(validator) = &self.output else { return Ok(()) };
+        let problem = serde_json::from_str(text)
+            .map_or_else(|error| Some(error.to_string()), |answer| complaints(validator, &answer));
+        problem.map_or(Ok(()), |problem| Err(format!("the answer does not match the output schema: {problem}")))
+    }
+}
+
+impl Entry {
+    fn new(tool: &Arc<dyn Tool>) -> Result<Self, String> {
+        let spec = tool.spec();
+        let name = &spec.name;
+        if !(1..=MAX_NAME_BYTES).contains(&name.len())
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        {
+            return Err(format!("the tool name {name:?} is not 1 to 64 letters, digits, dots, hyphens or underscores"));
+        }
+        let validator = compile(&spec.schema, name)?;
+        if let Some(problem) = spec.examples.iter().find_map(|example| complaints(&validator, &example.arguments)) {
+            return Err(format!("an example of {name} does not match its schema: {problem}"));
+        }
+        Ok(Self { tool: tool.clone(), spec, validator })
+    }
+}
+
+fn compile(schema: &Schema, owner: &str) -> Result<Validator, String> {
+    jsonschema::validator_for(schema.as_json()).map_err(|error| format!("the schema of {owner} is invalid: {error}"))
+}
+
+fn complaints(validator: &Validator, value: &Value) -> Option<String> {
+    let complaint = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {
+        "" => error.masked().to_string(),
+        path => format!("{path}: {}", error.masked()),
+    };
+    let complaints: Vec<_> = validator.iter_errors(value).take(MAX_COMPLAINTS).map(complaint).collect();
+    (!complaints.is_empty()).then(|| complaints.join("; "))
+}
