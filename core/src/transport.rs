@@ -1,5 +1,6 @@
 //! The one door to the network, so that there is one trust policy.
 
+use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
@@ -13,6 +14,19 @@ use crate::{BoxFuture, BoxStream};
 pub trait Transport: Send + Sync {
     /// Resolves once the response's headers have arrived, whatever its status.
     fn send(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, TransportError>>;
+
+    /// Opens a WebSocket to a `ws` or `wss` address. The default fails.
+    ///
+    /// If the status is 101, each piece of the body is one whole message from the server, however
+    /// long that takes. Polling the body also sends each of `outgoing` as a text message, and closes
+    /// the socket once they end. Any other status is a refusal.
+    fn websocket(
+        &self,
+        _request: HttpRequest,
+        _outgoing: BoxStream<'static, String>,
+    ) -> BoxFuture<'_, Result<HttpResponse, TransportError>> {
+        Box::pin(async { Err(TransportError::NotSent("this transport has no WebSocket".into())) })
+    }
 
     /// Sends no later request over a connection that is open now.
     fn reconnect(&self) {}

@@ -5,10 +5,10 @@ use agentlib_core::transport::HttpRequest;
 use serde_json::Value;
 use url::Url;
 
-use super::credential::Credential;
 use super::prompt::Prompt;
 use super::reply::Decoder;
 use super::{anthropic, chat, gemini, responses};
+use crate::credential::Credential;
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 

@@ -10,12 +10,12 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::CloudModel;
-use super::credential::{Credential, Credentials};
 use super::fault::{Fault, Remedy};
 use super::frames::{Frames, MAX_ERROR_BYTES};
 use super::prompt::{Names, Prompt};
 use super::reply::{Decoder, Ending, Reply};
 use crate::HttpTransport;
+use crate::credential::{Credential, Credentials};
 use crate::outlet::Outlet;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);

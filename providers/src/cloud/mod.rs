@@ -3,7 +3,6 @@
 mod anthropic;
 mod api;
 mod chat;
-mod credential;
 mod exchange;
 mod fault;
 mod frames;
@@ -20,10 +19,9 @@ use std::time::Duration;
 use agentlib_core::provider::{Capabilities, ModelProvider, ModelRequest, ModelStream};
 use agentlib_core::transport::Transport;
 use api::Api;
-pub use credential::Credential;
-use credential::Credentials;
 use serde_json::{Map, Value};
 
+use crate::credential::{Credential, Credentials};
 use crate::outlet::Outlet;
 
 /// A model in the cloud, or on any server that speaks one of the four APIs.

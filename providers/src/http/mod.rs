@@ -1,3 +1,6 @@
+#[cfg(feature = "mcp")]
+mod websocket;
+
 use std::error::Error;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -40,12 +43,7 @@ impl HttpTransport {
         if let Some(client) = &*client {
             return Ok(client.clone());
         }
-        let built = reqwest::Client::builder()
-            .tls_backend_preconfigured(self.tls.clone())
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("agentlib/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .build();
+        let built = client_builder(self.tls.clone()).build();
         Ok(client.insert(built.map_err(|error| no_tls(&error))?).clone())
     }
 }
@@ -53,32 +51,63 @@ impl HttpTransport {
 impl Transport for HttpTransport {
     fn send(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, TransportError>> {
         Box::pin(async move {
-            let method = request.method.parse().map_err(|error| TransportError::NotSent(root_cause(&error)))?;
-            let mut builder = self.client()?.request(method, request.url);
-            for (name, value) in request.headers {
-                builder = builder.header(name, value);
-            }
-            if !request.body.is_empty() {
-                builder = builder.body(request.body);
-            }
             let limit = request.idle_timeout;
-            let silent = move || TransportError::Interrupted(format!("the server was silent for {limit:?}"));
-            let response = timeout(limit, builder.send()).await.map_err(|_| silent())?.map_err(classify)?;
-            let headers = response.headers().iter();
-            let headers =
-                headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-            let (status, headers) = (response.status().as_u16(), headers.collect());
-            let body = stream::try_unfold(response, move |mut response| async move {
-                let chunk = timeout(limit, response.chunk()).await.map_err(|_| silent())?.map_err(classify)?;
-                Ok(chunk.map(|chunk| (Vec::from(chunk), response)))
-            });
-            Ok(HttpResponse::new(status, headers, body.boxed()))
+            Ok(streamed(start(&self.client()?, request).await?, limit))
         })
+    }
+
+    #[cfg(feature = "mcp")]
+    fn websocket(
+        &self,
+        request: HttpRequest,
+        outgoing: agentlib_core::BoxStream<'static, String>,
+    ) -> BoxFuture<'_, Result<HttpResponse, TransportError>> {
+        Box::pin(websocket::open(self.tls.clone(), request, outgoing))
     }
 
     fn reconnect(&self) {
         self.client.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
+}
+
+fn client_builder(tls: ClientConfig) -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("agentlib/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+}
+
+/// Sends the request, and waits for the response's headers.
+async fn start(client: &reqwest::Client, request: HttpRequest) -> Result<reqwest::Response, TransportError> {
+    let method = request.method.parse().map_err(|error| TransportError::NotSent(root_cause(&error)))?;
+    let mut builder = client.request(method, request.url);
+    for (name, value) in request.headers {
+        builder = builder.header(name, value);
+    }
+    if !request.body.is_empty() {
+        builder = builder.body(request.body);
+    }
+    let limit = request.idle_timeout;
+    timeout(limit, builder.send()).await.map_err(|_| silent(limit))?.map_err(classify)
+}
+
+fn streamed(response: reqwest::Response, limit: Duration) -> HttpResponse {
+    let (status, headers) = (response.status().as_u16(), headers_of(&response));
+    let body = stream::try_unfold(response, move |mut response| async move {
+        let chunk = timeout(limit, response.chunk()).await.map_err(|_| silent(limit))?.map_err(classify)?;
+        Ok(chunk.map(|chunk| (Vec::from(chunk), response)))
+    });
+    HttpResponse::new(status, headers, body.boxed())
+}
+
+fn headers_of(response: &reqwest::Response) -> Vec<(String, String)> {
+    let headers = response.headers().iter();
+    headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())).collect()
+}
+
+fn silent(limit: Duration) -> TransportError {
+    TransportError::Interrupted(format!("the server was silent for {limit:?}"))
 }
 
 fn no_tls(error: &dyn Error) -> TransportError {

@@ -14,12 +14,13 @@ type Fetch = dyn Fn() -> BoxFuture<'static, Result<Credential, Box<dyn Error + S
 /// A secret for one request. It does not print.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Credential {
-    pub(super) secret: String,
-    pub(super) bearer: bool,
+    pub(crate) secret: String,
+    #[cfg_attr(not(feature = "cloud"), allow(dead_code, reason = "MCP has no header but `Authorization`"))]
+    pub(crate) bearer: bool,
 }
 
 impl Credential {
-    /// A vendor's key, which is sent in the vendor's own header.
+    /// A vendor's key, which is sent in the vendor's own header. An MCP server gets it as a bearer token.
     pub fn api_key(key: impl Into<String>) -> Self {
         Self { secret: key.into().trim().into(), bearer: false }
     }
@@ -37,14 +38,14 @@ impl fmt::Debug for Credential {
 }
 
 #[derive(Clone)]
-pub(super) enum Credentials {
+pub(crate) enum Credentials {
     None,
     Fixed(Credential),
     Fetched(Arc<Fetch>),
 }
 
 impl Credentials {
-    pub(super) async fn get(&self) -> Result<Option<Credential>, ModelError> {
+    pub(crate) async fn get(&self) -> Result<Option<Credential>, ModelError> {
         let credential = match self {
             Self::None => return Ok(None),
             Self::Fixed(credential) => credential.clone(),

@@ -1,0 +1,139 @@
+//! Keeps one connection to a server, and decides what may be sent again.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequestParams, CallToolResult};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use super::connection::Connection;
+use super::endpoint::Endpoint;
+use super::fault::Fault;
+use super::listing::Listing;
+use super::{Settings, lock};
+
+const CONNECT_TIME: Duration = Duration::from_secs(20);
+const LIST_TIME: Duration = Duration::from_secs(20);
+
+pub(super) struct Client {
+    pub(super) endpoint: Arc<Endpoint>,
+    /// The list of tools may have changed since it was last asked for.
+    stale: Arc<AtomicBool>,
+    /// A call in flight keeps its own connection alive after this has been replaced.
+    current: Mutex<Option<Arc<Connection>>>,
+    connecting: tokio::sync::Mutex<()>,
+    network_changed: Notify,
+}
+
+impl Client {
+    pub(super) fn new(settings: Arc<Settings>) -> Self {
+        Self {
+            endpoint: Arc::new(Endpoint::new(settings)),
+            stale: Arc::new(AtomicBool::new(true)),
+            current: Mutex::default(),
+            connecting: tokio::sync::Mutex::default(),
+            network_changed: Notify::new(),
+        }
+    }
+
+    pub(super) fn is_stale(&self) -> bool {
+        self.stale.load(Ordering::Relaxed)
+    }
+
+    pub(super) async fn list(&self) -> Result<Listing, Fault> {
+        let mut may_retry = true;
+        loop {
+            let connection = self.connection().await?;
+            connection.listen().await;
+            // Cleared first, so that a change during the listing counts.
+            self.stale.store(false, Ordering::Relaxed);
+            match self.list_on(&connection).await {
+                Err(Fault::Expired | Fault::Lost(_)) if std::mem::take(&mut may_retry) => {}
+                listed => return listed,
+            }
+        }
+    }
+
+    /// A connection that is ready for a call. If there is none, no call was sent.
+    pub(super) async fn prepare(&self, needs_schemas: bool) -> Result<Arc<Connection>, Fault> {
+        let connection = self.connection().await?;
+        if needs_schemas && !connection.has_listed() {
+            self.list_on(&connection).await.map_err(Fault::before_the_call)?;
+        }
+        Ok(connection)
+    }
+
+    pub(super) async fn call(
+        &self,
+        connection: &Arc<Connection>,
+        request: CallToolRequestParams,
+    ) -> Result<CallToolResult, Fault> {
+        connection.call(request).await.inspect_err(|fault| self.after(fault, connection))
+    }
+
+    /// A session is kept, because it may hold the server's state, and does not depend on a socket.
+    pub(super) fn reconnect(&self) {
+        self.endpoint.reconnect();
+        let mut current = lock(&self.current);
+        current.take_if(|connection| !connection.link.has_session());
+        current.iter().for_each(|connection| connection.link.stop_listening.notify_waiters());
+        self.stale.store(true, Ordering::Relaxed);
+        self.network_changed.notify_waiters();
+    }
+
+    pub(super) async fn close(&self) {
+        let current = lock(&self.current).take();
+        if let Some(connection) = current {
+            connection.close().await;
+        }
+        self.endpoint.forget_credential();
+        self.stale.store(true, Ordering::Relaxed);
+    }
+
+    async fn list_on(&self, connection: &Arc<Connection>) -> Result<Listing, Fault> {
+        let listed = timeout(LIST_TIME, Listing::fetch(connection)).await;
+        let listed = listed.unwrap_or_else(|_| Err(Fault::Unreachable(format!("no list came in {LIST_TIME:?}"))));
+        listed.inspect_err(|fault| self.after(fault, connection))
+    }
+
+    async fn connection(&self) -> Result<Arc<Connection>, Fault> {
+        let connecting = async {
+            let _alone = self.connecting.lock().await;
+            loop {
+                tokio::select! {
+                    biased;
+                    // A handshake that began on the old network would only run out of time.
+                    () = self.network_changed.notified() => {}
+                    connection = self.current_or_new() => return connection.map_err(Fault::before_the_call),
+                }
+            }
+        };
+        let connected = timeout(CONNECT_TIME, connecting).await;
+        connected.unwrap_or_else(|_| Err(Fault::Unreachable(format!("no connection was made in {CONNECT_TIME:?}"))))
+    }
+
+    async fn current_or_new(&self) -> Result<Arc<Connection>, Fault> {
+        let current = lock(&self.current).clone();
+        if let Some(connection) = current
+            && connection.is_alive().await
+        {
+            return Ok(connection);
+        }
+        lock(&self.current).take();
+        self.stale.store(true, Ordering::Relaxed);
+        let connection = Arc::new(Box::pin(Connection::open(&self.endpoint, &self.stale)).await?);
+        Ok(lock(&self.current).insert(connection).clone())
+    }
+
+    /// Gives up a connection that `fault` has put in doubt.
+    fn after(&self, fault: &Fault, connection: &Arc<Connection>) {
+        let broken = matches!(fault, Fault::Lost(_) | Fault::Unreachable(_)) && !connection.link.has_session();
+        if broken || matches!(fault, Fault::Expired) {
+            lock(&self.current).take_if(|current| Arc::ptr_eq(current, connection));
+        }
+        // A refusal may mean that the tool is gone, and a failure that the server has been replaced.
+        self.stale.store(true, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,81 @@
+//! A server's list of tools, read page by page within bounds.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use rmcp::model::Tool;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::connection::Connection;
+use super::fault::Fault;
+use super::start_of;
+
+pub(super) const MAX_LIST_BYTES: usize = 4 << 20;
+const MAX_PAGES: usize = 100;
+const MAX_TOOLS: usize = 1000;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_DESCRIPTION_BYTES: usize = 4 << 10;
+const MAX_SCHEMA_BYTES: usize = 64 << 10;
+/// How long a list is used without news of a change: what the server says, within these.
+const LIFETIME: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(5 * 60));
+
+pub(super) struct Listing {
+    pub(super) tools: Vec<Listed>,
+    pub(super) lifetime: Duration,
+}
+
+impl Listing {
+    /// Fails past a limit, since a part of a list would take away tools that the server has.
+    pub(super) async fn fetch(connection: &Connection) -> Result<Self, Fault> {
+        let mut listing = Self { tools: Vec::new(), lifetime: LIFETIME.1 };
+        let (mut cursor, mut names, mut bytes) = (None, BTreeSet::new(), 0);
+        for _ in 0..MAX_PAGES {
+            let page = connection.page(cursor).await?;
+            let lifetime = page.ttl_ms.map_or(LIFETIME.1, Duration::from_millis);
+            listing.lifetime = lifetime.clamp(LIFETIME.0, listing.lifetime);
+            for tool in page.tools.into_iter().filter_map(Listed::of).filter(|tool| names.insert(tool.name.clone())) {
+                bytes += serde_json::to_vec(&tool).map_or(0, |json| json.len());
+                if listing.tools.len() == MAX_TOOLS || bytes > MAX_LIST_BYTES {
+                    return Err(Fault::Excessive("over 1,000 tools, or 4 MiB of them"));
+                }
+                listing.tools.push(tool);
+            }
+            // An empty cursor is still a cursor.
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                return Ok(listing);
+            }
+        }
+        Err(Fault::Excessive("over 100 pages of tools"))
+    }
+}
+
+/// What the server says of a tool, before any of the app's settings.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Listed {
+    pub(super) name: String,
+    pub(super) description: String,
+    pub(super) schema: Value,
+    pub(super) idempotent_hint: bool,
+    pub(super) destructive_hint: bool,
+}
+
+impl Listed {
+    fn of(tool: Tool) -> Option<Self> {
+        let schema = Value::Object((*tool.input_schema).clone());
+        if !(1..=MAX_NAME_BYTES).contains(&tool.name.len()) || schema.to_string().len() > MAX_SCHEMA_BYTES {
+            return None;
+        }
+        let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default();
+        let hints = tool.annotations.unwrap_or_default();
+        let read_only = hints.read_only_hint == Some(true);
+        Some(Self {
+            name: tool.name.into(),
+            description: start_of(description, MAX_DESCRIPTION_BYTES).into(),
+            schema,
+            idempotent_hint: read_only || hints.idempotent_hint == Some(true),
+            destructive_hint: !read_only && hints.destructive_hint == Some(true),
+        })
+    }
+}
