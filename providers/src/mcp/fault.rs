@@ -51,7 +51,11 @@ impl From<TransportError> for Fault {
 
 impl From<ErrorData> for Fault {
     fn from(error: ErrorData) -> Self {
-        Self::Refused(format!("{} (error {})", error.message, error.code.0))
+        let (text, words) = (format!("{} (error {})", error.message, error.code.0), error.message.to_lowercase());
+        // The official SDKs make these up when no answer comes, and a proxy passes them on.
+        let unanswered = matches!(error.code.0, -32001..=-32000)
+            && ["connection closed", "timed out", "timeout"].iter().any(|sign| words.contains(sign));
+        if unanswered { Self::Lost(text) } else { Self::Refused(text) }
     }
 }
 

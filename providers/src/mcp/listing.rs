@@ -1,6 +1,7 @@
 //! A server's list of tools, read page by page within bounds.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::Tool;
@@ -14,9 +15,7 @@ use super::start_of;
 pub(super) const MAX_LIST_BYTES: usize = 4 << 20;
 const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 1000;
-const MAX_NAME_BYTES: usize = 256;
 const MAX_DESCRIPTION_BYTES: usize = 4 << 10;
-const MAX_SCHEMA_BYTES: usize = 64 << 10;
 /// How long a list is used without news of a change: what the server says, within these.
 const LIFETIME: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(5 * 60));
 
@@ -34,7 +33,7 @@ impl Listing {
             let page = connection.page(cursor).await?;
             let lifetime = page.ttl_ms.map_or(LIFETIME.1, Duration::from_millis);
             listing.lifetime = lifetime.clamp(LIFETIME.0, listing.lifetime);
-            for tool in page.tools.into_iter().filter_map(Listed::of).filter(|tool| names.insert(tool.name.clone())) {
+            for tool in page.tools.into_iter().map(Listed::of).filter(|tool| names.insert(tool.name.clone())) {
                 bytes += serde_json::to_vec(&tool).map_or(0, |json| json.len());
                 if listing.tools.len() == MAX_TOOLS || bytes > MAX_LIST_BYTES {
                     return Err(Fault::Excessive("over 1,000 tools, or 4 MiB of them"));
@@ -62,20 +61,16 @@ pub(super) struct Listed {
 }
 
 impl Listed {
-    fn of(tool: Tool) -> Option<Self> {
-        let schema = Value::Object((*tool.input_schema).clone());
-        if !(1..=MAX_NAME_BYTES).contains(&tool.name.len()) || schema.to_string().len() > MAX_SCHEMA_BYTES {
-            return None;
-        }
+    fn of(tool: Tool) -> Self {
         let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default();
         let hints = tool.annotations.unwrap_or_default();
         let read_only = hints.read_only_hint == Some(true);
-        Some(Self {
+        Self {
             name: tool.name.into(),
             description: start_of(description, MAX_DESCRIPTION_BYTES).into(),
-            schema,
+            schema: Value::Object(Arc::unwrap_or_clone(tool.input_schema)),
             idempotent_hint: read_only || hints.idempotent_hint == Some(true),
             destructive_hint: !read_only && hints.destructive_hint == Some(true),
-        })
+        }
     }
 }

@@ -8,6 +8,8 @@ pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;
 pub(super) const TOO_LARGE: &str = "a message is over 8 MiB";
 /// Two bytes of JSON can take a hundred in memory.
 const MAX_VALUES: usize = 250_000;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_SCHEMA_BYTES: usize = 64 << 10;
 
 /// Gives nothing for what is not a message, and an error for one that is past a limit.
 pub(super) fn decode(json: &[u8]) -> Result<Option<ServerJsonRpcMessage>, &'static str> {
@@ -20,7 +22,7 @@ pub(super) fn decode(json: &[u8]) -> Result<Option<ServerJsonRpcMessage>, &'stat
     let Ok(mut message) = serde_json::from_slice::<Value>(json) else { return Ok(None) };
     // rmcp would refuse a whole result for one item that it cannot read.
     if let Some(Value::Array(tools)) = message.pointer_mut("/result/tools") {
-        tools.retain(|tool| Tool::deserialize(tool).is_ok());
+        tools.retain(is_sound_tool);
     }
     if let Some(Value::Array(blocks)) = message.pointer_mut("/result/content") {
         for block in blocks.iter_mut().filter(|block| ContentBlock::deserialize(&**block).is_err()) {
@@ -28,6 +30,12 @@ pub(super) fn decode(json: &[u8]) -> Result<Option<ServerJsonRpcMessage>, &'stat
         }
     }
     Ok(serde_json::from_value(message).ok())
+}
+
+/// Checked before rmcp sees the tool, because it keeps every schema.
+fn is_sound_tool(tool: &Value) -> bool {
+    Tool::deserialize(tool).is_ok_and(|tool| (1..=MAX_NAME_BYTES).contains(&tool.name.len()))
+        && tool["inputSchema"].to_string().len() <= MAX_SCHEMA_BYTES
 }
 
 /// Counts the commas and opening brackets outside strings.

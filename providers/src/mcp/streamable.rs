@@ -124,7 +124,7 @@ impl Streamable {
             {
                 Err(Fault::Expired)
             }
-            Some(JsonRpcMessage::Error(refusal)) if answers(refusal.id.as_ref()) => {
+            Some(JsonRpcMessage::Error(refusal)) if status <= 500 && answers(refusal.id.as_ref()) => {
                 Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(refusal), session))
             }
             Some(JsonRpcMessage::Error(refusal)) if (400..500).contains(&status) => Err(refusal.error.into()),
@@ -134,8 +134,8 @@ impl Streamable {
         }
     }
 
-    /// Opens the session's stream of news. It is reopened only along with a listing, so that an idle
-    /// app sends nothing. That listing makes up for what was missed, so events' ids are left out.
+    /// Opens the session's stream of news. It is reopened at most once for each listing, so that an idle
+    /// app falls silent. A listing makes up for what was missed, so events' ids are left out.
     async fn listen(
         &self,
         request: HttpRequest,
