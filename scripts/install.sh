@@ -59,17 +59,28 @@ install_test_tools() {
     fi
 }
 
-# What the cloud providers are tested against: the vendors' Python SDKs, and a real llama-server.
+# Makes a Python environment with these requirements, unless the folder has them already.
+install_python_packages() {
+    local what=$1 folder=$2 requirements=$3
+    cmp -s "$requirements" "$folder/requirements.txt" && return
+    say "installing $what in $folder"
+    python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv python3 python python
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+    cp "$requirements" "$folder/requirements.txt"
+}
+
+# What the cloud providers and the MCP client are tested against: the official Python SDKs, and a real llama-server.
 install_test_peers() {
     local cache=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib requirements=$1
-    if ! cmp -s "$requirements" "$cache/sdks/requirements.txt"; then
-        say "installing the vendors' SDKs in $cache/sdks"
-        python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv python3 python python
-        python3 -m venv --clear "$cache/sdks"
-        "$cache/sdks/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
-        cp "$requirements" "$cache/sdks/requirements.txt"
-    fi
+    install_python_packages "the vendors' SDKs" "$cache/sdks" "$requirements"
     export AGENTLIB_TEST_PYTHON=$cache/sdks/bin/python
+
+    # The MCP SDK lost its WebSocket before it gained the newer revision, so it takes two versions.
+    install_python_packages "the MCP SDK" "$cache/mcp-http" "${requirements%/*}/mcp-http.txt"
+    install_python_packages "the older MCP SDK" "$cache/mcp-websocket" "${requirements%/*}/mcp-websocket.txt"
+    export AGENTLIB_TEST_MCP_HTTP=$cache/mcp-http/bin/python
+    export AGENTLIB_TEST_MCP_WEBSOCKET=$cache/mcp-websocket/bin/python
 
     local server=$cache/llama-server/bin/llama-server
     if [[ ! -x $server ]] && has micromamba; then
