@@ -36,7 +36,7 @@ run_tests() {
     local model
     model=$("$programs/agentlib" models pull "$starter")
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
-    # What an app gets with no features, and the core with no operating system under it.
+    # What an app gets with no features, and the core and the shell with no operating system under it.
     in_root cargo clippy --release --locked --no-default-features -- -D warnings
     in_root cargo clippy --release --locked --no-default-features --features cloud -- -D warnings
     in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
@@ -74,10 +74,11 @@ run_benchmarks() {
         echo
     done
     "$bench" turn --model "${models[0]}"
+    "$bench" sh
 }
 
 case ${1:-} in
-run | resume | runs | models | push | doctor)
+run | resume | sh | runs | models | push | doctor)
     build
     exec "$programs/agentlib" "$@"
     ;;
@@ -85,7 +86,7 @@ test) run_tests "${@:2}" ;;
 bench) run_benchmarks "${@:2}" ;;
 *)
     cat >&2 <<'USAGE'
-usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, runs, models, push and doctor
+usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, runs, models, push and doctor
        ./x test [FILTER]  format, lints and tests
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
        ./x bench --adb    the benchmarks on every attached Android phone

@@ -12,6 +12,8 @@ mod providers;
 #[cfg(feature = "push")]
 pub mod push;
 mod runner;
+#[cfg(feature = "shell")]
+mod sh;
 pub mod store;
 pub mod testing;
 mod toolbox;
@@ -38,9 +40,9 @@ pub use agentlib_inference::{EngineKind, LocalModel, Plan, Reading};
 pub use agentlib_providers::CloudModel;
 #[cfg(any(feature = "cloud", feature = "mcp"))]
 pub use agentlib_providers::Credential;
-#[cfg(feature = "mcp")]
-pub use agentlib_providers::McpServer;
 pub use agentlib_providers::PendingModel;
+#[cfg(feature = "mcp")]
+pub use agentlib_providers::{InvalidMcpServer, McpServer};
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
@@ -50,6 +52,8 @@ pub use local::local_model;
 pub use push::PushPayload;
 pub use runner::{Events, Runner, Suspension};
 pub use serde_json::{Value, json};
+#[cfg(feature = "shell")]
+pub use sh::{Sh, Terminal};
 pub use store::MemoryStore;
 #[cfg(feature = "sqlite")]
 pub use store::SqliteStore;
@@ -111,7 +115,8 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
-#[cfg(all(doctest, feature = "download", feature = "cloud"))]
+#[cfg(all(doctest, feature = "download", feature = "cloud", feature = "mcp", feature = "shell"))]
 #[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
 #[doc = concat!(include_str!("../docs/providers.md"), include_str!("../docs/routing.md"))]
+#[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"))]
 struct CodeInTheManual;

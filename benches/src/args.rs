@@ -21,6 +21,8 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     #[command(flatten)]
     Measure(Measurement),
+    /// Sh beside bash and GNU's commands, over a small file and one of 50 MB
+    Sh(Rounds),
     /// Merges results of `--record` into one table and chart
     Report {
         /// Files of results, or folders of them

@@ -10,6 +10,7 @@ mod engine;
 mod lifecycle;
 mod report;
 mod resume;
+mod shell;
 mod speed;
 mod steps;
 mod support;
@@ -54,6 +55,7 @@ async fn run(Cli { json, record, command }: Cli) -> Result<String, BoxError> {
             std::fs::rename(part, &output)?;
             json!({"written": output})
         }
+        Command::Sh(rounds) => shell::measure(&rounds).await?,
         Command::Measure(measurement) if record => {
             let (name, target) = measurement.name_and_target();
             let before = Conditions::now();

@@ -242,6 +242,10 @@ impl CallHost for Call {
         self.shared.tools.current().specs.clone()
     }
 
+    fn is_offline(&self) -> bool {
+        self.shared.is_offline()
+    }
+
     fn is_suspended(&self) -> bool {
         *self.shared.suspended.borrow()
     }

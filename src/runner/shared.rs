@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::driver::{Reply, Request};
 use super::sources::Tools;
 use super::with_memory;
-use crate::{DeviceState, Error, RunConfig, lock};
+use crate::{DeviceState, Error, Network, RunConfig, lock};
 
 /// What the Runner, its driver, its tools and its hooks all reach.
 pub(crate) struct Shared {
@@ -39,6 +39,10 @@ pub(crate) struct Shared {
 impl Shared {
     pub(crate) fn machine(&self) -> MutexGuard<'_, Machine> {
         lock(&self.machine)
+    }
+
+    pub(super) fn is_offline(&self) -> bool {
+        self.device.borrow().network == Some(Network::Offline)
     }
 
     /// Also if the label is yet to be committed.

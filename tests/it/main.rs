@@ -12,6 +12,7 @@ mod hooks;
 mod inference;
 mod kills;
 mod lifecycle;
+mod mcp;
 mod prompt;
 mod push;
 mod routing;

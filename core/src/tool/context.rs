@@ -21,6 +21,7 @@ pub struct ToolContext {
 pub trait CallHost: Send + Sync {
     fn now_ms(&self) -> i64;
     fn tools(&self) -> Arc<[ToolSpec]>;
+    fn is_offline(&self) -> bool;
     fn is_suspended(&self) -> bool;
     fn awake(&self) -> BoxFuture<'_, ()>;
     fn is_local_only(&self) -> bool;
@@ -66,6 +67,11 @@ impl ToolContext {
     /// Whether the run's data must stay on the device. A tool that uses the network should check.
     pub fn is_local_only(&self) -> bool {
         self.host.is_local_only()
+    }
+
+    /// Whether the app has said that the device has no network.
+    pub fn is_offline(&self) -> bool {
+        self.host.is_offline()
     }
 
     /// A value that a tool of this run has stored. The model never sees these.

@@ -99,6 +99,12 @@ impl Vfs {
         }
     }
 
+    /// Waits for this call's turn, after which no operation waits.
+    #[doc(hidden)]
+    pub async fn take_turn(&self) {
+        self.turnstile.enter().await;
+    }
+
     pub(crate) async fn scratch(&self, key: &str) -> Result<Option<Value>, VfsError> {
         self.turnstile.enter().await;
         Ok(self.file(&format!("{SCRATCH}{key}"))?.and_then(|json| serde_json::from_slice(&json).ok()))

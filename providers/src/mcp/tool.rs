@@ -78,6 +78,9 @@ impl McpTool {
         let mut may_retry = true;
         loop {
             check_privacy(context)?;
+            if context.is_offline() {
+                return Err(self.error(&Fault::Unreachable("the device is offline".into())));
+            }
             let connection = tokio::select! {
                 biased;
                 () = context.cancelled() => return Err(ToolError::new("it was cancelled before it was sent")),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agentlib::{AgentSpec, Tool};
+use agentlib::{AgentSpec, Sh, Tool};
 use serde::Deserialize;
 
 use crate::failure::Failure;
@@ -21,7 +21,8 @@ struct AgentFile {
     high_impact: Vec<String>,
 }
 
-pub(crate) fn read(path: &Path) -> Result<AgentSpec, Failure> {
+/// The agent has `sh` if that is given, whether or not the file lists it.
+pub(crate) fn read(path: &Path, sh: Option<Sh>) -> Result<AgentSpec, Failure> {
     let wrong = |problem: String| Failure::usage(format!("{}: {problem}", path.display()));
     let text = input::read_text(path).map_err(|failure| Failure::usage(failure.message))?.replace("\r\n", "\n");
     let file: AgentFile = toml::from_str(&text).map_err(|error| {
@@ -33,10 +34,14 @@ pub(crate) fn read(path: &Path) -> Result<AgentSpec, Failure> {
         return Err(wrong(format!("{stray:?} is in `high_impact` but not in `tools`")));
     }
     let name = file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-    file.tools.iter().try_fold(AgentSpec::new(name, file.instructions), |agent, name| {
+    let listed = file.tools.iter().any(|name| name == "sh");
+    let sh = sh.or(listed.then(|| Sh::new().high_impact(file.high_impact.iter().any(|name| name == "sh"))));
+    let agent = sh.into_iter().fold(AgentSpec::new(name, file.instructions), AgentSpec::tool);
+    file.tools.iter().filter(|name| *name != "sh").try_fold(agent, |agent, name| {
         let known = notes::tools().map(|tool| tool.spec().name).join(", ");
         let tool = notes::tools().into_iter().find(|tool| tool.spec().name == *name);
-        let tool = tool.ok_or_else(|| wrong(format!("there is no built-in tool {name:?}; there are {known}")))?;
+        let tool =
+            tool.ok_or_else(|| wrong(format!("there is no built-in tool {name:?}; there are {known} and sh")))?;
         Ok(agent.tool(tool.high_impact(file.high_impact.contains(name))))
     })
 }

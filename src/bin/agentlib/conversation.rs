@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use agentlib::store::Store;
-use agentlib::{Events, Message, Part, Question, Refusal, Role, RunEvent, RunStatus, Runner, SqliteStore, Stop, json};
+use agentlib::{Events, McpServer, Message, Part, Question, Refusal, Role, RunEvent, RunStatus, Runner, Stop, json};
 
 use crate::args::{Global, RunFlags};
 use crate::device;
@@ -12,6 +12,7 @@ use crate::failure::{Failure, Status};
 use crate::input::{self, Line, Lines, Signal, Signals};
 use crate::output::Output;
 use crate::setup::{self, Remembered};
+use crate::sh::Script;
 
 /// What iOS gives an app that goes to the background.
 const SUSPEND_DEADLINE: Duration = Duration::from_secs(5);
@@ -26,10 +27,11 @@ pub(crate) async fn run(
 ) -> Result<Status, Failure> {
     let (prompt, images) = (prompt.map(input::prompt).transpose()?, images(&flags)?);
     let store = setup::store(global)?;
-    let config = setup::config(global, &flags, &store).await?;
+    let (config, servers) = setup::config(global, &flags, &store).await?;
     let signals = Signals::listen()?;
     let runner = Runner::start(id.into_iter().fold(config, |config, id| config.run_id(id))).await?;
-    let mut conversation = Conversation::new(runner, global, &flags, &store, signals, output).await?;
+    Remembered::of(&flags).write(&store, runner.id())?;
+    let mut conversation = Conversation::new(runner, servers, global, &flags, signals, output).await?;
     conversation.images = images;
     let status = match prompt {
         Some(prompt) => conversation.request(prompt).await,
@@ -50,11 +52,17 @@ pub(crate) async fn resume(
     if store.load(id)?.status() == RunStatus::HandedOver {
         return Err(Refusal::HandedOver.into());
     }
-    let flags = Remembered::read(&store, id).complete(flags);
-    let config = setup::config(global, &flags, &store).await?;
+    let remembered = Remembered::read(&store, id);
+    if remembered.script && prompt.is_none() {
+        let script = Script { text: None, id: Some(id.into()), time_limit: remembered.time_limit, keeps: true };
+        return script.run(global, &remembered.complete(flags), &store, output).await;
+    }
+    let flags = remembered.complete(flags);
+    let (config, servers) = setup::config(global, &flags, &store).await?;
     let signals = Signals::listen()?;
     let runner = Runner::reopen(id, config.start_suspended()).await?;
-    let mut conversation = Conversation::new(runner, global, &flags, &store, signals, output).await?;
+    Remembered::of(&flags).write(&store, runner.id())?;
+    let mut conversation = Conversation::new(runner, servers, global, &flags, signals, output).await?;
     conversation.images = images;
     let status = conversation.resume(prompt).await;
     conversation.close(status).await
@@ -64,8 +72,9 @@ fn images(flags: &RunFlags) -> Result<Vec<Part>, Failure> {
     flags.image.iter().map(|path| input::read_image(path)).collect()
 }
 
-struct Conversation<'a> {
+pub(crate) struct Conversation<'a> {
     runner: Runner,
+    servers: Vec<McpServer>,
     events: Events,
     lines: Lines,
     signals: Signals,
@@ -78,15 +87,14 @@ struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    async fn new(
+    pub(crate) async fn new(
         runner: Runner,
+        servers: Vec<McpServer>,
         global: &Global,
         flags: &RunFlags,
-        store: &SqliteStore,
         signals: Signals,
         output: &'a mut Output,
     ) -> Result<Self, Failure> {
-        Remembered::write(store, runner.id(), flags)?;
         output.shows_routes = flags.models.model.len() > 1;
         let (watched, overrides) = (runner.clone(), device::overrides(global, &flags.models));
         tokio::spawn(async move {
@@ -98,26 +106,34 @@ impl<'a> Conversation<'a> {
         let events = runner.events().await?;
         Ok(Self {
             runner,
+            servers,
             events,
             lines: Lines::default(),
             signals,
             output,
             images: Vec::new(),
-            approve_all: flags.yes,
+            approve_all: flags.tools.yes,
             cancelled: false,
         })
     }
 
-    async fn close(self, status: Result<Status, Failure>) -> Result<Status, Failure> {
+    pub(crate) async fn close(self, status: Result<Status, Failure>) -> Result<Status, Failure> {
         let closed = self.runner.close().await;
+        futures_util::future::join_all(self.servers.iter().map(McpServer::close)).await;
         // A store's failure has been shown as an event already.
         status.and_then(|status| if status == Status::Failed { Ok(status) } else { Ok(closed.map(|()| status)?) })
     }
 
-    async fn resume(&mut self, prompt: Option<String>) -> Result<Status, Failure> {
+    /// Wakes the run, and follows the work that it has left.
+    pub(crate) async fn finish(&mut self) -> Result<Status, Failure> {
         let unfinished = self.runner.status() != RunStatus::Idle;
         self.runner.wake().await?;
-        let status = if unfinished { self.follow().await? } else { Status::Finished };
+        if unfinished { self.follow().await } else { Ok(Status::Finished) }
+    }
+
+    async fn resume(&mut self, prompt: Option<String>) -> Result<Status, Failure> {
+        let unfinished = self.runner.status() != RunStatus::Idle;
+        let status = self.finish().await?;
         match prompt {
             Some(prompt) if status != Status::Paused => self.request(prompt).await,
             None if !unfinished && std::io::stdin().is_terminal() && !self.output.is_json() => self.chat().await,
@@ -170,7 +186,7 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    async fn request(&mut self, prompt: String) -> Result<Status, Failure> {
+    pub(crate) async fn request(&mut self, prompt: String) -> Result<Status, Failure> {
         self.runner.send(Message::new(Role::User, self.images.drain(..).chain([Part::Text(prompt)]))).await?;
         self.follow().await
     }

@@ -4,15 +4,23 @@ use std::process::ExitCode;
 /// The program's exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Status {
-    Finished = 0,
-    Failed = 1,
-    Usage = 2,
-    Paused = 3,
+    Finished,
+    Failed,
+    Usage,
+    Paused,
+    /// A script's own.
+    Script(u8),
 }
 
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
-        Self::from(status as u8)
+        Self::from(match status {
+            Status::Finished => 0,
+            Status::Failed => 1,
+            Status::Usage => 2,
+            Status::Paused => 3,
+            Status::Script(status) => status,
+        })
     }
 }
 

@@ -14,6 +14,8 @@ mod push;
 mod route;
 mod runs;
 mod setup;
+mod sh;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -42,6 +44,7 @@ async fn dispatch(Cli { global, command }: Cli, output: &mut Output) -> Result<S
     match command {
         Command::Run { prompt, run_id, flags } => conversation::run(&global, flags, run_id, prompt, output).await,
         Command::Resume { id, prompt, flags } => conversation::resume(&global, flags, &id, prompt, output).await,
+        Command::Sh(flags) => sh::run(&global, flags, output).await,
         Command::Runs(command) => runs::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Models(command) => models::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Doctor(flags) => doctor::run(&global, flags, output).await.map(|()| Status::Finished),

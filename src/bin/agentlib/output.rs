@@ -14,12 +14,14 @@ pub(crate) struct Output {
     thinking: bool,
     /// There is a choice of providers, so each change is told.
     pub(crate) shows_routes: bool,
+    /// Not for a script, which prints what it wants shown.
+    pub(crate) shows_calls: bool,
     provider: String,
 }
 
 impl Output {
     pub(crate) fn new(json: bool) -> Self {
-        Self { json, mid_line: false, thinking: false, shows_routes: false, provider: String::new() }
+        Self { json, mid_line: false, thinking: false, shows_routes: false, shows_calls: true, provider: String::new() }
     }
 
     pub(crate) fn is_json(&self) -> bool {
@@ -76,6 +78,7 @@ impl Output {
                 self.thinking = true;
                 write!(io::stderr(), "{}", printable(text)).ok();
             }
+            RunEvent::ToolCalled(_) | RunEvent::ToolResult(_) if !self.shows_calls => {}
             RunEvent::ToolCalled(call) => self.note(&format!("> {} {}", call.name, call.arguments)),
             RunEvent::ToolResult(result) | RunEvent::OutcomeSettled(result) => {
                 self.note(&format!("{} {}", if result.is_error { '!' } else { '<' }, result.output));

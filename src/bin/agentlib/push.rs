@@ -72,7 +72,7 @@ async fn open(global: &Global, arguments: OpenPush, output: &mut Output) -> Resu
 
     let store = setup::store(global)?;
     let flags = Remembered::read(&store, &push.run).complete(flags);
-    let config = setup::config(global, &flags, &store).await?.push(trust);
+    let config = setup::config(global, &flags, &store).await?.0.push(trust);
     let Some(runner) = Runner::resume_from_push(&payload, config, Duration::from_secs(deadline.into())).await? else {
         output.item(
             json!({"type": "push_stored", "run": push.run}),
@@ -80,7 +80,7 @@ async fn open(global: &Global, arguments: OpenPush, output: &mut Output) -> Resu
         )?;
         return Ok(Status::Paused);
     };
-    Remembered::write(&store, &push.run, &flags)?;
+    Remembered::of(&flags).write(&store, &push.run)?;
     let mut events = runner.events().await?;
     let mut status = if matches!(runner.status(), RunStatus::Working | RunStatus::Paused) {
         Status::Paused

@@ -56,9 +56,11 @@ pub(crate) async fn run(global: &Global, command: RunsCommand, output: &mut Outp
         }
         RunsCommand::Revert { id, snapshot, workspace } => {
             let workspace = workspace.or(Remembered::read(&store, &id).workspace);
-            let runner =
-                Runner::reopen(&id, setup::with_workspace(idle(&store, &store.load(&id)?), workspace.as_deref())?)
-                    .await?;
+            let runner = Runner::reopen(
+                &id,
+                crate::tools::with_workspace(idle(&store, &store.load(&id)?), workspace.as_deref())?,
+            )
+            .await?;
             let reversal = runner.revert(snapshot).await?;
             runner.close().await?;
             let effects =

@@ -1,16 +1,15 @@
 //! From flags to a run's configuration.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use agentlib::store::Store;
-use agentlib::vfs::FolderMount;
-use agentlib::{Hook, LocalModel, RunConfig, Sampling, SqliteStore, json};
+use agentlib::{LocalModel, McpServer, RunConfig, Sampling, SqliteStore, json};
 use serde::{Deserialize, Serialize};
 
-use crate::args::{Global, Policy, RouteFlags, RunFlags};
+use crate::args::{Global, Policy, RouteFlags, RunFlags, ToolFlags};
 use crate::failure::Failure;
-use crate::{agent_file, notes, route};
+use crate::{route, tools};
 
 /// Small models can repeat themselves until the context is full.
 const DEFAULT_MAX_TOKENS: u32 = 1024;
@@ -29,11 +28,16 @@ fn data_dir(global: &Global) -> Result<PathBuf, Failure> {
     folder.ok_or_else(|| Failure::usage("there is no data folder; give --data-dir"))
 }
 
-pub(crate) async fn config(global: &Global, flags: &RunFlags, store: &SqliteStore) -> Result<RunConfig, Failure> {
+/// With the servers, which are to be closed.
+pub(crate) async fn config(
+    global: &Global,
+    flags: &RunFlags,
+    store: &SqliteStore,
+) -> Result<(RunConfig, Vec<McpServer>), Failure> {
     let mut sampling = Sampling::default().temperature(flags.temperature.unwrap_or(0.0));
     sampling.seed = flags.seed;
     sampling.problem().map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
-    let agent = flags.agent.as_deref().map_or_else(|| Ok(notes::agent()), agent_file::read)?;
+    let (agent, servers) = tools::agent(&flags.tools, None)?;
 
     let threaded =
         |model| flags.threads.into_iter().fold(model, |model: LocalModel, threads| model.threads(threads.into()));
@@ -43,29 +47,11 @@ pub(crate) async fn config(global: &Global, flags: &RunFlags, store: &SqliteStor
         only.load().await?;
     }
 
-    let mut config =
-        listed.config(agent, global, &flags.models).store(store.clone()).sampling(sampling).hook(Hook::consent());
+    let mut config = listed.config(agent, global, &flags.models).store(store.clone()).sampling(sampling);
     if let Some(most) = flags.max_tokens.or((!listed.local.is_empty()).then_some(DEFAULT_MAX_TOKENS)) {
         config = config.max_tokens(most);
     }
-    if let Some(path) = &flags.audit {
-        config =
-            config.hook(Hook::audit(File::options().append(true).create(true).open(path).map_err(Failure::at(path))?));
-    }
-    if flags.take_over {
-        config = config.take_over();
-    }
-    if flags.local_only {
-        config = config.local_only();
-    }
-    with_workspace(config, flags.workspace.as_deref())
-}
-
-pub(crate) fn with_workspace(config: RunConfig, folder: Option<&Path>) -> Result<RunConfig, Failure> {
-    Ok(match folder {
-        Some(folder) => config.mount("/workspace", FolderMount::open(folder)?),
-        None => config,
-    })
+    Ok((tools::configure(config, &flags.tools)?, servers))
 }
 
 /// The flags that a run last had, so that `resume` need not repeat them. They name files on this
@@ -79,6 +65,10 @@ pub(crate) struct Remembered {
     quant: Option<String>,
     agent: Option<PathBuf>,
     pub(crate) workspace: Option<PathBuf>,
+    mcp: Vec<String>,
+    /// `sh` started it.
+    pub(crate) script: bool,
+    pub(crate) time_limit: Option<u64>,
     context: Option<u32>,
     max_tokens: Option<u32>,
     temperature: Option<f32>,
@@ -92,9 +82,9 @@ impl Remembered {
         known.then(read).flatten().unwrap_or_default()
     }
 
-    pub(crate) fn write(store: &SqliteStore, run: &str, flags: &RunFlags) -> Result<(), Failure> {
+    pub(crate) fn of(flags: &RunFlags) -> Self {
         let absolute = |path: &Path| path.canonicalize().ok().and_then(|path| path.into_os_string().into_string().ok());
-        let remembered = Self {
+        Self {
             models: flags
                 .models
                 .model
@@ -104,18 +94,25 @@ impl Remembered {
             route: flags.models.route,
             latency_budget: flags.models.latency_budget,
             quant: flags.models.quant.map(|quant| quant.to_string()),
-            agent: flags.agent.as_deref().and_then(absolute).map(PathBuf::from),
-            workspace: flags.workspace.as_deref().and_then(absolute).map(PathBuf::from),
+            agent: flags.tools.agent.as_deref().and_then(absolute).map(PathBuf::from),
+            workspace: flags.tools.workspace.as_deref().and_then(absolute).map(PathBuf::from),
             context: flags.models.context,
             max_tokens: flags.max_tokens,
             temperature: flags.temperature,
             seed: flags.seed,
-        };
+            mcp: flags.tools.mcp.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn for_script(self, time_limit: Option<u64>) -> Self {
+        Self { script: true, time_limit, ..self }
+    }
+
+    pub(crate) fn write(&self, store: &SqliteStore, run: &str) -> Result<(), Failure> {
         let Some(path) = Self::path(store, run) else { return Ok(()) };
         let draft = path.with_extension("new");
-        fs::write(&draft, json!(remembered).to_string())
-            .and_then(|()| fs::rename(&draft, &path))
-            .map_err(Failure::at(&path))
+        fs::write(&draft, json!(self).to_string()).and_then(|()| fs::rename(&draft, &path)).map_err(Failure::at(&path))
     }
 
     /// Fills in the flags that were not given.
@@ -130,10 +127,15 @@ impl Remembered {
             context: given.context.or(self.context.filter(|_| same_models)),
             ..given
         };
+        let tools = ToolFlags {
+            agent: flags.tools.agent.or(self.agent),
+            workspace: flags.tools.workspace.or(self.workspace),
+            mcp: if flags.tools.mcp.is_empty() { self.mcp } else { flags.tools.mcp },
+            ..flags.tools
+        };
         RunFlags {
             models,
-            agent: flags.agent.or(self.agent),
-            workspace: flags.workspace.or(self.workspace),
+            tools,
             max_tokens: flags.max_tokens.or(self.max_tokens),
             temperature: flags.temperature.or(self.temperature),
             seed: flags.seed.or(self.seed),

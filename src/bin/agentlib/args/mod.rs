@@ -1,9 +1,12 @@
+mod push;
+
 use std::path::PathBuf;
 
 use agentlib::EngineKind;
 use agentlib::models::Quant;
 use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+pub(crate) use push::{MakePush, OpenPush, PushCommand};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Status};
@@ -52,6 +55,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         flags: RunFlags,
     },
+    /// Run a script over the workspace and the agent's tools, and exit with its status
+    Sh(ShFlags),
     /// List, show, move, revert and delete runs
     #[command(subcommand)]
     Runs(RunsCommand),
@@ -117,12 +122,6 @@ pub(crate) struct RunFlags {
     /// Send this PNG, JPEG, GIF or WebP file with the first message. It can be repeated
     #[arg(long, value_name = "FILE")]
     pub(crate) image: Vec<PathBuf>,
-    /// A TOML file with `name`, `instructions` and `tools` [default: the notes agent]
-    #[arg(long, value_name = "FILE")]
-    pub(crate) agent: Option<PathBuf>,
-    /// Mount this folder at /workspace
-    #[arg(long, value_name = "DIR")]
-    pub(crate) workspace: Option<PathBuf>,
     /// Threads that compute [default: by calibration, or one a big core up to 4]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) threads: Option<u16>,
@@ -138,6 +137,22 @@ pub(crate) struct RunFlags {
     /// Let a model that can think do so first
     #[arg(long)]
     pub(crate) think: bool,
+    #[command(flatten)]
+    pub(crate) tools: ToolFlags,
+}
+
+/// The agent, and what its tools can reach.
+#[derive(Args, Default)]
+pub(crate) struct ToolFlags {
+    /// A TOML file with `name`, `instructions` and `tools` [default: the notes agent]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) agent: Option<PathBuf>,
+    /// Mount this folder at /workspace
+    #[arg(long, value_name = "DIR")]
+    pub(crate) workspace: Option<PathBuf>,
+    /// Add the tools of the MCP server at an http, https, ws or wss address. It can be repeated
+    #[arg(long, value_name = "NAME=URL")]
+    pub(crate) mcp: Vec<String>,
     /// Approve every question
     #[arg(long)]
     pub(crate) yes: bool,
@@ -150,6 +165,23 @@ pub(crate) struct RunFlags {
     /// Append a line about each tool call to this file
     #[arg(long, value_name = "FILE")]
     pub(crate) audit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct ShFlags {
+    /// The script
+    #[arg(short, value_name = "SCRIPT", allow_hyphen_values = true, conflicts_with = "file")]
+    pub(crate) command: Option<String>,
+    /// A file with the script [default: standard input]
+    pub(crate) file: Option<PathBuf>,
+    /// Name the run, and keep it once it has ended
+    #[arg(long, value_name = "ID")]
+    pub(crate) run_id: Option<String>,
+    /// How long it may compute [default: 3]
+    #[arg(long, value_name = "SECONDS")]
+    pub(crate) time_limit: Option<u64>,
+    #[command(flatten)]
+    pub(crate) tools: ToolFlags,
 }
 
 #[derive(Subcommand)]
@@ -212,75 +244,6 @@ pub(crate) struct ModelChoice {
     /// f16, q8_0 or q4_0 [default: q8_0]
     #[arg(long)]
     pub(crate) quant: Option<Quant>,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum PushCommand {
-    /// Write a new secret key to a file, and print its public key
-    Keygen {
-        #[arg(default_value = "agentlib-push.key")]
-        file: PathBuf,
-    },
-    /// Sign a push, and print the notification
-    Make(MakePush),
-    /// Check a notification and apply it; `-` reads standard input
-    Open(Box<OpenPush>),
-}
-
-#[derive(Args)]
-pub(crate) struct MakePush {
-    /// The secret key's file
-    #[arg(long, value_name = "FILE")]
-    pub(crate) key: PathBuf,
-    /// The run that a message or a result is for
-    #[arg(long, value_name = "ID", required_unless_present = "checkpoint")]
-    pub(crate) run_id: Option<String>,
-    /// Send this message, and start the run if need be
-    #[arg(long, value_name = "TEXT", group = "content", required_unless_present_any = ["result", "checkpoint"])]
-    pub(crate) message: Option<String>,
-    /// Supply a deferred call's result
-    #[arg(long, num_args = 2, value_names = ["CALL", "OUTPUT"], group = "content")]
-    pub(crate) result: Vec<String>,
-    /// Send the run that `runs export` wrote to this file
-    #[arg(long, value_name = "FILE", group = "content")]
-    pub(crate) checkpoint: Option<PathBuf>,
-    /// How long it is good for
-    #[arg(long, value_name = "SECONDS", default_value_t = 86_400)]
-    pub(crate) expires_in: u64,
-    /// Print an FCM message, and not an APNs one
-    #[arg(long)]
-    pub(crate) fcm: bool,
-    #[command(flatten)]
-    pub(crate) channel: Channel,
-}
-
-#[derive(Args)]
-pub(crate) struct OpenPush {
-    pub(crate) file: PathBuf,
-    /// The public key to trust
-    #[arg(long, value_name = "KEY")]
-    pub(crate) key: agentlib::push::PublicKey,
-    /// Only check and describe it
-    #[arg(long)]
-    pub(crate) check: bool,
-    /// Suspend the run after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 25)]
-    pub(crate) deadline: u32,
-    #[command(flatten)]
-    pub(crate) channel: Channel,
-    #[command(flatten)]
-    pub(crate) flags: RunFlags,
-}
-
-/// What both ends of a push must agree on.
-#[derive(Args)]
-pub(crate) struct Channel {
-    /// The user or device that it is for
-    #[arg(long, value_name = "NAME", default_value = "agentlib")]
-    pub(crate) audience: String,
-    /// The folder for content that does not fit in a push
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    pub(crate) attachments: PathBuf,
 }
 
 /// Shows help in full, and a mistake as one line.

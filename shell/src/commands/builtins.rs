@@ -1,0 +1,106 @@
+//! The commands that steer the shell itself.
+
+use agentlib_core::vfs::Stat;
+
+use super::flags::number;
+use super::{Args, Context};
+use crate::memory::Texts;
+use crate::prelude::*;
+use crate::run::{Halt, Result};
+use crate::text::excerpt;
+
+pub(super) async fn succeed(_: &mut Context<'_>, _: Args) -> Result<()> {
+    Ok(())
+}
+
+pub(super) async fn fail(context: &mut Context<'_>, _: Args) -> Result<()> {
+    context.status = 1;
+    Ok(())
+}
+
+/// `break` and `continue`.
+pub(super) async fn leave_loop(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let levels: core::num::NonZeroU32 = number(args.operands.first().map_or("1", String::as_str))?;
+    match levels.get().min(context.shell.loops) {
+        0 => Err(Halt::Failed(0, "only meaningful in a loop".into())),
+        levels if context.name.ends_with("break") => Err(Halt::Break(levels)),
+        levels => Err(Halt::Continue(levels)),
+    }
+}
+
+/// `exit` and `return`.
+pub(super) async fn exit(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let status = match args.operands.first() {
+        Some(status) => context.attempt(number::<i64>(status)).await?.map_or(2, |status| status as u8),
+        None => context.shell.status,
+    };
+    match context.name.ends_with("exit") {
+        true => Err(Halt::Exit(status)),
+        false if context.shell.variables.in_function() => Err(Halt::Return(status)),
+        false => Err(Halt::usage("only meaningful in a function; use exit")),
+    }
+}
+
+pub(super) async fn shift(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let count = number(args.operands.first().map_or("1", String::as_str))?;
+    context.meter().work(context.shell.arguments.iter().map(|argument| argument.len() + 32).sum())?;
+    match context.shell.arguments.get(count..) {
+        Some(rest) => context.shell.arguments = Rc::new(Texts::of(rest)?),
+        None => context.status = 1,
+    }
+    Ok(())
+}
+
+pub(super) async fn set(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let mut words = &args.operands[..];
+    let unsupported =
+        |what: &str| Halt::usage(format!("{} is not supported; use -e, -u, -f, -x or -o pipefail", excerpt(what)));
+    if words.is_empty() {
+        return Err(Halt::usage("listing is not supported; use env"));
+    }
+    while let Some(word) = words.first().filter(|word| word.starts_with(['-', '+']) && *word != "--") {
+        words = &words[1..];
+        for letter in word.chars().skip(1) {
+            let name = if letter == 'o' { words.split_off_first().map_or("-o alone", String::as_str) } else { "" };
+            let options = &mut context.shell.options;
+            *match (letter, name) {
+                ('e', _) | (_, "errexit") => &mut options.errexit,
+                ('u', _) | (_, "nounset") => &mut options.nounset,
+                ('f', _) | (_, "noglob") => &mut options.noglob,
+                ('x', _) | (_, "xtrace") => &mut options.xtrace,
+                (_, "pipefail") => &mut options.pipefail,
+                ('o', _) => return Err(unsupported(name)),
+                _ => return Err(unsupported(&format!("-{letter}"))),
+            } = word.starts_with('-');
+        }
+    }
+    if let [first, rest @ ..] = words {
+        context.shell.arguments = Rc::new(Texts::of(if first == "--" { rest } else { words })?);
+    }
+    Ok(())
+}
+
+pub(super) async fn cd(context: &mut Context<'_>, args: Args) -> Result<()> {
+    args.at_most(1)?;
+    let (shell, typed) = (&mut *context.shell, args.operands.first().map(String::as_str));
+    let variable = |name| shell.variables.get(name).ok_or_else(|| Halt::failed(format!("{name} not set")));
+    let path = match typed {
+        None => variable("HOME")?,
+        Some("-") => variable("OLDPWD")?,
+        Some("") => ".",
+        Some(path) => path,
+    };
+    if shell.existing(path)? != Stat::Folder {
+        return Err(Halt::failed(format!("{path}: Not a directory")));
+    }
+    let folder = shell.absolute(path)?;
+    shell.variables.set("OLDPWD", &*shell.folder)?;
+    shell.variables.set("PWD", &folder)?;
+    shell.folder = folder.into();
+    if typed == Some("-") { pwd(context, args).await } else { Ok(()) }
+}
+
+pub(super) async fn pwd(context: &mut Context<'_>, _: Args) -> Result<()> {
+    context.print_line(&context.shell.folder.clone());
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! `sed`, without the commands that reach other files or programs.
+
+mod editor;
+mod script;
+mod substitute;
+
+use core::cell::RefCell;
+
+use editor::Editor;
+
+use super::{Args, Context};
+use crate::memory::Held;
+use crate::prelude::*;
+use crate::run::{Halt, Io, Output, Result};
+
+pub(super) async fn sed(context: &mut Context<'_>, mut args: Args) -> Result<()> {
+    let text = match args.has("e") {
+        true => args.values("e").collect::<Vec<_>>().join("\n"),
+        false if args.operands.is_empty() => return Err(Halt::failed("the script is missing")),
+        false => args.operands.remove(0),
+    };
+    let script = script::parse(&text, args.has("E"), context.meter())?;
+    let mut editor = Editor::new(&script, args.has("n"));
+    let paths: Vec<_> = args.inputs().collect();
+    let Some(suffix) = args.value("i") else {
+        for paths in paths.chunks(if args.has("s") { 1 } else { paths.len() }) {
+            editor.edit(context, paths).await?;
+        }
+        return Ok(());
+    };
+    if text.is_empty() || args.operands.is_empty() {
+        return Err(Halt::failed("write sed -i SCRIPT FILE, with nothing between -i and the script"));
+    }
+    for path in paths {
+        let edited = Rc::new(RefCell::new(Held::default()));
+        let io = Io { output: Output::Capture(edited.clone()), ..context.io.clone() };
+        let mut inner = Context::new(context.shell, &io, context.name);
+        let complete = editor.edit(&mut inner, &[path]).await?;
+        inner.flush().await?;
+        context.status = context.status.max(inner.status);
+        if complete && !suffix.is_empty() {
+            let original = context.input(path)?.read_all(context.world()).await?;
+            context.shell.write_file(&format!("{path}{suffix}"), original.value)?;
+        }
+        if complete {
+            context.shell.write_file(path, edited.take().value)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+use memchr::memchr_iter;
+
+use super::{Args, Context};
+use crate::prelude::*;
+use crate::run::{Input, Result};
+
+const COUNTS: [&str; 4] = ["l", "w", "m", "c"];
+/// GNU's width for an input whose size is not known beforehand.
+const STREAM_WIDTH: usize = 7;
+
+pub(super) async fn wc(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let wanted = COUNTS.map(|flag| args.has(flag) || (args.flags.is_empty() && flag != "m"));
+    let (mut rows, mut total, mut size, mut least) = (Vec::new(), [0; 4], 0, 1);
+    for path in args.inputs() {
+        let Some(input) = context.open(path).await? else { continue };
+        let counts = count(context, &input, wanted).await?;
+        total = core::array::from_fn(|index| total[index] + counts[index]);
+        match input.file_size() {
+            Some(bytes) if path != agentlib_core::vfs::NULL => size += bytes,
+            _ => least = STREAM_WIDTH,
+        }
+        rows.push((counts, (!args.operands.is_empty()).then_some(path)));
+    }
+    let several = args.operands.len() > 1;
+    rows.extend(several.then_some((total, Some("total"))));
+    let width = if several || wanted.iter().filter(|wanted| **wanted).count() > 1 {
+        size.to_string().len().max(least)
+    } else {
+        1
+    };
+    for (counts, name) in rows {
+        let columns =
+            counts.iter().zip(wanted).filter(|(_, wanted)| *wanted).map(|(count, _)| format!("{count:width$}"));
+        context.print_line(&columns.chain(name.map(String::from)).collect::<Vec<_>>().join(" "));
+        context.drain().await?;
+    }
+    Ok(())
+}
+
+async fn count(context: &Context<'_>, input: &Input, [_, words, chars, _]: [bool; 4]) -> Result<[usize; 4]> {
+    let (mut counts, mut after_space) = ([0; 4], true);
+    let is_space = |byte: &u8| *byte == b' ' || (b'\t'..=b'\r').contains(byte);
+    while let Some(bytes) = input.read(context.world()).await? {
+        counts[0] += memchr_iter(b'\n', &bytes).count();
+        if words {
+            let starts = bytes.iter().zip(&bytes[1..]).filter(|(before, byte)| is_space(before) & !is_space(byte));
+            counts[1] += starts.count() + usize::from(after_space && !is_space(&bytes[0]));
+            after_space = bytes.last().is_some_and(is_space);
+        }
+        if chars {
+            counts[2] += bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count();
+        }
+        counts[3] += bytes.len();
+    }
+    Ok(counts)
+}

@@ -1,0 +1,149 @@
+//! The Vfs from the working folder, with the messages that Unix commands give.
+
+use agentlib_core::vfs::{NULL, Stat, VfsError, normalize};
+use futures_util::FutureExt;
+
+use super::{Halt, Input, Output, Result, Shell};
+use crate::memory::{Lease, Texts};
+use crate::prelude::*;
+use crate::text::excerpt;
+
+/// A file up to this size is read whole, which lets a replay see it as it was.
+const WHOLE_FILE_BYTES: u64 = 256 << 10;
+
+impl Shell {
+    pub(crate) fn absolute(&self, path: &str) -> Result<String> {
+        self.meter().step()?;
+        match path {
+            "" => Err(failure(path, &VfsError::NotFound(String::new()))),
+            _ if path.starts_with('/') => normalize(path).map_err(|error| failure(path, &error)),
+            _ => normalize(&join(&self.folder, path)).map_err(|error| failure(path, &error)),
+        }
+    }
+
+    pub(crate) fn stat(&self, path: &str) -> Result<Option<Stat>> {
+        let absolute = self.absolute(path)?;
+        let stat = finish(path, self.host().files()?.stat(&absolute))?;
+        Ok(stat.filter(|stat| *stat == Stat::Folder || !path.ends_with('/')))
+    }
+
+    /// What is at `path`, where an error counts as nothing.
+    pub(crate) fn probe(&self, path: &str) -> Result<Option<Stat>> {
+        self.stat(path).or_else(|halt| if matches!(halt, Halt::Failed(..)) { Ok(None) } else { Err(halt) })
+    }
+
+    pub(crate) fn existing(&self, path: &str) -> Result<Stat> {
+        self.stat(path)?.ok_or_else(|| failure(path, &VfsError::NotFound(String::new())))
+    }
+
+    pub(crate) fn names_in(&self, path: &str) -> Result<Texts> {
+        let names = finish(path, self.host().files()?.list(&self.absolute(path)?))?;
+        self.meter().work(names.len() << 6)?;
+        Ok(Texts::of(names)?)
+    }
+
+    pub(crate) fn open(&self, path: &str, standard: &Input) -> Result<Input> {
+        match if path == "/dev/stdin" { return Ok(standard.clone()) } else { self.existing(path)? } {
+            Stat::File(size) if size > WHOLE_FILE_BYTES => Ok(Input::file(self.absolute(path)?, size)),
+            Stat::File(size) => {
+                Input::bytes(finish(path, self.host().files()?.read(&self.absolute(path)?))?, Some(size))
+            }
+            Stat::Folder => Err(failure(path, &VfsError::IsFolder(String::new()))),
+        }
+    }
+
+    /// Opens a file for writing, in a folder that must exist.
+    pub(crate) fn create(&self, path: &str, append: bool) -> Result<Output> {
+        let absolute = self.absolute(path)?;
+        if absolute == NULL {
+            return Ok(Output::Null);
+        }
+        self.check_parent(path)?;
+        let vfs = self.host().files()?;
+        match path.ends_with('/') {
+            true => Err(failure(path, &VfsError::IsFolder(String::new()))),
+            false if append => finish(path, vfs.append(&absolute, [])),
+            false => finish(path, vfs.write(&absolute, [])),
+        }?;
+        Ok(Output::File(absolute.into()))
+    }
+
+    /// Replaces a file, or if that fails leaves it as it was.
+    pub(crate) fn write_file(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
+        if path.ends_with('/') {
+            return Err(failure(path, &VfsError::NotFolder(String::new())));
+        }
+        self.meter().work(bytes.len())?;
+        finish(path, self.host().files()?.write(&self.absolute(path)?, bytes))
+    }
+
+    /// Creates a folder and those above it.
+    pub(crate) fn create_folder(&self, path: &str) -> Result<()> {
+        finish(path, self.host().files()?.create_folder(&self.absolute(path)?))
+    }
+
+    pub(crate) fn remove(&self, path: &str) -> Result<()> {
+        finish(path, self.host().files()?.remove(&self.absolute(path)?))
+    }
+
+    pub(crate) fn check_parent(&self, path: &str) -> Result<()> {
+        match self.probe(&join(&self.absolute(path)?, ".."))? {
+            Some(Stat::Folder) => Ok(()),
+            Some(Stat::File(_)) => Err(failure(path, &VfsError::NotFolder(String::new()))),
+            None => Err(failure(path, &VfsError::NotFound(String::new()))),
+        }
+    }
+}
+
+/// A path and all that is under it, each folder before its content.
+pub(crate) struct Walk {
+    /// The next is the last.
+    waiting: Vec<(String, usize, Lease)>,
+    /// The folder that was given last, and whose content is next.
+    entered: Option<(String, usize)>,
+}
+
+impl Walk {
+    pub(crate) fn new(top: &str) -> Self {
+        Self { waiting: vec![(top.into(), 0, Lease::default())], entered: None }
+    }
+
+    /// The next path, what is there, and its depth. After an error it goes on with the one after.
+    pub(crate) fn next(&mut self, shell: &Shell) -> Result<Option<(String, Stat, usize)>> {
+        if let Some((folder, depth)) = self.entered.take() {
+            for name in shell.names_in(&folder)?.iter().rev() {
+                self.waiting.push((join(&folder, name), depth + 1, Lease::of(folder.len() + name.len() + 64)?));
+            }
+        }
+        let Some((path, depth, _)) = self.waiting.pop() else { return Ok(None) };
+        let stat = shell.existing(&path)?;
+        self.entered = (stat == Stat::Folder).then(|| (path.clone(), depth));
+        Ok(Some((path, stat, depth)))
+    }
+
+    /// Leaves out the content of the folder that was given last.
+    pub(crate) fn prune(&mut self) {
+        self.entered = None;
+    }
+}
+
+pub(crate) fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() || folder.ends_with('/') { format!("{folder}{name}") } else { format!("{folder}/{name}") }
+}
+
+/// The outcome of an operation on the file that the script calls `path`.
+pub(super) fn finish<T>(path: &str, operation: impl Future<Output = core::result::Result<T, VfsError>>) -> Result<T> {
+    let outcome = operation.now_or_never().unwrap_or_else(|| Err(VfsError::Io(format!("{path}: it is in use"))));
+    outcome.map_err(|error| failure(path, &error))
+}
+
+fn failure(path: &str, error: &VfsError) -> Halt {
+    let cause = match error {
+        VfsError::NotFound(_) => "No such file or directory",
+        VfsError::IsFolder(_) => "Is a directory",
+        VfsError::NotFolder(_) => "Not a directory",
+        VfsError::NotEmpty(_) => "Directory not empty",
+        other => return Halt::failed(other.to_string()),
+    };
+    Halt::failed(format!("{}: {cause}", excerpt(path)))
+}

@@ -1,0 +1,211 @@
+//! The interpreter.
+
+mod arithmetic;
+mod compound;
+mod condition;
+mod expand;
+mod fields;
+mod files;
+mod glob;
+mod input;
+mod lines;
+mod output;
+mod parameter;
+mod pipe;
+mod redirect;
+mod simple;
+mod variables;
+
+use alloc::collections::BTreeMap;
+use core::cell::Cell;
+use core::pin::pin;
+use core::task::{Context, Poll, Waker};
+
+pub(crate) use files::{Walk, join};
+pub(crate) use input::Input;
+pub(crate) use lines::Lines;
+pub(crate) use output::Output;
+pub(crate) use pipe::{CHUNK_BYTES, take_turns};
+use variables::Variables;
+
+use crate::memory::Texts;
+use crate::meter::Meter;
+use crate::prelude::*;
+use crate::syntax::{self, Command, List};
+use crate::{Host, Limits, Stop, Stream, SyntaxError, text};
+
+/// A script that has been parsed.
+pub struct Script(List);
+
+impl Script {
+    /// Parses all of `text`. Like [`run`](Self::run), it needs a stack of [`STACK_BYTES`](crate::STACK_BYTES).
+    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+        syntax::parse(text).map(Self)
+    }
+
+    /// Runs it to its end, and gives its status.
+    pub fn run(&self, host: Rc<dyn Host>, limits: Limits) -> Result<u8, Stop> {
+        let world = Rc::new(World {
+            meter: Meter::new(host, limits),
+            printed: Cell::new(0),
+            calls: Cell::new(0),
+            told_of_windows: Cell::new(false),
+        });
+        let io = Io {
+            input: Input::host(),
+            output: Output::Host(Stream::Output),
+            error: Output::Host(Stream::Error),
+            piped: false,
+        };
+        let mut shell = Shell::new(world.clone())?;
+        let mut running = pin!(async {
+            let outcome = shell.list(&self.0, &io).await;
+            shell.exit_status(outcome, &io).await
+        });
+        // A stage waits only for another stage, so each round makes progress.
+        loop {
+            match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(outcome) => return outcome,
+                Poll::Pending => world.meter.step()?,
+            }
+        }
+    }
+}
+
+/// What all of a script's subshells share.
+pub(crate) struct World {
+    pub(crate) meter: Meter,
+    printed: Cell<usize>,
+    pub(crate) calls: Cell<u32>,
+    told_of_windows: Cell<bool>,
+}
+
+/// What a subshell gets a copy of.
+#[derive(Clone)]
+pub(crate) struct Shell {
+    pub(crate) world: Rc<World>,
+    pub(crate) variables: Variables,
+    pub(crate) functions: Rc<BTreeMap<String, Rc<Command>>>,
+    /// `$1` and on.
+    pub(crate) arguments: Rc<Texts>,
+    pub(crate) folder: Rc<str>,
+    pub(crate) options: Options,
+    /// `$?`.
+    pub(crate) status: u8,
+    /// The loops that `break` can leave.
+    pub(crate) loops: u32,
+    stage_statuses: Vec<u8>,
+    /// That of the last command substitution in this command.
+    substituted: Option<u8>,
+    /// The status is being tested, so `set -e` does not apply.
+    tested: bool,
+    depth: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    pub(crate) errexit: bool,
+    pub(crate) nounset: bool,
+    pub(crate) noglob: bool,
+    pub(crate) pipefail: bool,
+    pub(crate) xtrace: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Io {
+    pub(crate) input: Input,
+    pub(crate) output: Output,
+    pub(crate) error: Output,
+    /// The input was given to this very command, and not to a loop or a function around it.
+    pub(crate) piped: bool,
+}
+
+pub(crate) type Result<T, E = Halt> = core::result::Result<T, E>;
+
+/// What ends a command early, and how far that goes.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    /// The command fails with this status and message.
+    Failed(u8, String),
+    /// No one reads the command's output any more.
+    BrokenPipe,
+    Break(u32),
+    Continue(u32),
+    Return(u8),
+    /// The subshell ends.
+    Exit(u8),
+    /// The subshell ends, with this message about an expansion.
+    Abort(String),
+    Stop(Stop),
+}
+
+/// The status of a process that SIGPIPE has ended.
+pub(crate) const BROKEN_PIPE: u8 = 141;
+
+impl Halt {
+    pub(crate) fn failed(message: impl Into<String>) -> Self {
+        Self::Failed(1, message.into())
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::Failed(2, message.into())
+    }
+
+    /// For a command whose status 1 is an answer, and not a failure.
+    pub(crate) fn into_trouble(self) -> Self {
+        if let Self::Failed(_, message) = self { Self::usage(message) } else { self }
+    }
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
+impl Shell {
+    fn new(world: Rc<World>) -> Result<Self, Stop> {
+        Ok(Self {
+            world,
+            variables: Variables::new()?,
+            functions: Rc::default(),
+            arguments: Rc::default(),
+            folder: agentlib_core::vfs::WORKSPACE.into(),
+            options: Options::default(),
+            status: 0,
+            loops: 0,
+            stage_statuses: Vec::new(),
+            substituted: None,
+            tested: false,
+            depth: 0,
+        })
+    }
+
+    pub(crate) fn meter(&self) -> &Meter {
+        &self.world.meter
+    }
+
+    pub(crate) fn host(&self) -> &dyn Host {
+        &*self.world.meter.host
+    }
+
+    /// Writes a line about `who` to standard error, if that can be done.
+    pub(crate) async fn complain(&self, io: &Io, who: &str, message: &str) -> Result<(), Stop> {
+        match io.error.write(text::encode(&format!("{who}: {message}\n")).into(), &self.world).await {
+            Err(Halt::Stop(stop)) => Err(stop),
+            _ => Ok(()),
+        }
+    }
+
+    /// The status of a subshell that has ended in this way.
+    pub(crate) async fn exit_status(&self, outcome: Result<u8>, io: &Io) -> Result<u8, Stop> {
+        match outcome {
+            Ok(status) | Err(Halt::Exit(status) | Halt::Return(status)) => Ok(status),
+            Err(Halt::Break(_) | Halt::Continue(_)) => Ok(0),
+            Err(Halt::BrokenPipe) => Ok(BROKEN_PIPE),
+            Err(Halt::Failed(status, message)) => self.complain(io, "sh", &message).await.map(|()| status),
+            Err(Halt::Abort(message)) => self.complain(io, "sh", &message).await.map(|()| 1),
+            Err(Halt::Stop(stop)) => Err(stop),
+        }
+    }
+}

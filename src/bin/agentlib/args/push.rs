@@ -1,0 +1,76 @@
+//! The flags of `push`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::RunFlags;
+
+#[derive(Subcommand)]
+pub(crate) enum PushCommand {
+    /// Write a new secret key to a file, and print its public key
+    Keygen {
+        #[arg(default_value = "agentlib-push.key")]
+        file: PathBuf,
+    },
+    /// Sign a push, and print the notification
+    Make(MakePush),
+    /// Check a notification and apply it; `-` reads standard input
+    Open(Box<OpenPush>),
+}
+
+#[derive(Args)]
+pub(crate) struct MakePush {
+    /// The secret key's file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) key: PathBuf,
+    /// The run that a message or a result is for
+    #[arg(long, value_name = "ID", required_unless_present = "checkpoint")]
+    pub(crate) run_id: Option<String>,
+    /// Send this message, and start the run if need be
+    #[arg(long, value_name = "TEXT", group = "content", required_unless_present_any = ["result", "checkpoint"])]
+    pub(crate) message: Option<String>,
+    /// Supply a deferred call's result
+    #[arg(long, num_args = 2, value_names = ["CALL", "OUTPUT"], group = "content")]
+    pub(crate) result: Vec<String>,
+    /// Send the run that `runs export` wrote to this file
+    #[arg(long, value_name = "FILE", group = "content")]
+    pub(crate) checkpoint: Option<PathBuf>,
+    /// How long it is good for
+    #[arg(long, value_name = "SECONDS", default_value_t = 86_400)]
+    pub(crate) expires_in: u64,
+    /// Print an FCM message, and not an APNs one
+    #[arg(long)]
+    pub(crate) fcm: bool,
+    #[command(flatten)]
+    pub(crate) channel: Channel,
+}
+
+#[derive(Args)]
+pub(crate) struct OpenPush {
+    pub(crate) file: PathBuf,
+    /// The public key to trust
+    #[arg(long, value_name = "KEY")]
+    pub(crate) key: agentlib::push::PublicKey,
+    /// Only check and describe it
+    #[arg(long)]
+    pub(crate) check: bool,
+    /// Suspend the run after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 25)]
+    pub(crate) deadline: u32,
+    #[command(flatten)]
+    pub(crate) channel: Channel,
+    #[command(flatten)]
+    pub(crate) flags: RunFlags,
+}
+
+/// What both ends of a push must agree on.
+#[derive(Args)]
+pub(crate) struct Channel {
+    /// The user or device that it is for
+    #[arg(long, value_name = "NAME", default_value = "agentlib")]
+    pub(crate) audience: String,
+    /// The folder for content that does not fit in a push
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub(crate) attachments: PathBuf,
+}
