@@ -62,6 +62,15 @@ impl FolderMount {
         Ok(digest(self.resolve(path)?.to_string_lossy().to_lowercase()))
     }
 
+    fn stat_resolved(&self, path: &str, resolved: &Path) -> Result<Option<Stat>, VfsError> {
+        match present(path, self.root.metadata(resolved))? {
+            None => Ok(None),
+            Some(metadata) if metadata.is_dir() => Ok(Some(Stat::Folder)),
+            Some(metadata) if metadata.is_file() => Ok(Some(Stat::File(metadata.len()))),
+            Some(_) => Err(VfsError::BadPath(format!("{path}: is neither a file nor a folder"))),
+        }
+    }
+
     fn write_beside(&self, target: &Path, temporary: &Path, content: &[u8]) -> io::Result<()> {
         let permissions = self.root.metadata(target).ok().map(|metadata| metadata.permissions());
         if permissions.as_ref().is_some_and(|permissions| permissions.readonly()) {
@@ -76,22 +85,18 @@ impl FolderMount {
 
 impl Files for FolderMount {
     fn stat(&self, path: &str) -> Result<Option<Stat>, VfsError> {
-        match present(path, self.root.metadata(self.resolve(path)?))? {
-            None => Ok(None),
-            Some(metadata) if metadata.is_dir() => Ok(Some(Stat::Folder)),
-            Some(metadata) if metadata.is_file() => Ok(Some(Stat::File(metadata.len()))),
-            Some(_) => Err(VfsError::BadPath(format!("{path}: is neither a file nor a folder"))),
-        }
+        self.stat_resolved(path, &self.resolve(path)?)
     }
 
     fn read(&self, path: &str) -> Result<Option<Node>, VfsError> {
-        match self.stat(path)? {
+        let resolved = self.resolve(path)?;
+        match self.stat_resolved(path, &resolved)? {
             None => Ok(None),
             Some(Stat::Folder) => Ok(Some(Node::Folder)),
             Some(Stat::File(length)) if length > MAX_FILE_BYTES as u64 => Err(VfsError::TooLarge(path.into())),
             Some(Stat::File(length)) => {
                 let mut bytes = Vec::with_capacity(length as usize);
-                let read = self.root.open(self.resolve(path)?).and_then(|mut file| file.read_to_end(&mut bytes));
+                let read = self.root.open(resolved).and_then(|mut file| file.read_to_end(&mut bytes));
                 Ok(present(path, read)?.map(|_| Node::File(bytes.into())))
             }
         }
@@ -105,8 +110,8 @@ impl Files for FolderMount {
     }
 
     fn read_piece(&self, path: &str, offset: u64, length: usize) -> Result<Option<Piece>, VfsError> {
-        let Some(Stat::File(size)) = self.stat(path)? else { return Ok(None) };
         let resolved = self.resolve(path)?;
+        let Some(Stat::File(size)) = self.stat_resolved(path, &resolved)? else { return Ok(None) };
         let read = || {
             let mut file = self.root.open(resolved)?.into_std();
             let modified = file.metadata()?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();

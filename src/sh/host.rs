@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use agentlib_core::BoxFuture;
 use agentlib_core::tool::{ToolContext, ToolError, ToolErrorKind, ToolSpec};
 use agentlib_core::vfs::Vfs;
-use agentlib_shell::{Host, STACK_BYTES, Script, Stop, Stream};
+use agentlib_shell::{Host, Script, Stop, Stream};
 use futures_util::FutureExt;
 use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::{Sh, report};
+use super::{Sh, report, threads};
 use crate::lock;
 
 /// How often a computing script looks whether the run has been suspended or cancelled.
@@ -27,17 +28,20 @@ enum Message {
 }
 
 pub(super) async fn run(sh: Sh, script: String, context: ToolContext) -> Result<String, ToolError> {
-    let (sender, mut messages) = mpsc::channel();
+    let (sender, mut messages) = unbounded_channel();
     // The script ends at its next check once this is dropped, as when the runtime shuts down.
     let kept = Arc::new(context.clone());
     let task = Arc::downgrade(&kept);
-    let thread = std::thread::Builder::new().name("agentlib-sh".into()).stack_size(STACK_BYTES);
-    thread.spawn(move || sender.send(Message::Ended(ScriptHost::run(sh, &script, context, task, sender.clone()))))?;
+    threads::spawn(Box::new(move || {
+        sender.send(Message::Ended(ScriptHost::run(sh, &script, context, task, sender.clone()))).ok();
+    }))?;
     loop {
-        // On a blocking thread, so that a test's paused clock stands still while the script computes.
-        let message;
-        (message, messages) = tokio::task::spawn_blocking(move || (messages.recv(), messages)).await?;
-        match message.map_err(|_| ToolError::new("The shell failed."))? {
+        // While there is a blocking task, a test's paused clock stands still.
+        let (computing, done) = mpsc::channel::<()>();
+        tokio::task::spawn_blocking(move || done.recv());
+        let message = messages.recv().await;
+        drop(computing);
+        match message.ok_or_else(|| ToolError::new("The shell failed."))? {
             Message::Await(work) => tokio::select! {
                 biased;
                 () = kept.cancelled() => {}
@@ -53,7 +57,7 @@ struct ScriptHost {
     context: ToolContext,
     task: Weak<ToolContext>,
     tools: Arc<[ToolSpec]>,
-    messages: mpsc::Sender<Message>,
+    messages: UnboundedSender<Message>,
     has_turn: Cell<bool>,
     /// When the script started, put later by each of its waits.
     start: Cell<Instant>,
@@ -68,7 +72,7 @@ impl ScriptHost {
         script: &str,
         context: ToolContext,
         task: Weak<ToolContext>,
-        messages: mpsc::Sender<Message>,
+        messages: UnboundedSender<Message>,
     ) -> Result<String, ToolError> {
         let host = Rc::new(Self {
             tools: context.tools(),

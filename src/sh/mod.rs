@@ -2,6 +2,7 @@
 
 mod host;
 mod report;
+mod threads;
 
 use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};

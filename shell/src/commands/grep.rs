@@ -70,9 +70,9 @@ pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()
                         search.input(context, &path, &path[if here { 2 } else { 0 }..], named(depth)).await
                     }
                     (false, _) => {
- walk.prune();
- continue;
-}
+                        walk.prune();
+                        continue;
+                    }
                 },
                 Err(halt) => Err(halt),
             };

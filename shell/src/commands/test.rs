@@ -6,12 +6,17 @@ use crate::run::{Halt, Result, Shell};
 use crate::syntax::{BINARY_TESTS, is_unary_test};
 use crate::text::excerpt;
 
+const MAX_WORDS: usize = 1_000;
+
 pub(super) async fn bracket(context: &mut Context<'_>, mut args: Args) -> Result<()> {
     args.operands.pop_if(|last| last == "]").ok_or_else(|| Halt::usage("missing `]`; it needs a space before it"))?;
     test(context, args).await
 }
 
 pub(super) async fn test(context: &mut Context<'_>, args: Args) -> Result<()> {
+    if args.operands.len() > MAX_WORDS {
+        return Err(Halt::usage(format!("an expression has at most {MAX_WORDS} words")));
+    }
     let words: Vec<_> = args.operands.iter().map(String::as_str).collect();
     context.status = u8::from(!holds(context.shell, &words)?);
     Ok(())
@@ -50,7 +55,6 @@ fn joined(shell: &Shell, words: &mut &[&str], operator: &str) -> Result<bool> {
 }
 
 fn term(shell: &Shell, words: &mut &[&str]) -> Result<bool> {
-    shell.meter().step()?;
     let (holds, rest) = match **words {
         ["!", ref rest @ ..] => {
             *words = rest;

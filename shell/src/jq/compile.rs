@@ -35,7 +35,7 @@ pub(super) fn compile(text: &str, variables: &[String]) -> Result<Program, Strin
             "a filter has at most {MAX_BRACKETS} brackets and {MAX_TOKENS} words and signs; pass data with --argjson"
         ));
     }
-    let mut rewriter = Rewriter::default();
+    let mut rewriter = Rewriter { trusted: !text.contains("def"), ..Rewriter::default() };
     let main = rewriter.definition(Def { name: MAIN, args: Vec::new(), body: parse(text)? });
     rewriter.problem.map_or(Ok(()), Err)?;
     let mut definitions = Vec::new();
@@ -87,7 +87,7 @@ fn include<'s>(
             continue;
         }
         let defines = |line: &&str| line[4..].strip_prefix(name).is_some_and(|rest| rest.starts_with(['(', ':']));
-        let mut rewriter = Rewriter::default();
+        let mut rewriter = Rewriter { trusted: true, ..Rewriter::default() };
         let parsed = PRELUDE
             .lines()
             .filter(defines)

@@ -19,6 +19,21 @@ pub(super) const TICK: &str = "!tick";
 pub(super) const PATH: &str = "!path";
 pub(super) const UPDATE: &str = "!update";
 const BOUND: &str = "$!";
+/// Filters that take no argument and have one output.
+const SINGLE: [&str; 12] = [
+    "true",
+    "false",
+    "null",
+    "not",
+    "type",
+    "length",
+    "keys",
+    "add",
+    "tostring",
+    "tonumber",
+    "floor",
+    "ascii_downcase",
+];
 /// Each copies its input, and no tick fits between them.
 const MAX_SLICES: usize = 8;
 
@@ -26,6 +41,8 @@ const MAX_SLICES: usize = 8;
 pub(super) struct Rewriter<'s> {
     /// The filters that are called.
     pub(super) called: BTreeSet<&'s str>,
+    /// It rewrites the prelude, or a filter that defines nothing, so each name has its usual meaning.
+    pub(super) trusted: bool,
     pub(super) problem: Option<&'static str>,
 }
 
@@ -34,7 +51,12 @@ type Rewritten<'s> = (Term<'s>, bool);
 
 impl<'s> Rewriter<'s> {
     pub(super) fn definition(&mut self, definition: Def<&'s str>) -> Def<&'s str> {
-        Def { body: after_tick(before_tick(self.term(definition.body).0)), ..definition }
+        let outer = core::mem::take(&mut self.called);
+        let (body, _) = self.term(definition.body);
+        // A definition that calls nothing can neither recurse nor double the work of another.
+        let ticks = self.called.contains(definition.name) || (!self.trusted && !self.called.is_empty());
+        self.called.extend(outer);
+        Def { body: if ticks { after_tick(before_tick(body)) } else { body }, ..definition }
     }
 
     fn term(&mut self, term: Term<'s>) -> Rewritten<'s> {
@@ -42,7 +64,7 @@ impl<'s> Rewriter<'s> {
             Term::Id | Term::Num(_) | Term::Var(_) | Term::Arr(None) => (term, true),
             Term::Recurse | Term::Break(_) => (term, false),
             Term::Str(format, parts) => self.text(format, parts),
-            Term::Arr(Some(items)) => (Term::Arr(Some(self.boxed(*items))), true),
+            Term::Arr(Some(items)) => (before_tick(Term::Arr(Some(self.boxed(*items)))), true),
             Term::Obj(entries) => {
                 let mut single = true;
                 let entries = entries.into_iter().map(|(key, value)| {
@@ -66,10 +88,15 @@ impl<'s> Rewriter<'s> {
                 false,
             ),
             Term::IfThenElse(branches, otherwise) => {
-                let mut single = true;
-                let mut branch = |term| after_tick(self.operand(term, &mut single));
-                let branches = branches.into_iter().map(|(test, then)| (branch(test), branch(then))).collect();
-                (Term::IfThenElse(branches, otherwise.map(|otherwise| Box::new(branch(*otherwise)))), single)
+                let (mut single, mut rewritten) = (true, Vec::new());
+                for (test, then) in branches {
+                    let ((test, test_single), (then, then_single)) = (self.term(test), self.term(then));
+                    single &= test_single && then_single;
+                    rewritten.push((if test_single { test } else { before_tick(test) }, then));
+                }
+                let otherwise = otherwise.map(|otherwise| self.term(*otherwise));
+                single &= otherwise.as_ref().is_none_or(|(_, single)| *single);
+                (Term::IfThenElse(rewritten, otherwise.map(|(otherwise, _)| Box::new(otherwise))), single)
             }
             Term::Def(definitions, body) => (
                 Term::Def(
@@ -80,12 +107,14 @@ impl<'s> Rewriter<'s> {
             ),
             Term::Call(name, arguments) => {
                 self.called.insert(name);
+                let single = self.trusted && arguments.is_empty() && SINGLE.contains(&name);
+                let arguments = arguments.into_iter().map(|argument| self.term(argument));
                 (
                     Term::Call(
                         name,
-                        arguments.into_iter().map(|argument| self.operand(argument, &mut false)).collect(),
+                        arguments.map(|(term, single)| if single { term } else { after_tick(term) }).collect(),
                     ),
-                    false,
+                    single,
                 )
             }
             Term::Path(base, Path(parts)) => self.path(*base, parts),
@@ -116,11 +145,19 @@ impl<'s> Rewriter<'s> {
             && right_single
             && !matches!(operator, BinaryOp::Comma | BinaryOp::Pipe(Some(Pattern::Arr(_) | Pattern::Obj(_))));
         let term = match operator {
+            BinaryOp::Pipe(None | Some(Pattern::Var(_))) | BinaryOp::Or | BinaryOp::And if left_single => {
+                join(left, operator, right)
+            }
             BinaryOp::Pipe(pattern) => {
                 join(left, BinaryOp::Pipe(pattern.map(|pattern| self.pattern(pattern))), after_tick(right))
             }
             BinaryOp::Comma | BinaryOp::Alt | BinaryOp::Or | BinaryOp::And => join(left, operator, after_tick(right)),
             BinaryOp::Cmp(_) if left_single && is_literal(&right) => join(left, operator, right),
+            BinaryOp::Math(Math::Add | Math::Sub | Math::Div | Math::Rem)
+                if left_single && matches!(right, Term::Num(_)) =>
+            {
+                join(left, operator, right)
+            }
             BinaryOp::Math(_) | BinaryOp::Cmp(_) => before_tick(match (left_single, right_single) {
                 (_, true) => join(left, operator, right),
                 (true, false) => join(left, operator, after_tick(right)),
@@ -147,14 +184,15 @@ impl<'s> Rewriter<'s> {
             };
             let (term, single) = self.term(term);
             pieces.extend((!literal.is_empty()).then(|| (Term::Str(None, core::mem::take(&mut literal)), true)));
-            pieces.push((Term::Str(format, vec![StrPart::Term(term)]), single && format.is_none()));
+            pieces.push((before_tick(Term::Str(format, vec![StrPart::Term(term)])), single && format.is_none()));
         }
         pieces.extend((!literal.is_empty()).then_some((Term::Str(None, literal), true)));
         let joined = pieces.into_iter().reduce(|left, right| self.binary(left, BinaryOp::Math(Math::Add), right));
         joined.unwrap_or((Term::Str(None, Vec::new()), true))
     }
 
-    /// jaq keeps all earlier states and items unless it can tell that no more will come of them.
+    /// Where an update has several outputs, jq goes on from the last, while jaq would follow each
+    /// and keep all earlier states. So the state becomes the array of those outputs.
     fn fold(
         &mut self,
         name: &'s str,
@@ -162,13 +200,25 @@ impl<'s> Rewriter<'s> {
         pattern: Pattern<&'s str>,
         arguments: Vec<Term<'s>>,
     ) -> Term<'s> {
-        let (source, pattern) = (self.boxed(source), self.pattern(pattern));
-        let mut arguments: Vec<_> = arguments.into_iter().map(|argument| self.term(argument).0).collect();
-        let [start, update, ..] = &mut arguments[..] else { return Term::Fold(name, source, pattern, arguments) };
-        let part = if name == "reduce" { Part::Index(Term::Num("-1")) } else { Part::Range(None, None) };
-        let states = Term::Arr(Some(Box::new(after_tick(core::mem::take(update)))));
-        *update = Term::Path(Box::new(states), Path(vec![(part, Opt::Essential)]));
-        bind(core::mem::replace(start, Term::Var(BOUND)), Term::Fold(name, source, pattern, arguments))
+        let (source, pattern) = (Box::new(before_tick(self.term(source).0)), self.pattern(pattern));
+        let mut arguments = arguments.into_iter().map(|argument| self.term(argument));
+        let (Some((start, _)), Some((update, single))) = (arguments.next(), arguments.next()) else {
+            return Term::Fold(name, source, pattern, Vec::new());
+        };
+        let mut others: Vec<_> = arguments.map(|(term, _)| term).collect();
+        let all = |term| Term::Arr(Some(Box::new(term)));
+        let part = |term, part| Term::Path(Box::new(term), Path(vec![(part, Opt::Essential)]));
+        let last = || Part::Index(Term::Num("-1"));
+        let first_two = match name {
+            _ if single => [Term::Var(BOUND), update],
+            "reduce" => [Term::Var(BOUND), part(all(update), last())],
+            _ => {
+                let extract = others.pop().unwrap_or_default();
+                others.push(join(part(Term::Id, Part::Range(None, None)), BinaryOp::Pipe(None), after_tick(extract)));
+                [all(Term::Var(BOUND)), all(join(part(Term::Id, last()), BinaryOp::Pipe(None), update))]
+            }
+        };
+        bind(start, Term::Fold(name, source, pattern, first_two.into_iter().chain(others).collect()))
     }
 
     fn path(&mut self, base: Term<'s>, parts: Vec<(Part<Term<'s>>, Opt)>) -> Rewritten<'s> {

@@ -2,6 +2,7 @@
 
 mod posix;
 
+use core::cell::OnceCell;
 use core::ops::Range;
 
 use memchr::memmem::Finder;
@@ -31,7 +32,9 @@ enum Engine {
     Automaton {
         first: meta::Regex,
         /// Of alternatives that match at one place, POSIX takes the longest and not the first.
-        longest: Option<meta::Regex>,
+        longest: OnceCell<Option<meta::Regex>>,
+        /// To build that from when it is first needed, unless the pattern has no choices.
+        choices: Option<Hir>,
     },
 }
 
@@ -115,19 +118,13 @@ impl Regex {
                 if source.contains("(?") || source.contains(r"\K") { r"; try sed -nE 's/.*(PART).*/\1/p'" } else { "" };
             format!("invalid regular expression: {cause}{advice}")
         })?;
-        let build = |kind| {
-            let config =
-                meta::Config::new().match_kind(kind).utf8_empty(false).nfa_size_limit(Some(MAX_COMPILED_BYTES));
-            let config = config.hybrid_cache_capacity(512 << 10);
-            (meta::Builder::new().configure(config).build_from_hir(&hir))
-                .map_err(|_| String::from("the regular expression is too large; use smaller counts in {}"))
-        };
+        let first = build(&hir, MatchKind::LeftmostFirst)
+            .ok_or("the regular expression is too large; use smaller counts in {}")?;
         // Without a choice or a repeated group, the greedy match is the longest.
         let has_choices =
             syntax != Syntax::Perl && (source.contains('|') || hir.properties().explicit_captures_len() > 0);
-        let (first, longest) =
-            (build(MatchKind::LeftmostFirst)?, has_choices.then(|| build(MatchKind::All)).transpose()?);
-        Ok((Engine::Automaton { first, longest }, width(&hir).max(1)))
+        let width = width(&hir).max(1);
+        Ok((Engine::Automaton { first, longest: OnceCell::new(), choices: has_choices.then_some(hir) }, width))
     }
 
     /// The name of each group, starting with the whole match.
@@ -169,7 +166,9 @@ impl Regex {
         self.admit(rest.len())?;
         meter.work((rest.len() + 1) * self.width)?;
         let (first, longest) = match &self.engine {
-            Engine::Automaton { first, longest } => (first, longest),
+            Engine::Automaton { first, longest, choices } => {
+                (first, longest.get_or_init(|| build(choices.as_ref()?, MatchKind::All)))
+            }
             Engine::Literal(finder) => {
                 let whole = finder.find(rest).map(|at| start + at..start + at + finder.needle().len());
                 return Ok(whole.map(|whole| Groups { whole, captures: None }));
@@ -201,6 +200,12 @@ impl Regex {
 pub(crate) fn after(text: &[u8], found: &Range<usize>) -> usize {
     let continuation = text.iter().skip(found.end + 1).take(3).take_while(|byte| **byte & 0xc0 == 0x80);
     if found.is_empty() { found.end + 1 + continuation.count() } else { found.end }
+}
+
+fn build(hir: &Hir, kind: MatchKind) -> Option<meta::Regex> {
+    let config = meta::Config::new().match_kind(kind).utf8_empty(false).nfa_size_limit(Some(MAX_COMPILED_BYTES));
+    // A full DFA, which another crate's features may offer, takes longer to build than most searches.
+    meta::Builder::new().configure(config.dfa(false).hybrid_cache_capacity(512 << 10)).build_from_hir(hir).ok()
 }
 
 fn width(hir: &Hir) -> usize {

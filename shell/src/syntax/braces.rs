@@ -45,10 +45,7 @@ pub(super) fn expand(word: Word, budget: &mut usize, words: &mut Vec<Word>) -> R
 /// Where braces start and end, and what they stand for.
 type Braces<'a> = (usize, usize, Vec<Pieces<'a>>);
 
-fn first_braces<'a>(
-    pieces: &[Piece<'a>],
-    budget: &mut usize,
-) -> Result<Option<Braces<'a>>, &'static str> {
+fn first_braces<'a>(pieces: &[Piece<'a>], budget: &mut usize) -> Result<Option<Braces<'a>>, &'static str> {
     for start in (0..pieces.len()).filter(|index| matches!(pieces[*index], Piece::Bare('{'))) {
         let (mut depth, mut choices) = (0, vec![Vec::new()]);
         for (index, piece) in pieces.iter().enumerate().skip(start + 1) {

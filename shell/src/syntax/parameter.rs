@@ -13,7 +13,7 @@ impl Parser<'_> {
     /// What follows a `$` with no bracket, which may be the `$` alone.
     pub(super) fn plain_parameter(&mut self) -> Parsed<Part> {
         Ok(match self.parameter_name(false)? {
-            "" => Part::Quoted("$".into()),
+            "" => Part::Bare("$".into()),
             name => parameter(name, Index::None, Operation::Value),
         })
     }
