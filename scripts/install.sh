@@ -52,6 +52,7 @@ install_build_tools() {
 }
 
 install_test_tools() {
+    has jq || install_package jq jq jq jq
     has shellcheck || install_package shellcheck ShellCheck shellcheck shellcheck
     if ! { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1; then
         say "installing rustfmt and clippy"

@@ -190,3 +190,40 @@ async fn version_1_of_a_routed_run_opens_and_goes_on() {
     let history = until_final(&mut runner.subscribe(Cursor::default()).await.unwrap()).await;
     assert_eq!(json!(history.last())["kind"], "quota_spent");
 }
+
+/// Its journal has a script's readings of the clock and of files, and a call that waits for the network.
+#[tokio::test]
+async fn version_1_of_a_script_opens_and_goes_on() {
+    let log = Log::default();
+    let config = |folder: &Path, online: bool| {
+        let post = tool("post", "", any_arguments(), move |arguments, _| async move {
+            if online { Ok(arguments) } else { Err(ToolError::not_sent("there is no network")) }
+        });
+        let script = "send --text $(ls); post --text $(cat list) --at $(date +%s) | jq -r .text";
+        let model = ScriptedProvider::new([ScriptedTurn::call("sh", json!({"script": script})), say("Posted.")]);
+        let config = RunConfig::new(agent([post, log.tool("send")]).tool(Sh::new()), model).run_id("run");
+        config
+            .store(SqliteStore::open(folder).unwrap())
+            .mount("/workspace", FolderMount::open(folder.join("workspace")).unwrap())
+    };
+    if std::env::var_os(REGENERATE).is_some() {
+        let folder = tempfile::tempdir().unwrap();
+        let runner = Runner::start(config(folder.path(), false)).await.unwrap();
+        fs::write(folder.path().join("workspace/list"), "recorded").unwrap();
+        runner.ask("Post").await.unwrap_err();
+        fs::write(fixture("script.json"), runner.serialize_state().unwrap().to_json()).unwrap();
+        runner.close().await.unwrap();
+        fs::copy(folder.path().join("journal.db"), fixture("script.db")).unwrap();
+    }
+    let (folder, sent) = (tempfile::tempdir().unwrap(), log.all());
+    fs::copy(fixture("script.db"), folder.path().join("journal.db")).unwrap();
+    let exported = RunState::from_json(&fs::read_to_string(fixture("script.json")).unwrap()).unwrap();
+    assert_eq!(
+        (SqliteStore::open(folder.path()).unwrap().load("run").unwrap(), RunStatus::Paused),
+        (exported.clone(), exported.status())
+    );
+
+    let runner = Runner::reopen("run", config(folder.path(), true)).await.unwrap();
+    assert_eq!(runner.wait().await.unwrap(), RunStatus::Idle);
+    assert_eq!((outputs(&runner), log.all()), (vec!["\"sent\"\nrecorded\n".into()], sent));
+}

@@ -17,6 +17,7 @@ mod prompt;
 mod push;
 mod routing;
 mod runner;
+mod sh;
 mod shortcuts;
 mod simulator;
 mod store;

@@ -20,7 +20,7 @@ pub(super) const FLAGS: &str = "# E|extended-regexp F|fixed-strings G|basic-rege
 
 struct Search<'a> {
     args: &'a Args,
-    regex: Regex,
+    regex: Rc<Regex>,
     /// One of `q`, `l`, `L` and `c`, which show no lines.
     summary: Option<&'static str>,
     most: usize,
@@ -91,7 +91,7 @@ pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()
 }
 
 /// Takes the pattern out of `args`.
-async fn compile(context: &Context<'_>, args: &mut Args) -> Result<Regex> {
+async fn compile(context: &Context<'_>, args: &mut Args) -> Result<Rc<Regex>> {
     let mut texts = Texts::of(args.values("e"))?;
     for path in args.values("f") {
         let input = context.input(path)?;
@@ -120,7 +120,7 @@ async fn compile(context: &Context<'_>, args: &mut Args) -> Result<Regex> {
         whole_line: args.has("x"),
     };
     let patterns: Vec<_> = texts.iter().flat_map(|text| text.split('\n')).take(regex::MAX_PATTERN_BYTES + 1).collect();
-    Regex::new(&patterns, options, context.meter())?.map_err(Halt::usage)
+    context.world().regex(&patterns, options)
 }
 
 /// The last of the patterns to match the name decides.

@@ -51,7 +51,7 @@ async fn filter_inputs(context: &mut Context<'_>, args: &Args) -> Result<()> {
         reader: RefCell::new(Reader::new(has('R'), has('s'))),
         stop: Cell::new(None),
         messages: RefCell::new("".into()),
-        regexes: RefCell::default(),
+        regexes: &world.regexes,
     };
     let mut run = Run { options: &options, program: &program, state: &state, last: None, halted: false };
     for path in options.files.iter().filter(|_| !has('n') || program.reads_inputs) {

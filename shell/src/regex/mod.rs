@@ -1,10 +1,12 @@
 //! Regular expressions, with a bound on the work of each search.
 
+mod cache;
 mod posix;
 
 use core::cell::OnceCell;
 use core::ops::Range;
 
+pub(crate) use cache::Regexes;
 use memchr::memmem::Finder;
 use regex_automata::util::captures::Captures;
 use regex_automata::{Anchored, Input, MatchKind, meta};
@@ -47,7 +49,7 @@ pub(crate) enum Syntax {
     Perl,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Options {
     pub(crate) syntax: Syntax,
     pub(crate) ignore_case: bool,
@@ -70,8 +72,7 @@ impl Groups {
 }
 
 impl Regex {
-    /// Matches any of `patterns`. The inner error says what is wrong with them.
-    pub(crate) fn new(patterns: &[&str], options: Options, meter: &Meter) -> Result<Result<Self, String>, Stop> {
+    fn new(patterns: &[&str], options: Options, meter: &Meter) -> Result<Result<Self, String>, Stop> {
         let regex = Self::compile(patterns, options);
         meter.pulse()?;
         let (engine, width) = match regex {
@@ -81,7 +82,7 @@ impl Regex {
         let size = match &engine {
             Engine::Literal(finder) => finder.needle().len(),
             // Its caches grow too.
-            Engine::Automaton { first, .. } => 4 * first.memory_usage() + (256 << 10),
+            Engine::Automaton { first, .. } => 2 * first.memory_usage() + (128 << 10),
         };
         Ok(Ok(Self { engine, width, _lease: Lease::of(size)? }))
     }

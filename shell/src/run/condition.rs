@@ -5,10 +5,10 @@ use core::cmp::Ordering;
 use agentlib_core::vfs::{NULL, Stat};
 use futures_util::future::LocalBoxFuture;
 
-use super::{Halt, Io, Result, Shell};
+use super::{Io, Result, Shell};
 use crate::memory::Texts;
 use crate::prelude::*;
-use crate::regex::{Options, Regex, Syntax};
+use crate::regex::{Options, Syntax};
 use crate::syntax::Condition;
 use crate::text::{decode, encode};
 
@@ -81,7 +81,7 @@ impl Shell {
 
     fn match_groups(&mut self, text: &[u8], pattern: &str) -> Result<bool> {
         let options = Options { syntax: Syntax::Extended, ..Options::default() };
-        let regex = Regex::new(&[pattern], options, self.meter())?.map_err(Halt::usage)?;
+        let regex = self.world.regex(&[pattern], options)?;
         let found = regex.find(text, 0, true, self.meter())?;
         let groups = found.iter().flat_map(|found| (0..regex.group_names().len()).map(|index| found.get(index)));
         self.variables

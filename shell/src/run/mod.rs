@@ -31,6 +31,7 @@ use variables::Variables;
 use crate::memory::Texts;
 use crate::meter::Meter;
 use crate::prelude::*;
+use crate::regex::{self, Regex, Regexes};
 use crate::syntax::{self, Command, List};
 use crate::{Host, Limits, Stop, Stream, SyntaxError, text};
 
@@ -47,6 +48,7 @@ impl Script {
     pub fn run(&self, host: Rc<dyn Host>, limits: Limits) -> Result<u8, Stop> {
         let world = Rc::new(World {
             meter: Meter::new(host, limits),
+            regexes: Regexes::default(),
             printed: Cell::new(0),
             calls: Cell::new(0),
             told_of_windows: Cell::new(false),
@@ -75,9 +77,17 @@ impl Script {
 /// What all of a script's subshells share.
 pub(crate) struct World {
     pub(crate) meter: Meter,
+    pub(crate) regexes: Regexes,
     printed: Cell<usize>,
     pub(crate) calls: Cell<u32>,
     told_of_windows: Cell<bool>,
+}
+
+impl World {
+    /// It fails with status 2 if a pattern is invalid.
+    pub(crate) fn regex(&self, patterns: &[&str], options: regex::Options) -> Result<Rc<Regex>> {
+        self.regexes.get(patterns, options, &self.meter)?.map_err(Halt::usage)
+    }
 }
 
 /// What a subshell gets a copy of.

@@ -12,10 +12,20 @@ use super::world::{RUN, SimulatedStore, World};
 use crate::support::{any_arguments, say};
 
 pub(super) const SECRET: &str = "the secret";
+/// It does what `batch` does, and more. Its calls depend on the clock, and on a list that changes at each restart.
+const SCRIPT: &str = r#"{
+    cat list | sed "s/^/$label/" | xargs -n1 send --at "$(date +%s%N)" --text
+    echo "$(note --text ${label}2)" | while read -r _; do pay --text ${label}3; done
+    echo $label >> scripts
+} > /dev/null 2>&1
+printf done"#;
 const ANSWER: &str = "That is all done now.";
 
 pub(super) fn label(call: &ToolCall) -> String {
-    call.arguments["text"].as_str().unwrap().into()
+    match call.arguments["script"].as_str() {
+        Some(script) => script.strip_prefix("label=").and_then(|rest| rest.lines().next()).unwrap().into(),
+        None => call.arguments["text"].as_str().unwrap().into(),
+    }
 }
 
 pub(super) fn config(scenario: &'static Scenario, world: &World, store: &SimulatedStore) -> RunConfig {
@@ -47,7 +57,7 @@ pub(super) fn config(scenario: &'static Scenario, world: &World, store: &Simulat
         suspender.write(|| suspender.state().saved = Some(context.serialize_state().unwrap().to_json()));
         async { Ok(HookOutcome::carry_on()) }
     });
-    let config = RunConfig::new(crate::support::agent(tools), model)
+    let config = RunConfig::new(crate::support::agent(tools).tool(Sh::new()), model)
         .store(store.clone())
         .run_id(RUN)
         .mount("/workspace", world.clone());
@@ -66,7 +76,10 @@ fn next_turn(messages: &[Message]) -> ScriptedTurn {
         (messages[start].text(), messages[start..].iter().filter(|message| message.role() == Role::Assistant).count());
     let Some(turn) = request.split('|').nth(played) else { return say(ANSWER) };
     let calls = turn.split_whitespace().filter_map(|call| call.split_once(':'));
-    calls.fold(say("On it."), |turn, (name, label)| turn.and_call(name, json!({"text": label})))
+    calls.fold(say("On it."), |turn, (name, label)| match name {
+        "sh" => turn.and_call(name, json!({"script": format!("label={label}\n{SCRIPT}")})),
+        _ => turn.and_call(name, json!({"text": label})),
+    })
 }
 
 async fn execute(

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use agentlib::store::{Store, StoreError};
-use agentlib::vfs::{Mount, Node};
+use agentlib::vfs::{Files, Mount, Node};
 use agentlib::*;
 use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
@@ -32,6 +32,8 @@ pub(super) fn live(scenario: &'static Scenario, world: &World) -> Result<(), Str
     let mut user = User::default();
     for _ in 0..100 {
         let store = world.restart(!scenario.saves_itself);
+        let list = Node::File(["1 5 6", "6 1 5"][world.state().restarts as usize % 2].replace(' ', "\n").into());
+        world.workspace().replace("/list", world.workspace().read("/list").unwrap().as_ref(), Some(&list)).unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let mut events = None;
         let outcome = runtime.block_on(async {

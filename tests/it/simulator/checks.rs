@@ -62,7 +62,12 @@ pub(super) fn check_effects(
     for (name, label) in planned.into_iter().filter(|(name, label)| *name != "peek" && !label.starts_with("no")) {
         let done = told(label) == Some("done") || (label.starts_with("undone") && told(label).is_some());
         require(done || unknown(label) || mount_failed, || format!("{label} ended as {:?}", told(label)))?;
-        if name == "note" || name.ends_with("batch") {
+        let composite = name == "sh" || name.ends_with("batch");
+        if name == "sh" {
+            let count = text(world.read("/scripts").unwrap()).lines().filter(|line| *line == label).count();
+            require(count == 1 || (mount_failed && count == 0), || format!("the script {label} wrote {count} times"))?;
+        }
+        if name == "note" || composite {
             let line = if name == "note" { label.to_owned() } else { format!("{label}2") };
             let counts = notes.each_ref().map(|notes| notes.lines().filter(|noted| *noted == line).count());
             let expected = usize::from(done && !label.starts_with("undone"));
@@ -74,8 +79,8 @@ pub(super) fn check_effects(
                 format!("{label} never ran, and no one was told")
             })?;
         }
-        if name.ends_with("batch") && done && !scenario.saves_itself {
-            for child in [format!("{label}1"), format!("{label}3")] {
+        if composite && done && !scenario.saves_itself {
+            for child in if name == "sh" { "1356" } else { "13" }.chars().map(|digit| format!("{label}{digit}")) {
                 require(runs_of(&child).len() == 1 || unknown(&child), || {
                     format!("{child} never ran, and no one was told")
                 })?;

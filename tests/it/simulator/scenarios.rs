@@ -40,6 +40,8 @@ pub(super) const SCENARIOS: &[Scenario] = &[
     Scenario { name: "questions", steps: &[Ask("pay:a pay:no-b send:c | pay:d")], ..PLAIN },
     Scenario { name: "deferred results", steps: &[Ask("defer:a send:b | defer:c")], ..PLAIN },
     Scenario { name: "child calls", steps: &[Ask("batch:a batch:b"), Ask("risky-batch:c note:d")], ..PLAIN },
+    Scenario { name: "pipelines", steps: &[Ask("sh:a note:b | sh:c sh:d")], ..PLAIN },
+    Scenario { name: "a pipeline with no durable store", steps: &[Ask("sh:a send:b")], saves_itself: true, ..PLAIN },
     Scenario {
         name: "rule 1: cut off, then repeated",
         steps: &[Ask("late:a drop:b hang:c | drop:b hang:c"), Ask("hang:c")],

@@ -19,7 +19,7 @@ pub(super) async fn sed(context: &mut Context<'_>, mut args: Args) -> Result<()>
         false if args.operands.is_empty() => return Err(Halt::failed("the script is missing")),
         false => args.operands.remove(0),
     };
-    let script = script::parse(&text, args.has("E"), context.meter())?;
+    let script = script::parse(&text, args.has("E"), context.world())?;
     let mut editor = Editor::new(&script, args.has("n"));
     let paths: Vec<_> = args.inputs().collect();
     let Some(suffix) = args.value("i") else {

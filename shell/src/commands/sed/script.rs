@@ -4,10 +4,9 @@ use alloc::collections::BTreeMap;
 use core::str::Chars;
 
 use crate::memory::Lease;
-use crate::meter::Meter;
 use crate::prelude::*;
 use crate::regex::{Options, Regex, Syntax};
-use crate::run::{Halt, Result};
+use crate::run::{Halt, Result, World};
 use crate::text::{control_character, encode, excerpt};
 
 pub(super) struct Script {
@@ -73,15 +72,15 @@ pub(super) enum Piece {
 struct Parser<'a> {
     chars: Chars<'a>,
     extended: bool,
-    meter: &'a Meter,
+    world: &'a World,
     /// An empty expression stands for this one.
     previous: Option<Rc<Regex>>,
 }
 
-pub(super) fn parse(text: &str, extended: bool, meter: &Meter) -> Result<Script> {
+pub(super) fn parse(text: &str, extended: bool, world: &World) -> Result<Script> {
     let lease = Lease::of(text.len().saturating_mul(size_of::<Command>()))?;
     let (mut parser, mut commands, mut blocks) =
-        (Parser { chars: text.chars(), extended, meter, previous: None }, Vec::new(), Vec::new());
+        (Parser { chars: text.chars(), extended, world, previous: None }, Vec::new(), Vec::new());
     loop {
         parser.take_while(|c| c.is_ascii_whitespace() || c == ';');
         if parser.eat('#') {
@@ -228,7 +227,8 @@ impl<'a> Parser<'a> {
                 multi_line: flags.contains(['m', 'M']),
                 ..Options::default()
             };
-            self.previous = Some(Rc::new(Regex::new(&[pattern], options, self.meter)?.map_err(Halt::failed)?));
+            self.previous =
+                Some(self.world.regexes.get(&[pattern], options, &self.world.meter)?.map_err(Halt::failed)?);
         }
         self.previous.clone().ok_or_else(|| Halt::failed("the regular expression is empty"))
     }

@@ -21,7 +21,7 @@ use super::value::{Array, Text, Value};
 use crate::Stop;
 use crate::meter::Meter;
 use crate::prelude::*;
-use crate::regex::Regex;
+use crate::regex::Regexes;
 
 pub(super) struct Jq;
 
@@ -33,8 +33,7 @@ pub(super) struct State<'a> {
     pub(super) stop: Cell<Option<Stop>>,
     /// For standard error.
     pub(super) messages: RefCell<Text>,
-    /// The last ones used, each with its pattern and flags.
-    pub(super) regexes: RefCell<Vec<(Text, Text, Rc<Regex>)>>,
+    pub(super) regexes: &'a Regexes,
 }
 
 #[derive(Clone, Copy)]

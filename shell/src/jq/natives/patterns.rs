@@ -10,8 +10,6 @@ use crate::jq::value::{Array, Text, Value};
 use crate::prelude::*;
 use crate::regex::{self, Options, Regex, Syntax};
 
-const KEPT_REGEXES: usize = 16;
-
 pub(super) fn all() -> Vec<Fun<Jq>> {
     simple! {
         "test" => |state, input, pattern, flags| {
@@ -65,17 +63,10 @@ fn split<'a>(text: &str, pattern: &Value, flags: &Value, state: &State<'_>) -> T
 
 fn compile<'a>(pattern: &Value, flags: &Value, state: &State<'_>) -> Thrown<'a, (Rc<Regex>, Text)> {
     let (pattern, letters) = (text(pattern)?, if *flags == Value::Null { "".into() } else { text(flags)?.clone() });
-    let mut kept = state.regexes.borrow_mut();
-    if let Some((.., regex)) = kept.iter().find(|(known, known_flags, _)| known == pattern && *known_flags == letters) {
-        return Ok((regex.clone(), letters));
-    }
     if !letters.chars().all(|flag| "gixn".contains(flag)) {
         wrong(flags, "are not flags; use g, i, x or n")?;
     }
     let options = Options { syntax: Syntax::Perl, ignore_case: letters.contains('i'), ..Options::default() };
     let source = if letters.contains('x') { format!("(?x){}", &**pattern) } else { String::from(&**pattern) };
-    let regex = Rc::new(state.unless_stopped(Regex::new(&[&source], options, state.meter))?.map_err(Error::str)?);
-    kept.truncate(KEPT_REGEXES - 1);
-    kept.insert(0, (pattern.clone(), letters.clone(), regex.clone()));
-    Ok((regex, letters))
+    Ok((state.unless_stopped(state.regexes.get(&[&source], options, state.meter))?.map_err(Error::str)?, letters))
 }
