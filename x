@@ -32,7 +32,9 @@ run_tests() {
     in_root "$AGENTLIB_TEST_PYTHON" -m ruff check --no-cache --quiet tests/sdk
     in_root cargo fmt --all --check
     in_root shellcheck --external-sources x .ci/run scripts/*.sh
-    build
+    # This builds the programs too. `build` would compile all that uses tokio once more, with fewer features.
+    install_build_tools
+    in_root cargo test "${everything[@]}" --no-run
     local model
     model=$("$programs/agentlib" models pull "$starter")
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
@@ -40,6 +42,7 @@ run_tests() {
     in_root cargo clippy --release --locked --no-default-features -- -D warnings
     in_root cargo clippy --release --locked --no-default-features --features cloud -- -D warnings
     in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
+    in_root cargo clippy --release --manifest-path tests/fuzz/Cargo.toml -- -D warnings
     in_root cargo test "${everything[@]}" "$@"
     (($#)) || "$root/scripts/check-cpus.sh" "$model"
 }

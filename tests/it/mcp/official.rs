@@ -65,6 +65,7 @@ async fn http_speaks_the_2026_revision() {
     let offline = DeviceState::default().network(Network::Offline);
     let cold = config(&python.server("http", "mcp")).store(SqliteStore::open(&cache).unwrap()).device_state(offline);
     let cold = Runner::reopen("run", cold).await.unwrap();
+    cold.set_device_state(DeviceState::default().network(Network::Unmetered)).await;
     assert_eq!(output_of(&cold, "routed", json!({"region": "north"})).await, r#"{"result":"north"}"#);
     crash_and_restart(&mut python, &runner).await;
 }

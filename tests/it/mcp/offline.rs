@@ -149,6 +149,15 @@ async fn a_call_that_never_left_can_wait_for_the_network_across_a_reopening() {
 }
 
 #[tokio::test]
+async fn a_device_that_says_it_is_offline_sends_no_call() {
+    let mock = Mock::new();
+    let runner = Runner::start(config(&mock.server())).await.unwrap();
+    runner.set_device_state(on(Network::Offline)).await;
+    assert_has(failure_of(&runner, "send", json!({})).await, "the device is offline");
+    assert_eq!(mock.count("tools/call"), 0);
+}
+
+#[tokio::test]
 async fn a_local_only_run_makes_no_request() {
     let (mock, radio, folder) = (Mock::new(), Radio::new(true), tempfile::tempdir().unwrap());
     let store = || SqliteStore::open(folder.path()).unwrap();

@@ -80,9 +80,12 @@ fn the_starter_model_uses_it() {
     let program = Program::new();
     program.write("shell.toml", "instructions = \"You help with the user's files.\"\ntools = [\"sh\"]\n");
     fs::create_dir(program.path("files")).unwrap();
-    program.write("files/recipes.txt", "");
+    program.write("files/todo.txt", "eggs\nmilk\nmore eggs\nboil eggs\n");
     let events = program
-        .succeed("run --json --max-tokens 40 --agent shell.toml --workspace files", "List my files please")
+        .succeed(
+            "run --json --max-tokens 40 --agent shell.toml --workspace files",
+            "How many lines of todo.txt mention eggs?",
+        )
         .events();
-    assert_eq!(events.iter().find(|event| event["type"] == "tool_result").unwrap()["output"], "recipes.txt\n");
+    assert_eq!(events.iter().find(|event| event["type"] == "tool_result").unwrap()["output"], "3\n");
 }

@@ -26,7 +26,11 @@ impl Machine {
                 self.complete(bounded(result), edits)
             }
             Outcome::Deferred(edits) if executing => {
-                self.activities.remove(&id);
+                // A child stays requested, which shows that its parent only waits.
+                match id.depth() {
+                    0 => self.activities.remove(&id),
+                    _ => self.activities.insert(id.clone(), Activity::Requested),
+                };
                 self.output.effects.push(Effect::Abandon(id.clone()));
                 self.record_synced(Record::Deferred { id: id.clone() });
                 if !edits.is_empty() && id.depth() == 0 {

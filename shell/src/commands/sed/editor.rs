@@ -12,8 +12,8 @@ use crate::text::{decode, encode};
 pub(super) struct Editor<'a> {
     commands: &'a [Command],
     quiet: bool,
-    /// For each command, the line on which its range began.
-    ranges: Vec<Option<usize>>,
+    /// One for each command.
+    ranges: Vec<Range>,
     space: Vec<u8>,
     hold: Vec<u8>,
     lease: (Lease, usize),
@@ -32,6 +32,13 @@ struct Stream<'a> {
     number: usize,
     has_newline: bool,
     complete: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Range {
+    Unused,
+    OpenSince(usize),
+    Closed,
 }
 
 /// How the script ends for a line.
@@ -62,8 +69,10 @@ impl<'a> Editor<'a> {
     /// Says whether all of `paths` could be read.
     pub(super) async fn edit(&mut self, context: &mut Context<'_>, paths: &[&str]) -> Result<bool> {
         let mut stream = Stream { paths, lines: None, number: 0, has_newline: true, complete: !self.quit };
-        self.ranges =
-            self.commands.iter().map(|command| matches!(command.first, Some(Address::Line(0))).then_some(0)).collect();
+        let range = |command: &Command| {
+            if let Some(Address::Line(0)) = command.first { Range::OpenSince(0) } else { Range::Unused }
+        };
+        self.ranges = self.commands.iter().map(range).collect();
         (self.space, self.owes_newline) = (Vec::new(), false);
         let mut again = false;
         while !self.quit && (again || stream.append_to(&mut self.space, context).await?) {
@@ -111,7 +120,7 @@ impl<'a> Editor<'a> {
                 Action::Text('a', text) => self.appended.push(text),
                 Action::Text('i', text) => self.print(context, text),
                 Action::Text(_, text) => {
-                    if self.ranges[next - 1].is_none() || command.negated {
+                    if !matches!(self.ranges[next - 1], Range::OpenSince(_)) || command.negated {
                         self.print(context, text);
                     }
                     return Ok(Ending::Delete);
@@ -193,21 +202,23 @@ impl<'a> Editor<'a> {
 
     async fn selects(&mut self, index: usize, context: &mut Context<'_>, stream: &mut Stream<'_>) -> Result<bool> {
         let Command { first: Some(first), last, .. } = &self.commands[index] else { return Ok(true) };
-        let (line, begun) = (stream.number, self.ranges[index]);
-        if begun.is_none() && !self.matches(first, context, stream).await? {
-            return Ok(false);
-        }
-        let start = begun.unwrap_or(line);
-        let end = match last {
-            None => line,
-            Some(Address::Line(end)) => *end.max(&start),
-            Some(Address::Further(count)) => start.saturating_add(*count),
-            Some(Address::Matching(_)) if begun.is_none() => usize::MAX,
-            Some(last) if self.matches(last, context, stream).await? => line,
-            Some(_) => usize::MAX,
+        let (line, range) = (stream.number, self.ranges[index]);
+        let Some(last) = last else { return self.matches(first, context, stream).await };
+        // `n` and `N` can step over the line at which a range begins or ends.
+        let (start, begins_here) = match (range, first) {
+            (Range::OpenSince(start), _) => (start, false),
+            _ if self.matches(first, context, stream).await? => (line, true),
+            (Range::Unused, Address::Line(start)) if line > *start => (line, false),
+            _ => return Ok(false),
         };
-        self.ranges[index] = (line < end).then_some(start);
-        Ok(line <= end)
+        let ends = match last {
+            Address::Line(end) => line >= *end,
+            Address::Further(count) => line - start >= *count,
+            Address::Matching(_) if start == line && range != Range::OpenSince(line) => false,
+            last => self.matches(last, context, stream).await?,
+        };
+        self.ranges[index] = if ends { Range::Closed } else { Range::OpenSince(start) };
+        Ok(begins_here || !matches!(last, Address::Line(end) if line > *end))
     }
 
     async fn matches(&self, address: &Address, context: &mut Context<'_>, stream: &mut Stream<'_>) -> Result<bool> {
