@@ -22,14 +22,23 @@ impl Shell {
             Box::pin(self.redirect(redirects, io)).await?;
             return Ok(self.substituted.unwrap_or(0));
         }
-        if assignments.is_empty() {
-            return self.call(words, redirects, io).await;
+        // The redirects do not see these assignments.
+        let mut temporary = None;
+        if !assignments.is_empty() {
+            self.variables.enter(false)?;
+            let assigned = self.assign(assignments, true, io).await;
+            temporary = Some(self.variables.leave()?);
+            assigned?;
         }
-        self.variables.enter(false)?;
-        let outcome = match self.assign(assignments, true, io).await {
-            Ok(()) => self.call(words, redirects, io).await,
-            Err(halt) => Err(halt),
-        };
+        if self.options.xtrace {
+            self.trace(&words.join(" "), io).await?;
+        }
+        if !redirects.is_empty() {
+            Box::pin(self.redirect(redirects, io)).await?;
+        }
+        let Some(scope) = temporary else { return self.call(words, io).await };
+        self.variables.reenter(scope)?;
+        let outcome = self.call(words, io).await;
         self.variables.leave()?;
         outcome
     }
@@ -62,13 +71,7 @@ impl Shell {
         Ok(())
     }
 
-    async fn call(&mut self, mut words: Texts, redirects: &[Redirect], io: &mut Io) -> Result<u8> {
-        if self.options.xtrace {
-            self.trace(&words.join(" "), io).await?;
-        }
-        if !redirects.is_empty() {
-            Box::pin(self.redirect(redirects, io)).await?;
-        }
+    async fn call(&mut self, mut words: Texts, io: &mut Io) -> Result<u8> {
         let Some(function) = self.functions.get(&words[0]).cloned() else {
             return commands::run(self, words, io).await;
         };

@@ -21,7 +21,7 @@ struct Table {
 }
 
 #[derive(Clone, Default)]
-struct Scope {
+pub(crate) struct Scope {
     entries: BTreeMap<Rc<str>, Variable>,
     is_function: bool,
 }
@@ -100,10 +100,16 @@ impl Variables {
         self.table().map(|table| table.scopes.push(Scope { is_function, ..Scope::default() }))
     }
 
-    pub(crate) fn leave(&mut self) -> Result<(), Stop> {
+    pub(crate) fn leave(&mut self) -> Result<Scope, Stop> {
         let table = self.table()?;
-        table.lease.shrink(table.scopes.pop().map_or(0, |scope| scope.bytes()));
-        Ok(())
+        let scope = table.scopes.pop().unwrap_or_default();
+        table.lease.shrink(scope.bytes());
+        Ok(scope)
+    }
+
+    pub(super) fn reenter(&mut self, scope: Scope) -> Result<(), Stop> {
+        let table = self.table()?;
+        table.lease.grow(scope.bytes()).map(|()| table.scopes.push(scope))
     }
 
     pub(crate) fn in_function(&self) -> bool {

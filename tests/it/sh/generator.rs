@@ -26,7 +26,7 @@ const RULES: &[(&str, &str)] = &[
     ("count", "1 ¦ 2 ¦ 3"),
     (
         "word",
-        "‹text› ¦ ‹expansion› ¦ \"‹expansion›\" ¦ ‹word›‹word› ¦ \"‹expansion› ‹expansion›\" ¦ \"$@\" ¦ \"$*\" ¦ x{1,2} ¦ s*/* ¦ ?????",
+        "‹text› ¦ ‹expansion› ¦ \"‹expansion›\" ¦ ‹word›‹word› ¦ \"‹expansion› ‹expansion›\" ¦ \"$@\" ¦ \"$*\" ¦ x{1,2} ¦ s*/*.md ¦ ?????",
     ),
     ("text", "apple ¦ 'a  b' ¦ '' ¦ a,b,,c ¦ ' pad ' ¦ 'w*' ¦ é ¦ x\\ y ¦ $'1\\n2' ¦ 12 ¦ \"it's\" ¦ a.b.c ¦ 'b\\a'"),
     (
