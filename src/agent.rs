@@ -2,6 +2,8 @@ use std::sync::Arc;
 
 use agentlib_core::tool::{Schema, Tool, ToolSource};
 
+use crate::Subagent;
+
 /// An agent: its name, its instructions and its tools.
 #[derive(Clone)]
 pub struct AgentSpec {
@@ -11,6 +13,7 @@ pub struct AgentSpec {
     pub(crate) always_calls: bool,
     pub(crate) tools: Vec<Arc<dyn Tool>>,
     pub(crate) sources: Vec<Arc<dyn ToolSource>>,
+    pub(crate) subagents: Vec<Arc<Subagent>>,
 }
 
 impl AgentSpec {
@@ -23,6 +26,7 @@ impl AgentSpec {
             always_calls: false,
             tools: Vec::new(),
             sources: Vec::new(),
+            subagents: Vec::new(),
         }
     }
 
@@ -40,6 +44,13 @@ impl AgentSpec {
         self
     }
 
+    /// Adds another agent as a tool. Sub-agents nest three deep at most.
+    #[must_use]
+    pub fn subagent(mut self, subagent: Subagent) -> Self {
+        self.subagents.push(Arc::new(subagent));
+        self
+    }
+
     /// Makes the first turn after each user message a call, for an agent that only takes commands.
     #[must_use]
     pub fn always_call_a_tool(self) -> Self {
@@ -50,5 +61,15 @@ impl AgentSpec {
     #[must_use]
     pub fn output_schema(self, schema: Schema) -> Self {
         Self { output_schema: Some(schema), ..self }
+    }
+
+    /// Its sub-agents, and theirs.
+    pub(crate) fn descendants(&self) -> Vec<&Subagent> {
+        self.subagents.iter().flat_map(|child| [&**child].into_iter().chain(child.agent.descendants())).collect()
+    }
+
+    /// Its tool sources, and those of its descendants.
+    pub(crate) fn all_sources(&self) -> impl Iterator<Item = &Arc<dyn ToolSource>> {
+        self.sources.iter().chain(self.descendants().into_iter().flat_map(|below| &below.agent.sources))
     }
 }

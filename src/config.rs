@@ -8,10 +8,11 @@ use agentlib_core::provider::ModelProvider;
 use agentlib_core::route::{DeviceState, ModelRoute};
 use agentlib_core::run::{Limits, Message, RunState};
 use agentlib_core::vfs::{MEMORY, Mount};
+use futures_util::future::join_all;
 
 use crate::providers::{Occasion, Providers};
 use crate::store::{MemoryStore, Store};
-use crate::{AgentSpec, BoxError, Error, Hook, Hooks};
+use crate::{AgentSpec, BoxError, Error, Hook, Hooks, Moment};
 
 pub(crate) type Mounts = Vec<(String, Arc<dyn Mount>)>;
 type Save = dyn Fn(RunState) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
@@ -31,6 +32,9 @@ pub struct RunConfig {
     pub(crate) hooks: Hooks,
     pub(crate) sampling: Sampling,
     pub(crate) max_tokens: Option<u32>,
+    pub(crate) default_context: u32,
+    pub(crate) moment: Option<Arc<dyn Fn() -> Moment + Send + Sync>>,
+    pub(crate) trace_content: bool,
     pub(crate) limits: Limits,
     pub(crate) tool_timeout: Duration,
     pub(crate) save: Option<Arc<Save>>,
@@ -57,7 +61,10 @@ impl RunConfig {
             hooks: Hooks::default(),
             sampling: Sampling::default(),
             max_tokens: None,
-            limits: Limits { max_turns: 16, token_budget: None },
+            default_context: 128_000,
+            moment: None,
+            trace_content: false,
+            limits: Limits { max_turns: 16, token_budget: None, max_repeats: 2 },
             tool_timeout: Duration::from_secs(60),
             save: None,
             allow_repeats_after_kill: false,
@@ -173,6 +180,36 @@ impl RunConfig {
         self
     }
 
+    /// How many turns in a row may only repeat earlier calls of the request, and get the same results.
+    /// The next is refused, and one more ends the request. The default is 2. Raise it for a tool
+    /// that is polled, and gives the same answer for long.
+    #[must_use]
+    pub fn max_repeats(mut self, turns: u32) -> Self {
+        self.limits.max_repeats = turns;
+        self
+    }
+
+    /// The context that a conversation is kept within for a provider that declares none. The default
+    /// is 128,000 tokens.
+    #[must_use]
+    pub fn default_context(self, tokens: u32) -> Self {
+        Self { default_context: tokens, ..self }
+    }
+
+    /// Tells the model the time, zone and locale. `now` is asked once for each user message, and its
+    /// answer is stored with the message.
+    #[must_use]
+    pub fn moment(self, now: impl Fn() -> Moment + Send + Sync + 'static) -> Self {
+        Self { moment: Some(Arc::new(now)), ..self }
+    }
+
+    /// Puts instructions, messages, arguments and results into the `tracing` spans, for as long as
+    /// the run is not local-only.
+    #[must_use]
+    pub fn trace_content(self) -> Self {
+        Self { trace_content: true, ..self }
+    }
+
     /// How long a call may take. The default is a minute. Time does not count while the run is
     /// suspended, or while the call waits for a child call or for its turn at the files.
     #[must_use]
@@ -230,5 +267,19 @@ impl RunConfig {
     #[must_use]
     pub fn push(self, trust: crate::push::PushTrust) -> Self {
         Self { push: Some(trust), ..self }
+    }
+
+    /// The run's providers, and those that sub-agents have for themselves.
+    pub(crate) fn all_providers(&self) -> impl Iterator<Item = &Providers> {
+        let own = self.agent.descendants().into_iter().filter_map(|subagent| subagent.providers.as_ref());
+        [&self.providers].into_iter().chain(own)
+    }
+
+    pub(crate) fn quiesce(&self, time_left: Duration) -> impl Future + use<> {
+        join_all(self.all_providers().flat_map(Providers::all).map(|provider| provider.quiesce(time_left)))
+    }
+
+    pub(crate) fn unload(&self) -> impl Future + use<> {
+        join_all(self.all_providers().flat_map(Providers::all).map(|provider| provider.unload()))
     }
 }

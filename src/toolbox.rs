@@ -5,8 +5,10 @@ use agentlib_core::tool::{Exposure, Schema, Tool, ToolSpec};
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::{AgentSpec, Error};
+use crate::{AgentSpec, Error, Subagent};
 
+/// Each takes one of the eight levels that calls can nest, and scripts need some too.
+const MAX_SUBAGENT_DEPTH: usize = 3;
 const MAX_NAME_BYTES: usize = 64;
 /// A model mends its call better from a few short complaints than from all of them.
 const MAX_COMPLAINTS: usize = 3;
@@ -22,17 +24,39 @@ pub(crate) struct Toolbox {
 }
 
 pub(crate) struct Entry {
-    pub(crate) tool: Arc<dyn Tool>,
+    pub(crate) body: Body,
     pub(crate) spec: ToolSpec,
     validator: Validator,
+}
+
+/// What a call runs.
+#[derive(Clone)]
+pub(crate) enum Body {
+    Tool(Arc<dyn Tool>),
+    Agent(Arc<Subagent>, Arc<Toolbox>),
 }
 
 impl Toolbox {
     /// The agent's own tools, without those of its sources.
     pub(crate) fn new(agent: &AgentSpec) -> Result<Self, Error> {
+        Self::at_depth(agent, 0)
+    }
+
+    fn at_depth(agent: &AgentSpec, depth: usize) -> Result<Self, Error> {
+        if depth > MAX_SUBAGENT_DEPTH {
+            let name = &agent.name;
+            return Err(Error::Config(format!(
+                "sub-agents nest at most {MAX_SUBAGENT_DEPTH} deep, and {name} is deeper"
+            )));
+        }
+        let mut entries: Vec<_> = agent.tools.iter().map(Entry::of_tool).collect();
+        for subagent in &agent.subagents {
+            let tools = Arc::new(Self::at_depth(&subagent.agent, depth + 1)?);
+            entries.push(Entry::new(subagent.spec.clone(), Body::Agent(subagent.clone(), tools)));
+        }
         let output = agent.output_schema.as_ref().map(|schema| compile(schema, "the output").map(Arc::new));
         let empty = Self { output: output.transpose().map_err(Error::Config)?, ..Self::default() };
-        let (toolbox, problems) = empty.with(&agent.tools);
+        let (toolbox, problems) = empty.with_entries(entries);
         if let Some(problem) = problems.into_iter().next() {
             return Err(Error::Config(problem));
         }
@@ -43,10 +67,14 @@ impl Toolbox {
     }
 
     /// This with those of `tools` that are sound, and what is wrong with the others.
-    pub(crate) fn with(mut self, tools: &[Arc<dyn Tool>]) -> (Self, Vec<String>) {
+    pub(crate) fn with(self, tools: &[Arc<dyn Tool>]) -> (Self, Vec<String>) {
+        self.with_entries(tools.iter().map(Entry::of_tool))
+    }
+
+    fn with_entries(mut self, entries: impl IntoIterator<Item = Result<Entry, String>>) -> (Self, Vec<String>) {
         let (mut specs, mut problems) = (self.specs.to_vec(), Vec::new());
-        for tool in tools {
-            match Entry::new(tool) {
+        for entry in entries {
+            match entry {
                 Ok(entry) if self.by_name.contains_key(&entry.spec.name) => {
                     problems.push(format!("two tools are named {}", entry.spec.name));
                 }
@@ -72,6 +100,14 @@ impl Toolbox {
         self.by_name.get(name)
     }
 
+    /// The name of a tool that is not idempotent, here or in a sub-agent.
+    pub(crate) fn first_risky(&self) -> Option<&str> {
+        self.specs.iter().find_map(|spec| match &self.get(&spec.name)?.body {
+            Body::Agent(_, tools) => tools.first_risky(),
+            Body::Tool(_) => (!spec.idempotent).then_some(&*spec.name),
+        })
+    }
+
     /// The tool that can take this call, or else what to tell the model.
     pub(crate) fn check_call(&self, name: &str, arguments: &Value, by_model: bool) -> Result<&Entry, String> {
         let Some(entry) = self.get(name).filter(|entry| !by_model || entry.spec.exposure == Exposure::Model) else {
@@ -95,8 +131,11 @@ impl Toolbox {
 }
 
 impl Entry {
-    fn new(tool: &Arc<dyn Tool>) -> Result<Self, String> {
-        let spec = tool.spec();
+    fn of_tool(tool: &Arc<dyn Tool>) -> Result<Self, String> {
+        Self::new(tool.spec(), Body::Tool(tool.clone()))
+    }
+
+    fn new(spec: ToolSpec, body: Body) -> Result<Self, String> {
         let name = &spec.name;
         if !(1..=MAX_NAME_BYTES).contains(&name.len())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
@@ -107,7 +146,7 @@ impl Entry {
         if let Some(problem) = spec.examples.iter().find_map(|example| complaints(&validator, &example.arguments)) {
             return Err(format!("an example of {name} does not match its schema: {problem}"));
         }
-        Ok(Self { tool: tool.clone(), spec, validator })
+        Ok(Self { body, spec, validator })
     }
 }
 

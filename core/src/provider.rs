@@ -123,7 +123,7 @@ pub struct Capabilities {
     pub structured_output: bool,
     /// It may run while the app is in the background. The default is `true`.
     pub background: bool,
-    /// The most tokens in a prompt and its answer, if that is known.
+    /// The most tokens in a prompt and its answer, if that is known. The run compacts to stay within it.
     pub context_tokens: Option<u32>,
 }
 
@@ -170,7 +170,7 @@ impl Estimate {
 pub struct ModelRequest {
     /// The agent's instructions.
     pub instructions: String,
-    /// The conversation so far.
+    /// The conversation so far. After a compaction its first message is a summary of what came before.
     pub messages: Arc<Vec<Message>>,
     /// How many of those messages this provider has had before, and may have in its cache.
     pub seen_messages: usize,
@@ -248,7 +248,8 @@ pub enum ModelEvent {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
-    /// The user must send less, or the app must allow a longer context.
+    /// The run compacts and asks again. If that does not help, the user must send less, or the app
+    /// must allow a longer context.
     #[error("{0}")]
     ContextOverflow(String),
     /// The app must choose a smaller model or context, or allow more memory.

@@ -100,23 +100,28 @@ impl HookContext {
         &self.0.run_id
     }
 
+    /// The name of the agent or sub-agent whose turn or call the hook is about.
+    pub fn agent(&self) -> &str {
+        &self.0.config.agent.name
+    }
+
     /// See [`Runner::serialize_state`](crate::Runner::serialize_state).
     pub fn serialize_state(&self) -> Result<RunState, Error> {
-        self.0.serialize_state()
+        self.0.run().serialize_state()
     }
 
     /// How many model turns the run has finished.
     pub fn turn_index(&self) -> u64 {
-        self.0.machine().state().turn_index()
+        self.0.run().machine().state().turn_index()
     }
 
     /// The length of the transcript.
     pub fn message_count(&self) -> usize {
-        self.0.machine().state().messages().len()
+        self.0.run().machine().state().messages().len()
     }
 
     /// The oldest call that has started and has no result yet.
     pub fn inflight_tool(&self) -> Option<ToolCall> {
-        self.0.machine().state().inflight_calls().into_iter().next()
+        self.0.run().machine().state().inflight_calls().into_iter().next()
     }
 }

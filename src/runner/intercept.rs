@@ -40,20 +40,36 @@ pub(super) async fn screen_message(shared: &Arc<Shared>, mut message: Message) -
             _ => {}
         }
     }
-    Ok(message)
+    let Some(now) = &shared.config.moment else { return Ok(message) };
+    // One that is sent again from the transcript is sent now.
+    let parts = message.parts().iter().filter(|part| !matches!(part, Part::Moment(_))).cloned();
+    Ok(Message::new(message.role(), [Part::Moment(now().to_string())].into_iter().chain(parts)))
 }
 
-pub(super) async fn review(shared: &Arc<Shared>, call: ToolCall) -> Input {
+/// The app's own summary, if it has one, or the reason why there must be no compaction.
+pub(super) async fn screen_compaction(shared: &Arc<Shared>, event: HookEvent) -> Result<Option<String>, String> {
+    let mut summary = None;
+    for hook in shared.config.hooks.matching(&event) {
+        match call(shared, &hook, event.clone()).await {
+            Ok(HookOutcome::Deny(reason)) => return Err(reason),
+            Ok(HookOutcome::Replace(text)) => summary = Some(text),
+            _ => {}
+        }
+    }
+    Ok(summary)
+}
+
+pub(super) async fn review(shared: &Arc<Shared>, call: ToolCall, by_model: bool) -> Input {
     let id = call.id.clone();
-    let verdict = match allow(shared, call.clone()).await {
+    let verdict = match allow(shared, call.clone(), by_model).await {
         Ok(verdict) => verdict,
         Err(output) => Verdict::Deny(screen_result(shared, &call, ToolResult::error(id.clone(), output)).await.output),
     };
     Input::Reviewed { id, verdict }
 }
 
-async fn allow(shared: &Arc<Shared>, mut tool_call: ToolCall) -> Result<Verdict, String> {
-    let (toolbox, by_model) = (shared.tools.current(), tool_call.id.parent().is_none());
+async fn allow(shared: &Arc<Shared>, mut tool_call: ToolCall, by_model: bool) -> Result<Verdict, String> {
+    let toolbox = shared.tools.current();
     let high_impact = toolbox.check_call(&tool_call.name, &tool_call.arguments, by_model)?.spec.high_impact;
     let event = |call: &ToolCall| HookEvent::PreToolUse { call: call.clone(), high_impact };
     let mut question = None;

@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout};
 use super::driver::Request;
 use super::mail::collect_mail;
 use super::{Runner, Shared, intercept, sources};
+use crate::providers::Providers;
 use crate::{DeviceState, Error};
 
 /// The end of a deadline that is kept for closing the store, or a quarter if that is less.
@@ -49,8 +50,7 @@ impl Runner {
                     intercept::notify(shared, HookEvent::OnSuspend).await;
                 }
             };
-            let (hooks, engine) =
-                tokio::join!(timeout(time, hooks), timeout(time, shared.config.providers.quiesce(time)));
+            let (hooks, engine) = tokio::join!(timeout(time, hooks), timeout(time, shared.config.quiesce(time)));
             (hooks_finished, engine_idle) = (hooks.is_ok(), engine.is_ok());
         }
         let released = timeout(left(), shared.request(Request::Release)).await;
@@ -66,7 +66,7 @@ impl Runner {
         if !shared.suspended.send_replace(false) {
             return Ok(());
         }
-        shared.config.providers.all().for_each(|provider| provider.reconnect());
+        shared.config.all_providers().flat_map(Providers::all).for_each(|provider| provider.reconnect());
         sources::reconnect(shared);
         // Both are queued before anything is awaited, so that a suspension cannot come between.
         let (reclaimed, continued) =
@@ -88,7 +88,8 @@ impl Runner {
         if !suspended() {
             shared.input(Input::Hold).await?;
         }
-        let unloaded = shared.config.providers.unload();
+        let unloaded = shared.config.unload();
+        shared.unloads.send_replace(());
         // Queued at once, so that dropping this future cannot leave the run held.
         if !suspended() {
             shared.report(Input::Continue);
@@ -107,7 +108,7 @@ impl Runner {
 }
 
 pub(super) async fn take_readings(shared: &Arc<Shared>, readings: DeviceState) {
-    shared.config.providers.notice(readings);
+    shared.config.all_providers().for_each(|providers| providers.notice(readings));
     let mut before = DeviceState::default();
     shared.device.send_modify(|known| before = std::mem::replace(known, readings.or(*known)));
     let (now, threshold) = (readings.or(before), shared.config.providers.low_battery_percent);

@@ -12,7 +12,9 @@ mod open;
 mod shared;
 mod sources;
 mod spill;
+mod subagent;
 mod system_files;
+mod trace;
 mod turn;
 mod writer;
 
@@ -76,7 +78,8 @@ impl Runner {
 
     /// Readies a local model while the user types: loads it, computes the instructions, tools and
     /// conversation so far, and compiles the grammar. A message that is sent meanwhile finds that
-    /// work done or under way. It does nothing unless the run is idle and awake.
+    /// work done or under way. If the context is nearly full it compacts first, so that no message has
+    /// to wait for that. It does nothing unless the run is idle and awake.
     pub async fn prewarm(&self) -> Result<(), Error> {
         turn::prewarm(self.shared())
             .await
@@ -94,7 +97,7 @@ impl Runner {
             return Err(Error::Config(format!("{} takes no images; list a model that does", names.join(" or "))));
         }
         let message = intercept::screen_message(self.shared(), message).await?;
-        self.shared().request(|reply| Request::Send(message, reply)).await
+        self.shared().request(|reply| Request::Send(message, tracing::Span::current(), reply)).await
     }
 
     /// Sends the user's message, and returns the answer.

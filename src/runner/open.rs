@@ -15,9 +15,11 @@ use super::mail::{Action, collect_mail};
 use super::memory::import_memory;
 use super::shared::OwnFiles;
 use super::sources::{self, Tools};
+use super::trace::Trace;
 use super::writer::{Claim, Writer, encode};
 use super::{Handle, Runner, Shared, intercept, system_files};
 use crate::config::Mounts;
+use crate::providers::Providers;
 use crate::store::{Commit, StoreError};
 use crate::toolbox::Toolbox;
 use crate::{Error, RunConfig, random_bytes};
@@ -70,7 +72,7 @@ impl Runner {
         // Of two mounts at one path the later wins, so the app can supply its own `/memory`.
         mounts.insert(0, (MEMORY.into(), memory.clone()));
         let tools = Arc::new(Tools::new(toolbox));
-        mounts.extend(system_files::mounts(&tools));
+        mounts.extend(system_files::mounts(&tools, &machine));
         let (requests, inbox) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {
             root: Arc::new(Root::new(Arc::new(OwnFiles(machine.clone())), mounts).with_quotas(quotas)),
@@ -79,6 +81,9 @@ impl Runner {
             turn: Arc::default(),
             device: watch::Sender::default(),
             prewarmed: Mutex::default(),
+            unloads: watch::Sender::default(),
+            trace: Trace::default(),
+            outer: None,
             fatal: OnceLock::new(),
             run_id,
             config,
@@ -121,12 +126,11 @@ fn check(config: &RunConfig) -> Result<Toolbox, Error> {
     if let Some(problem) = config.sampling.problem() {
         return Err(Error::Config(problem.into()));
     }
-    config.providers.check()?;
     let toolbox = Toolbox::new(&config.agent)?;
+    config.all_providers().try_for_each(Providers::check)?;
     let safe = config.store.is_durable() || config.save.is_some() || config.allow_repeats_after_kill;
-    let risky = toolbox.specs.iter().find(|spec| !spec.idempotent);
-    let risky = risky.map(|spec| format!("the tool {} is not idempotent", spec.name)).or_else(|| {
-        config.agent.sources.first().map(|source| format!("a tool of {} may not be idempotent", source.name()))
+    let risky = toolbox.first_risky().map(|name| format!("the tool {name} is not idempotent")).or_else(|| {
+        config.agent.all_sources().next().map(|source| format!("a tool of {} may not be idempotent", source.name()))
     });
     match risky.filter(|_| !safe) {
         Some(risk) => Err(Error::Config(format!(
@@ -142,7 +146,7 @@ fn mounts_of(config: &RunConfig) -> Result<Mounts, Error> {
             Ok((point, mount.clone()))
         }
         _ => Err(Error::Config(format!(
-            "cannot mount at {path:?}; give an absolute path other than /, /bin and /dev, such as /workspace"
+            "cannot mount at {path:?}; give an absolute path other than /, /bin, /dev and /history, such as /workspace"
         ))),
     };
     config.mounts.iter().map(checked).collect()

@@ -1,17 +1,22 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use agentlib_core::run::{Input, Machine, RunState, RunStatus};
+use agentlib_core::run::{Input, Machine, RunState, RunStatus, ToolCall};
 use agentlib_core::vfs::{Files, Mount, Node, Root, Stat, VfsError};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::{Reply, Request};
 use super::sources::Tools;
+use super::trace::Trace;
 use super::with_memory;
-use crate::{DeviceState, Error, Network, RunConfig, lock};
+use crate::toolbox::Toolbox;
+use crate::{DeviceState, Error, Network, RunConfig, Subagent, lock};
 
-/// What the Runner, its driver, its tools and its hooks all reach.
+/// What the Runner, its driver, its tools and its hooks all reach. A sub-agent has one of its own, with
+/// its own configuration, tools and machine.
 pub(crate) struct Shared {
+    /// The run's, if this is a sub-agent's.
+    pub(super) outer: Option<Arc<Shared>>,
     pub(crate) run_id: String,
     pub(crate) config: RunConfig,
     pub(super) tools: Arc<Tools>,
@@ -30,13 +35,48 @@ pub(crate) struct Shared {
     /// It was opened suspended and has not been woken, so its first waking is no `OnResume`.
     pub(super) cold: AtomicBool,
     pub(super) device: watch::Sender<DeviceState>,
-    /// A provider, and how many messages it was readied with.
-    pub(super) prewarmed: Mutex<Option<(String, usize)>>,
+    /// Signals that the models are being unloaded, for which their turns must stop.
+    pub(super) unloads: watch::Sender<()>,
+    /// A provider, the revision of the view that it was readied with, and how many messages that had.
+    pub(super) prewarmed: Mutex<Option<(String, u64, usize)>>,
+    pub(super) trace: Trace,
     /// Why the driver stopped, unless it was closed.
     pub(super) fatal: OnceLock<Error>,
 }
 
 impl Shared {
+    /// For the `subagent` that `call` starts, which has these `tools`.
+    pub(super) fn for_subagent(self: &Arc<Self>, subagent: &Subagent, tools: &Toolbox, call: &ToolCall) -> Self {
+        let config = subagent.config(&self.config);
+        let machine = self.run().machine().for_subagent(call, config.limits);
+        Self {
+            outer: Some(self.outer.as_ref().unwrap_or(self).clone()),
+            run_id: self.run_id.clone(),
+            config,
+            tools: Arc::new(Tools::new(tools.clone())),
+            machine: Arc::new(Mutex::new(machine)),
+            root: self.root.clone(),
+            memory: self.memory.clone(),
+            // The run's own cache stays as it is, for the turn that reads the answer.
+            cache_dirs: [None, self.cache_dirs[1].clone()],
+            turn: self.turn.clone(),
+            requests: self.requests.clone(),
+            status: self.status.clone(),
+            suspended: self.suspended.clone(),
+            cold: AtomicBool::default(),
+            device: self.device.clone(),
+            unloads: self.unloads.clone(),
+            prewarmed: Mutex::default(),
+            trace: Trace::default(),
+            fatal: OnceLock::new(),
+        }
+    }
+
+    /// That of the run itself, whose machine has every call and the label.
+    pub(crate) fn run(&self) -> &Self {
+        self.outer.as_deref().unwrap_or(self)
+    }
+
     pub(crate) fn machine(&self) -> MutexGuard<'_, Machine> {
         lock(&self.machine)
     }
@@ -47,7 +87,7 @@ impl Shared {
 
     /// Also if the label is yet to be committed.
     pub(super) fn is_local_only(&self) -> bool {
-        self.root.has_read_local_only() || self.machine().state().is_local_only()
+        self.root.has_read_local_only() || self.run().machine().state().is_local_only()
     }
 
     pub(crate) fn serialize_state(&self) -> Result<RunState, Error> {
@@ -91,7 +131,7 @@ impl Shared {
     }
 
     pub(super) fn stopped(&self) -> Error {
-        self.fatal.get().cloned().unwrap_or(Error::Closed)
+        self.run().fatal.get().cloned().unwrap_or(Error::Closed)
     }
 }
 

@@ -58,7 +58,9 @@ pub(super) async fn refresh(shared: &Shared) {
             *problem = problem.take().or(unsound.into_iter().next());
         }
         // Queued first, so that the machine knows of a tool before any call of it is reviewed.
-        shared.report(Input::Tools(toolbox.specs.clone()));
+        if shared.outer.is_none() {
+            shared.report(Input::Tools(toolbox.specs.clone()));
+        }
         *lock(&shared.tools.current) = Arc::new(toolbox);
     }
     for ((known, tools), problem) in known.iter_mut().zip(lists).zip(problems) {
@@ -80,5 +82,5 @@ pub(super) fn tell_problems(shared: &Shared) {
 }
 
 pub(super) fn reconnect(shared: &Shared) {
-    shared.config.agent.sources.iter().for_each(|source| source.reconnect());
+    shared.config.agent.all_sources().for_each(|source| source.reconnect());
 }

@@ -14,7 +14,8 @@ pub(super) async fn spill(vfs: &Vfs, result: &mut ToolResult, limit: usize) {
     if output.len() <= limit {
         return;
     }
-    let (path, bytes, lines) = (format!("{FOLDER}/{}.txt", result.id), output.len(), output.lines().count());
+    let name = result.id.as_str().replace('/', "-");
+    let (path, bytes, lines) = (format!("{FOLDER}/{name}.txt"), output.len(), output.lines().count());
     let saved = async {
         make_room(vfs, bytes as u64).await?;
         vfs.write(&path, output.as_str()).await

@@ -1,15 +1,20 @@
-//! `/bin` and `/dev`.
+//! `/bin`, `/dev` and `/history`.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use agentlib_core::run::{HISTORY, Machine};
 use agentlib_core::vfs::{Bytes, Files, Mount, Node, Stat, VfsError};
 
 use super::sources::Tools;
+use crate::lock;
 
-pub(super) const POINTS: [&str; 2] = ["/bin", "/dev"];
+pub(super) const POINTS: [&str; 3] = ["/bin", "/dev", HISTORY];
 
-pub(super) fn mounts(tools: &Arc<Tools>) -> impl Iterator<Item = (String, Arc<dyn Mount>)> {
-    let folders = [SystemFolder::Bin(tools.clone()), SystemFolder::Dev];
+pub(super) fn mounts(
+    tools: &Arc<Tools>,
+    machine: &Arc<Mutex<Machine>>,
+) -> impl Iterator<Item = (String, Arc<dyn Mount>)> {
+    let folders = [SystemFolder::Bin(tools.clone()), SystemFolder::Dev, SystemFolder::History(machine.clone())];
     POINTS.into_iter().zip(folders).map(|(point, folder)| (point.into(), Arc::new(folder) as _))
 }
 
@@ -17,12 +22,17 @@ enum SystemFolder {
     /// A file for each command and tool, which describes it.
     Bin(Arc<Tools>),
     Dev,
+    /// The results that compaction has moved out of the context.
+    History(Arc<Mutex<Machine>>),
 }
 
 impl SystemFolder {
     fn names(&self) -> Vec<String> {
-        let Self::Bin(tools) = self else { return vec!["null".into()] };
-        let toolbox = tools.current();
+        let toolbox = match self {
+            Self::Bin(tools) => tools.current(),
+            Self::Dev => return vec!["null".into()],
+            Self::History(machine) => return lock(machine).state().history_names(),
+        };
         #[cfg(feature = "shell")]
         return agentlib_shell::command_names(&toolbox.specs).map(String::from).collect();
         #[cfg(not(feature = "shell"))]
@@ -30,8 +40,11 @@ impl SystemFolder {
     }
 
     fn file(&self, name: &str) -> Option<Bytes> {
-        let Self::Bin(tools) = self else { return (name == "null").then(Bytes::default) };
-        let toolbox = tools.current();
+        let toolbox = match self {
+            Self::Bin(tools) => tools.current(),
+            Self::Dev => return (name == "null").then(Bytes::default),
+            Self::History(machine) => return lock(machine).state().history_file(name).map(Bytes::from),
+        };
         #[cfg(feature = "shell")]
         return agentlib_shell::help(name, &toolbox.specs).map(Bytes::from);
         #[cfg(not(feature = "shell"))]

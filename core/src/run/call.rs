@@ -1,3 +1,4 @@
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -6,11 +7,12 @@ use core::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ToolCall, ToolResult};
+use super::{RunState, Stop, ToolCall, ToolResult};
 use crate::vfs::{Edit, Reading};
 
 /// A call's place in its run, as a path: `3.0` is the first call of turn 3, and `3.0/1` is the
-/// second call that it made in turn. No id is used twice, even after a revert.
+/// second call that it made in turn. If `3.0` is a sub-agent, `3.0/2.0` is the first call of that
+/// agent's turn 2. No id is used twice, even after a revert.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CallId(String);
 
@@ -28,6 +30,12 @@ impl CallId {
     #[doc(hidden)]
     pub fn child(&self, index: u32) -> CallId {
         Self(format!("{self}/{index}"))
+    }
+
+    /// The id in the run of a call that is `inner` to the sub-agent which this call started.
+    #[doc(hidden)]
+    pub fn within(&self, inner: &CallId) -> CallId {
+        Self(format!("{self}/{inner}"))
     }
 
     /// The model's call that this one is part of.
@@ -119,11 +127,35 @@ pub(super) struct OpenCall {
     pub(super) checkpoint: Option<Checkpoint>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) readings: Vec<Reading>,
+    /// The conversation of the sub-agent that it has started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) subagent: Option<Box<RunState>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) ending: Option<Ending>,
+}
+
+/// How a sub-agent's conversation has ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// For this reason, with this text in its last turn.
+    Finished(Stop, String),
+    /// With this error.
+    Failed(String),
 }
 
 impl OpenCall {
     pub(super) fn new(call: ToolCall) -> Self {
-        Self { call, stage: Stage::Waiting, terms: None, approved: false, checkpoint: None, readings: Vec::new() }
+        Self {
+            call,
+            stage: Stage::Waiting,
+            terms: None,
+            approved: false,
+            checkpoint: None,
+            readings: Vec::new(),
+            subagent: None,
+            ending: None,
+        }
     }
 
     /// The call with the arguments that it runs on.

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::str::FromStr;
 
-use super::{Record, RunEvent, RunState, StateError};
+use super::{Compaction, Record, RunEvent, RunState, StateError};
 use crate::provider::Draft;
 
 /// A place in a run's events. It prints as text and parses back, so a UI can store it.
@@ -159,6 +159,12 @@ pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
         Record::Routed { provider, reason } => RunEvent::Routed { provider: provider.clone(), reason: reason.clone() },
         Record::Stranded { reasons } => RunEvent::NoProvider { reasons: reasons.clone() },
         Record::TurnReset => RunEvent::TurnReset,
+        Record::Compacted(Compaction { window, author, usage }) => RunEvent::Compacted {
+            summarized: window.start,
+            summary: window.summary.clone(),
+            provider: author.clone(),
+            usage: *usage,
+        },
         Record::Child(call) => RunEvent::ToolCalled(call.clone()),
         Record::Asked { question, .. } => RunEvent::Question(question.clone()),
         Record::Deferred { id } => RunEvent::ToolDeferred { id: id.clone() },
@@ -173,6 +179,7 @@ pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
         | Record::LocalOnly
         | Record::Escalated { .. }
         | Record::Read { .. }
+        | Record::Subagent { .. }
         | Record::Approved { .. }
         | Record::Started { .. }
         | Record::Checkpoint { .. }

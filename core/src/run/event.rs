@@ -46,6 +46,19 @@ pub enum RunEvent {
     },
     /// Discard the deltas of the turn in progress.
     TurnReset,
+    /// The model is shown less of the conversation from now on. The transcript keeps all of it.
+    #[non_exhaustive]
+    Compacted {
+        /// How many of the transcript's first messages `summary` stands for. With none, only tool
+        /// results have moved to files.
+        summarized: usize,
+        /// What the model reads in their place.
+        summary: String,
+        /// The provider that has just written it, if one has.
+        provider: Option<String>,
+        /// What asking for it cost.
+        usage: Usage,
+    },
     /// The model or a tool made a call. Exactly one result follows.
     ToolCalled(ToolCall),
     /// A call has its result.
@@ -109,7 +122,7 @@ pub enum RunEvent {
         stop: Stop,
         /// The text of the last turn.
         text: String,
-        /// All model calls since the user's message.
+        /// All model calls since the user's message, with those for summaries and of sub-agents.
         usage: Usage,
     },
     /// The user's message could not be dealt with.
@@ -175,6 +188,8 @@ pub enum Stop {
     MaxTurns,
     /// The request used up its token budget.
     TokenBudget,
+    /// The model kept making the same calls for the same results, also after it was told to stop.
+    RepeatedCalls,
     /// The app cancelled it.
     Cancelled,
 }

@@ -1,11 +1,12 @@
 //! The points at which an app can watch or steer a run.
 
 use alloc::string::String;
+use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Message, RunEvent, Snapshot, ToolCall, ToolResult};
+use super::{Message, RunEvent, Snapshot, ToolCall, ToolResult, Usage};
 use crate::route::{Network, Thermal};
 
 /// Declares each hook once, as a variant of both [`HookKind`] and [`HookEvent`].
@@ -56,8 +57,9 @@ hooks! {
     PreModelCall { provider: String },
     /// The model has produced `message`, whose calls have not run. Heeds `deny`.
     PostModelCall { message: Message },
-    /// The transcript is about to be shortened.
-    PreCompact,
+    /// The model is about to be shown less. A summary will stand for `messages`, unless there are
+    /// none. Heeds `deny`, and `replace` with a summary of the app's own.
+    PreCompact { messages: Vec<Message> },
     /// A valid `call` is about to run. Heeds `deny`, `rewrite` and `ask`; a hook that fails or
     /// times out denies the call.
     PreToolUse { call: ToolCall, high_impact: bool },
@@ -69,10 +71,10 @@ hooks! {
     OnUnknownOutcome { call: ToolCall, idempotency_key: String, reason: String },
     /// A `snapshot` was taken.
     OnSnapshot { snapshot: Snapshot },
-    /// The sub-agent of this `name` is starting.
-    OnSubagentStart { name: String },
-    /// The sub-agent of this `name` has ended.
-    OnSubagentEnd { name: String },
+    /// The sub-agent of this `name` has taken up a `call`.
+    OnSubagentStart { name: String, call: ToolCall },
+    /// The sub-agent of this `name` has ended its `call` with `result`. Its own turns cost `usage`.
+    OnSubagentEnd { name: String, call: ToolCall, result: ToolResult, usage: Usage },
     /// The run is suspended and its state is committed.
     OnSuspend,
     /// The run is back from a suspension in the same process.
@@ -101,6 +103,8 @@ impl HookEvent {
             Self::PreToolUse { call, .. }
             | Self::PostToolUse { call, .. }
             | Self::OnToolError { call, .. }
+            | Self::OnSubagentStart { call, .. }
+            | Self::OnSubagentEnd { call, .. }
             | Self::OnUnknownOutcome { call, .. } => Some(call),
             _ => None,
         }
@@ -149,7 +153,7 @@ impl HookOutcome {
         Self::Ask(question.into())
     }
 
-    /// Commits this in place of the message's text or the tool's output.
+    /// Commits this in place of the message's text, the tool's output or a model's summary.
     pub fn replace(text: impl Into<String>) -> Self {
         Self::Replace(text.into())
     }

@@ -109,6 +109,8 @@ pub enum Role {
 pub enum Part {
     /// Text.
     Text(String),
+    /// When and where the user wrote. [`Message::text`] leaves it out, and a provider gets it as text.
+    Moment(String),
     /// The model's thinking.
     Reasoning(String),
     /// A call that the model made.

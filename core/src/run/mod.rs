@@ -1,6 +1,8 @@
 //! A run: its messages, its state, the records that change it and the machine that writes them.
 
+mod apply;
 mod call;
+mod compaction;
 mod cursor;
 mod event;
 mod hook;
@@ -12,7 +14,8 @@ mod routing;
 mod state;
 mod timeline;
 
-pub use call::{CallId, Checkpoint, EarlierCall, Execution, Question};
+pub use call::{CallId, Checkpoint, EarlierCall, Ending, Execution, Question};
+pub use compaction::{Compaction, HISTORY, Need, Plan, View, Window};
 pub use cursor::{Cursor, Follower};
 pub use event::{FailureKind, RunEvent, RunStatus, Stop, Usage};
 pub use hook::{HookEvent, HookKind, HookOutcome};

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::call::{DoneCall, OpenCall, Stage};
 use super::lineage::Lineage;
 use super::timeline::Timeline;
-use super::{Ancestry, CallId, Message, Question, Routing, RunStatus, Snapshot, ToolCall, ToolResult, Usage};
+use super::{Ancestry, CallId, Message, Question, Routing, RunStatus, Snapshot, ToolCall, ToolResult, Usage, Window};
 use crate::provider::Draft;
 use crate::route::Obstacle;
 use crate::vfs::{Edit, Files, Node, SCRATCH, Tree};
@@ -39,6 +39,8 @@ pub struct RunState {
     pub(super) request_turns: u32,
     pub(super) usage: Usage,
     pub(super) messages: Arc<Vec<Message>>,
+    #[serde(default, skip_serializing_if = "Window::is_whole")]
+    pub(super) window: Window,
     pub(super) draft: Draft,
     #[serde(default)]
     pub(super) routing: Routing,
@@ -182,7 +184,10 @@ impl RunState {
         if self.seq > i64::MAX as u64 / 2 {
             return Err(StateError::Damaged("its sequence number is out of range".into()));
         }
-        Ok(())
+        if !self.window.fits(&self.messages) {
+            return Err(StateError::Damaged("its summary does not match its messages".into()));
+        }
+        self.open.iter().filter_map(|open| open.subagent.as_deref()).try_for_each(Self::check)
     }
 }
 
@@ -205,6 +210,7 @@ impl RunState {
             request_turns: 0,
             usage: Usage::default(),
             messages: Arc::default(),
+            window: Window::default(),
             draft: Draft::default(),
             routing: Routing::default(),
             open: Vec::new(),
@@ -215,6 +221,16 @@ impl RunState {
             timeline: Timeline::default(),
             memory: Tree::default(),
         }
+    }
+
+    /// The conversation of a sub-agent, before it has been given its `call`.
+    pub fn of_subagent(call: &ToolCall) -> Self {
+        Self::new(call.id.to_string(), call.name.clone(), 0)
+    }
+
+    /// The conversation of the sub-agent that the open call of this `id` has started.
+    pub fn subagent(&self, id: &CallId) -> Option<&Self> {
+        self.open_call(id)?.subagent.as_deref()
     }
 
     /// How this copy relates to the `journal`'s.
@@ -228,6 +244,10 @@ impl RunState {
     /// The draft changes with each token, so stores keep it in a slot beside the numbered records.
     pub fn draft_mut(&mut self) -> &mut Draft {
         &mut self.draft
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.step == Step::Idle
     }
 
     pub fn routing(&self) -> &Routing {

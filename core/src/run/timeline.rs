@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, ToolCall};
+use super::{CallId, ToolCall, Window};
 use crate::vfs::{Edit, Overlay, Root, VfsError};
 
 /// Beyond this many, the oldest automatic snapshot is dropped. Those that the app asked for stay.
@@ -50,6 +50,9 @@ pub(super) struct Span {
     pub(super) open: Vec<CallId>,
     pub(super) effects: Vec<ToolCall>,
     edits: Vec<Edit>,
+    /// What the model was shown at the time.
+    #[serde(default, skip_serializing_if = "Window::is_whole")]
+    pub(super) window: Window,
 }
 
 impl Timeline {
@@ -57,9 +60,9 @@ impl Timeline {
         self.spans.iter().map(|span| &span.snapshot)
     }
 
-    pub(super) fn push(&mut self, snapshot: Snapshot, open: Vec<CallId>) {
+    pub(super) fn push(&mut self, snapshot: Snapshot, open: Vec<CallId>, window: Window) {
         self.taken = snapshot.id;
-        self.spans.push(Span { snapshot, open, effects: Vec::new(), edits: Vec::new() });
+        self.spans.push(Span { snapshot, open, effects: Vec::new(), edits: Vec::new(), window });
         let mut automatic = (0..self.spans.len()).filter(|&index| self.spans[index].snapshot.before_call.is_some());
         if let Some(oldest) = automatic.next()
             && automatic.count() >= AUTOMATIC_SNAPSHOTS

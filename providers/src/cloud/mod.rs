@@ -158,7 +158,7 @@ impl CloudModel {
         self
     }
 
-    /// Tells the route the size of its context.
+    /// The size of its context, for the route and for compaction.
     #[must_use]
     pub fn context(mut self, tokens: u32) -> Self {
         self.capabilities.context_tokens = Some(tokens);

@@ -33,8 +33,8 @@ pub(super) fn arrange(request: &ModelRequest, profile: Profile) -> PlatformReque
         temperature: request.sampling.temperature,
         max_tokens: request.max_tokens,
     };
-    // The rest is for the answer, and for the error of our count.
-    let room = (profile.context_tokens / 3 * 2).saturating_sub(arranged.tokens());
+    // The last resort, as the run compacts before this. The rest is for the answer.
+    let room = (profile.context_tokens / 8 * 7).saturating_sub(arranged.tokens());
     arranged.messages = newest(&request.messages, room).iter().filter_map(|message| plain(message, profile)).collect();
     arranged
 }

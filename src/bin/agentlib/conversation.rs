@@ -168,10 +168,10 @@ impl<'a> Conversation<'a> {
             self.output.note(&format!("Run {}. Ctrl-C stops a turn, and Ctrl-D ends the chat.", self.runner.id()));
         }
         let mut status = Status::Finished;
-        let runner = self.runner.clone();
-        // While the user types. Whatever fails here fails again in the turn, which reports it.
-        tokio::spawn(async move { runner.prewarm().await });
         loop {
+            let runner = self.runner.clone();
+            // While the user types. Whatever fails here fails again in the turn, which reports it.
+            tokio::spawn(async move { runner.prewarm().await });
             match self.read("you> ".into()).await? {
                 None => return self.suspend().await,
                 Some(Line::Text(text)) if !text.is_empty() => match self.request(text).await? {

@@ -91,6 +91,10 @@ impl Output {
                 reasons.iter().for_each(|obstacle| self.note(&format!("[not {obstacle}]")));
             }
             RunEvent::TurnReset => self.note("[the text above is taken back]"),
+            RunEvent::Compacted { summarized: 0, .. } => self.note("[older results were moved to files]"),
+            RunEvent::Compacted { summarized, .. } => {
+                self.note(&format!("[the model now sees a summary of the first {summarized} messages]"))
+            }
             RunEvent::Resumed => self.note("[resumed]"),
             RunEvent::OutcomeUnknown { name, .. } => {
                 self.note(&format!("[{name} was cut off, and may or may not have run]"))
@@ -102,6 +106,9 @@ impl Output {
                 self.note("[cut off by --max-tokens or by the end of the context]")
             }
             RunEvent::Finished { stop: Stop::MaxTurns, .. } => self.note("[stopped: too many turns]"),
+            RunEvent::Finished { stop: Stop::RepeatedCalls, .. } => {
+                self.note("[stopped: the same calls over and over]")
+            }
             RunEvent::Finished { stop: Stop::Cancelled, .. } => self.note("[cancelled]"),
             RunEvent::Finished { .. } => self.end_line(),
             _ => {}

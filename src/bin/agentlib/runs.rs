@@ -111,6 +111,7 @@ fn describe(message: &Message) -> String {
     let role = format!("{:?}", message.role()).to_lowercase();
     let line = |part: &Part| match part {
         Part::Text(text) => format!("{role}: {text}"),
+        Part::Moment(text) => text.clone(),
         Part::Reasoning(text) => format!("{role} (thinking): {text}"),
         Part::Call(call) => format!("> {} {}", call.name, call.arguments),
         Part::Result(result) => format!("{} {}", if result.is_error { '!' } else { '<' }, result.output),

@@ -12,6 +12,7 @@ use agentlib_core::run::{
 };
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
+use futures_util::stream::select_all;
 pub(super) use requests::{Reply, Request};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
@@ -25,6 +26,7 @@ use super::turn::{self, TurnStream};
 use super::writer::{Writer, encode};
 use super::{Shared, intercept};
 use crate::Error;
+use crate::providers::Providers;
 
 /// A kill loses at most this much of a turn's text.
 const DRAFT_INTERVAL: Duration = Duration::from_millis(250);
@@ -92,17 +94,18 @@ impl Driver {
         let Self { shared, writer, turn, mut tasks, executing, notices, notifier, subscribers, .. } = self;
         executing.values().for_each(|call| drop(call.abandon()));
         tasks.abort_all();
-        drop((turn, subscribers, notices));
+        drop((turn, subscribers, notices, shared.trace.end()));
         // Before the release, so that the next owner finds the cache.
         if shared.fatal.get().is_none() {
-            timeout(CLOSE_TIME_LIMIT, shared.config.providers.quiesce(CLOSE_TIME_LIMIT)).await.ok();
+            timeout(CLOSE_TIME_LIMIT, shared.config.quiesce(CLOSE_TIME_LIMIT)).await.ok();
         }
         writer.release().await.ok();
         timeout(CLOSE_TIME_LIMIT, notifier).await.ok();
     }
 
     async fn serve(&mut self, requests: &mut mpsc::UnboundedReceiver<Request>) -> Result<(), Error> {
-        let mut changes = self.shared.config.providers.changes().fuse();
+        let mut changes =
+            select_all(self.shared.config.all_providers().map(Providers::changes).collect::<Vec<_>>()).fuse();
         loop {
             let reading = self.turn.is_some() && self.subscribers.keep_up();
             let request = tokio::select! {
@@ -206,12 +209,17 @@ impl Driver {
             let saved = saved.unwrap_or(Err("timed out".into())).map_err(|cause| format!("the callback {cause}"));
             saved.and_then(|saved| saved.map_err(|error| error.to_string())).map_err(Error::Save)?;
         }
+        self.shared.trace.observe(&self.shared, &records);
         // Whoever sees an event must find the status that goes with it.
         let status = self.shared.machine().status();
         self.shared.status.send_replace(status);
         self.subscribers
             .publish(|follower| (first_seq..).zip(&records).for_each(|(seq, record)| follower.record(seq, record)));
         Ok(())
+    }
+
+    fn parent_of(&self, id: &CallId) -> Option<Arc<Call>> {
+        self.executing.get(&id.parent()?).cloned()
     }
 
     fn perform(&mut self, effect: Effect, turns: &mut HashMap<CallId, FileTurn>) {
@@ -222,9 +230,11 @@ impl Driver {
                 self.turn = Some(turn::review_turn(shared, message, stop == Stop::EndTurn))
             }
             Effect::Review(call) => {
-                let id = call.id.clone();
-                self.reviews
-                    .insert(id, self.tasks.spawn(async move { shared.report(intercept::review(&shared, call).await) }));
+                let (id, parent) = (call.id.clone(), self.parent_of(&call.id));
+                let by_model = parent.as_ref().is_none_or(|parent| parent.is_subagent());
+                let shared = parent.map_or(shared, |parent| parent.for_children());
+                let reviewing = async move { shared.report(intercept::review(&shared, call, by_model).await) };
+                self.reviews.insert(id, self.tasks.spawn(reviewing));
             }
             Effect::Settle { call, idempotency_key, reason } => {
                 let id = call.id.clone();
@@ -234,7 +244,8 @@ impl Driver {
             }
             Effect::Execute(mut execution) => {
                 let id = execution.call.id.clone();
-                let parent = id.parent().and_then(|parent| self.executing.get(&parent).cloned());
+                let parent = self.parent_of(&id);
+                let shared = parent.as_ref().map_or(shared, |parent| parent.for_children());
                 let turn = self.reserved.take_if(|(holder, _)| *holder == id).map(|(_, turn)| turn);
                 let call = Call::new(shared, &mut execution, parent, turn);
                 self.tasks.spawn(call.clone().execute(execution));

@@ -8,6 +8,7 @@ use agentlib_core::run::{
 };
 use agentlib_core::vfs::Reading;
 use tokio::sync::oneshot;
+use tracing::Span;
 
 use super::Driver;
 use crate::Error;
@@ -22,7 +23,8 @@ pub(in crate::runner) enum Request {
     /// An input from a task, which may hold a turn at the files until it has been dealt with.
     Report(Input, Option<FileTurn>),
     Input(Input, Reply<()>),
-    Send(Message, Reply<Events>),
+    /// With the span of the sender.
+    Send(Message, Span, Reply<Events>),
     Subscribe(Cursor, Reply<Events>),
     Emit(RunEvent),
     Child(ToolCall, Vec<Reading>, Reply<Delivery>),
@@ -47,10 +49,19 @@ impl Driver {
         match request {
             Request::Report(input, _turn) => drop(self.feed(input).await?),
             Request::Input(input, reply) => answer(reply, self.feed(input).await.map_err(fatal)?),
-            Request::Send(message, reply) => {
+            Request::Send(message, sender, reply) => {
                 let (cursor, follower) = self.follower_of_now();
                 let events = self.subscribers.add(cursor, follower, true);
-                answer(reply, self.feed(Input::User(message)).await.map_err(fatal)?.map(|()| events));
+                self.inherit_label().await.map_err(fatal)?;
+                let taken = shared.machine().handle(Input::User(message));
+                match taken {
+                    Ok(output) => {
+                        shared.trace.begin(&shared, &sender);
+                        self.carry_out(output, None).await.map_err(fatal)?;
+                        answer(reply, Ok::<_, Error>(events));
+                    }
+                    Err(refusal) => answer(reply, Err(refusal)),
+                }
             }
             Request::Subscribe(cursor, reply) => answer(reply, self.subscribe(cursor).await),
             Request::Emit(event) => self.subscribers.publish(|follower| follower.emit(event.clone())),

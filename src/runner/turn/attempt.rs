@@ -1,16 +1,19 @@
 //! One provider's try at a turn, timed and watched.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
-use agentlib_core::provider::{ModelError, ModelEvent, ModelStream};
+use agentlib_core::provider::{ModelError, ModelEvent, ModelProvider, ModelStream};
 use agentlib_core::route::{Network, Timing, Trouble};
 use agentlib_core::run::{Stop, Usage};
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use crate::providers::{Choice, Occasion};
 use crate::runner::Shared;
 use crate::runner::clock::describe_panic;
+use crate::runner::trace::Chat;
 
 pub(super) struct Attempt {
     choice: Choice,
@@ -22,7 +25,8 @@ pub(super) struct Attempt {
     timed: bool,
     start: Instant,
     first: Option<Instant>,
-    usage: Usage,
+    pub(super) usage: Usage,
+    chat: Chat,
 }
 
 pub(super) enum Setback {
@@ -32,21 +36,47 @@ pub(super) enum Setback {
     Offline,
 }
 
+impl Setback {
+    /// The model has declined, so no other is asked.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Error(ModelError::Refused(_)))
+    }
+}
+
+/// What a turn is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Answer,
+    Summary,
+}
+
 impl Attempt {
-    pub(super) fn begin(choice: Choice, Occasion { mut request, routing, .. }: Occasion) -> Self {
+    pub(super) fn begin(shared: &Shared, choice: Choice, occasion: Occasion, purpose: Purpose) -> Self {
+        let (Occasion { mut request, routing, .. }, is_summary) = (occasion, purpose == Purpose::Summary);
         let (provider, remote) = (choice.provider.clone(), !choice.provider.capabilities().on_device);
         request.seen_messages = routing.seen_by(provider.name(), &request.messages);
         request.has_fallback = choice.has_fallback;
-        let watched = !remote && choice.has_fallback && !routing.escalated.contains_key(provider.name());
+        let watched = !is_summary && !remote && choice.has_fallback && !routing.escalated.contains_key(provider.name());
         let (trouble, timed) = (watched.then(|| Trouble::new(&request)), request.draft.is_none());
+        let chat = Chat::begin(shared, &*provider, &request, is_summary);
         let events = AssertUnwindSafe(stream::once(async move { provider.stream(request) }).flatten()).catch_unwind();
         let panicked = |panic| Err(ModelError::Failed(format!("the provider {}", describe_panic(panic))));
         let events = events.map(move |event| event.unwrap_or_else(panicked)).boxed();
-        Self { choice, events, remote, trouble, timed, start: Instant::now(), first: None, usage: Usage::default() }
+        Self {
+            choice,
+            events,
+            remote,
+            trouble,
+            timed,
+            start: Instant::now(),
+            first: None,
+            usage: Usage::default(),
+            chat,
+        }
     }
 
-    pub(super) fn name(&self) -> &str {
-        self.choice.provider.name()
+    pub(super) fn provider(&self) -> Arc<dyn ModelProvider> {
+        self.choice.provider.clone()
     }
 
     pub(super) async fn next(&mut self, shared: &Shared) -> Result<ModelEvent, Setback> {
@@ -54,13 +84,24 @@ impl Attempt {
         let offline = device.wait_for(|device| device.network == Some(Network::Offline));
         let event = tokio::select! {
             biased;
-            event = self.events.next() => event,
-            _ = offline, if self.remote => return Err(Setback::Offline),
+            event = self.events.next().instrument(self.chat.span.clone()) => event,
+            _ = offline, if self.remote => {
+                self.chat.fail(&ModelError::unavailable("the device is offline"));
+                return Err(Setback::Offline);
+            }
         };
         let event =
             event.unwrap_or_else(|| Err(ModelError::Failed("the model stopped in the middle of its turn".into())));
-        let event = event.inspect_err(|error| providers.failed(&self.choice, error)).map_err(Setback::Error)?;
-        let first = *self.first.get_or_insert_with(Instant::now);
+        let event = event.map_err(|error| {
+            providers.failed(&self.choice, &error);
+            self.chat.fail(&error);
+            Setback::Error(error)
+        })?;
+        let first = *self.first.get_or_insert_with(|| {
+            self.chat.first_chunk(self.start.elapsed().as_secs_f64());
+            Instant::now()
+        });
+        self.chat.observe(shared, &event, self.usage);
         match event {
             ModelEvent::Usage(usage) => self.usage = usage,
             ModelEvent::Reset if self.remote => self.first = None,

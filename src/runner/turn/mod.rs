@@ -1,6 +1,7 @@
 //! A model turn, as a stream of the machine's inputs. Dropping the stream stops the turn.
 
 mod attempt;
+mod compaction;
 mod routing;
 
 use std::panic::AssertUnwindSafe;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 
 use agentlib_core::BoxStream;
 use agentlib_core::provider::{ModelError, ModelRequest};
-use agentlib_core::run::{FailureKind, HookEvent, Input, Message, Role, RunStatus};
+use agentlib_core::run::{FailureKind, HookEvent, Input, Message, Need, Role, RunStatus};
 use futures_util::{Stream, StreamExt, stream};
 use routing::RoutedTurn;
 
@@ -32,57 +33,71 @@ pub(super) fn review_turn(shared: Arc<Shared>, message: Message, complete: bool)
 }
 
 /// Readies the provider that would serve the next turn if it were warm.
-pub(super) async fn prewarm(shared: &Shared) -> Result<(), ModelError> {
-    let (providers, mut suspended) = (&shared.config.providers, shared.suspended.subscribe());
-    if *suspended.borrow() || *shared.status.borrow() != RunStatus::Idle {
+pub(super) async fn prewarm(shared: &Arc<Shared>) -> Result<(), ModelError> {
+    let (mut suspended, mut status) = (shared.suspended.subscribe(), shared.status.subscribe());
+    if *suspended.borrow() || *status.borrow_and_update() != RunStatus::Idle {
         return Ok(());
     }
-    let mut occasion = occasion(shared);
-    let mut request = occasion.request.clone();
-    request.must_call = shared.config.agent.always_calls;
+    let mut blank = occasion(shared);
     // The last request's picture says nothing of the next.
-    occasion.request.messages = Arc::default();
+    blank.request.messages = Arc::default();
     // No hook has cleared a route, so nothing may leave the device.
-    let Some(choice) = providers.choose(occasion).await.ok().filter(|choice| choice.provider.capabilities().on_device)
-    else {
-        return Ok(());
+    let chosen = shared.config.providers.choose(blank).await.ok().map(|choice| choice.provider);
+    let Some(provider) = chosen.filter(|provider| provider.capabilities().on_device) else { return Ok(()) };
+    let readying = async {
+        let compacted = tokio::select! {
+            biased;
+            // A message must not wait for a summary that it may not need.
+            _ = status.wait_for(|status| *status != RunStatus::Idle) => return Ok(()),
+            compacted = compaction::compact(shared, &*provider, Need::Idle) => compacted,
+        };
+        if let Some(compacted) = compacted {
+            // A Runner that has stopped needs none.
+            shared.input(compacted).await.ok();
+        }
+        let Some(revision) =
+            Some(shared.machine()).filter(|machine| machine.state().is_idle()).map(|machine| machine.view().revision())
+        else {
+            return Ok(());
+        };
+        let mut request = occasion(shared).request;
+        request.must_call = shared.config.agent.always_calls;
+        let length = request.messages.len();
+        provider.prewarm(request).await?;
+        *crate::lock(&shared.prewarmed) = Some((provider.name().into(), revision, length));
+        Ok(())
     };
-    let length = request.messages.len();
     tokio::select! {
-        outcome = choice.provider.prewarm(request) => outcome?,
-        _ = suspended.wait_for(|suspended| *suspended) => return Ok(()),
+        outcome = readying => outcome,
+        _ = suspended.wait_for(|suspended| *suspended) => Ok(()),
     }
-    *crate::lock(&shared.prewarmed) = Some((choice.provider.name().into(), length));
-    Ok(())
 }
 
-/// The label is read with the messages, so a request never holds what its label does not cover.
 fn occasion(shared: &Shared) -> Occasion {
     let (config, machine) = (&shared.config, shared.machine());
-    let mut request = ModelRequest::default();
-    request.instructions.clone_from(&config.agent.instructions);
-    request.output_schema.clone_from(&config.agent.output_schema);
-    request.tools = shared.tools.current().offered(machine.state().is_local_only()).clone();
-    request.sampling = config.sampling.clone();
-    request.max_tokens = config.max_tokens;
-    [request.cache_dir, request.shared_cache_dir] = shared.cache_dirs.clone();
-    request.messages = machine.messages();
-    request.must_call = config.agent.always_calls
-        && !request.tools.is_empty()
-        && request.messages.last().is_some_and(|last| last.role() == Role::User);
-    request.draft = machine.draft().cloned();
-    let mut routing = machine.state().routing().clone();
-    if let Some((name, length)) = crate::lock(&shared.prewarmed).clone() {
+    let (view, mut routing) = (machine.view(), machine.state().routing().clone());
+    routing.seen.values_mut().for_each(|seen| *seen = view.count_for(*seen));
+    if let Some((name, _, length)) = crate::lock(&shared.prewarmed).clone().filter(|(_, of, _)| *of == view.revision())
+    {
         let seen = routing.seen.entry(name).or_default();
         *seen = length.max(*seen);
     }
-    Occasion {
-        request,
-        routing,
-        local_only: machine.state().is_local_only(),
-        device: *shared.device.borrow(),
-        barred: Vec::new(),
-    }
+    let mut request = ModelRequest::default();
+    request.messages = view.messages().clone();
+    request.draft = machine.draft().cloned();
+    let is_first_turn = machine.state().messages().last().is_some_and(|last| last.role() == Role::User);
+    drop(machine);
+
+    // The label is read after the messages, so a request never holds what its label does not cover.
+    let local_only = shared.run().machine().state().is_local_only();
+    request.instructions.clone_from(&config.agent.instructions);
+    request.output_schema.clone_from(&config.agent.output_schema);
+    request.tools = shared.tools.current().offered(local_only).clone();
+    request.sampling = config.sampling.clone();
+    request.max_tokens = config.max_tokens;
+    [request.cache_dir, request.shared_cache_dir] = shared.cache_dirs.clone();
+    request.must_call = config.agent.always_calls && !request.tools.is_empty() && is_first_turn;
+    Occasion { request, routing, local_only, device: *shared.device.borrow(), barred: Vec::new() }
 }
 
 fn failed(error: String) -> Input {

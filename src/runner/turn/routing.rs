@@ -3,20 +3,26 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use agentlib_core::provider::ModelError;
+use agentlib_core::provider::{ModelError, ModelProvider};
 use agentlib_core::route::{Obstacle, keeps_failing_calls};
-use agentlib_core::run::{FailureKind, HookEvent, Input};
+use agentlib_core::run::{FailureKind, HookEvent, Input, Need};
 
-use super::attempt::{Attempt, Setback};
+use super::attempt::{Attempt, Purpose, Setback};
+use super::compaction::compact;
 use super::{failed, occasion};
 use crate::providers::{Choice, Occasion};
 use crate::runner::{Shared, intercept, sources};
+
+/// Each at least halves the conversation.
+const COMPACTIONS_AFTER_OVERFLOW: usize = 3;
 
 /// The machine takes each input before the next is asked for, and drops this at the turn's end.
 pub(super) struct RoutedTurn {
     shared: Arc<Shared>,
     stage: Stage,
     barred: Vec<Obstacle>,
+    /// The providers for which compaction has been considered, and why.
+    fitted: Vec<(String, Need)>,
     waiting: VecDeque<Input>,
 }
 
@@ -26,6 +32,8 @@ enum Stage {
     /// The request is made only after `Routed`, which decides whether the draft stays.
     Chosen(Choice),
     Streaming(Box<Attempt>),
+    /// What it produced has been taken back, and the conversation may be made to fit.
+    Overflowed(Arc<dyn ModelProvider>, ModelError),
 }
 
 impl RoutedTurn {
@@ -37,7 +45,13 @@ impl RoutedTurn {
         drop(machine);
         let failing = failing.filter(|last| providers.all().count() > 1 && providers.is_on_device(last));
         let escalated = failing.map(|provider| Input::Escalated { provider, reason: "its calls keep failing".into() });
-        Self { shared, stage: Stage::Starting, barred: Vec::new(), waiting: escalated.into_iter().collect() }
+        Self {
+            shared,
+            stage: Stage::Starting,
+            barred: Vec::new(),
+            fitted: Vec::new(),
+            waiting: escalated.into_iter().collect(),
+        }
     }
 
     pub(super) async fn next(&mut self) -> Input {
@@ -55,7 +69,8 @@ impl RoutedTurn {
                     let occasion = occasion(&self.shared);
                     // A late result may have labelled the run while the hooks ran.
                     if !occasion.local_only || choice.provider.capabilities().on_device {
-                        self.stage = Stage::Streaming(Box::new(Attempt::begin(choice, occasion)));
+                        let attempt = Attempt::begin(&self.shared, choice, occasion, Purpose::Answer);
+                        self.stage = Stage::Streaming(Box::new(attempt));
                     }
                 }
                 Stage::Streaming(mut attempt) => match attempt.next(&self.shared).await {
@@ -63,14 +78,30 @@ impl RoutedTurn {
                         self.stage = Stage::Streaming(attempt);
                         return Input::Model(event);
                     }
-                    Err(setback) => self.give_up(attempt.name(), setback),
+                    Err(setback) => self.give_up(attempt.provider(), setback),
                 },
+                Stage::Overflowed(provider, error) => {
+                    if !self.fit(&*provider, Need::Overflow, COMPACTIONS_AFTER_OVERFLOW).await {
+                        self.barred.push(Obstacle::of(provider.name(), &error));
+                    }
+                }
             }
         }
     }
 
+    /// Compacts for `provider` if that is needed and has been considered fewer than so many `times`,
+    /// and says whether it has. The route then chooses again, as the costs have changed.
+    async fn fit(&mut self, provider: &dyn ModelProvider, need: Need, times: usize) -> bool {
+        let considered = (provider.name().to_owned(), need);
+        if self.fitted.iter().filter(|earlier| **earlier == considered).count() >= times {
+            return false;
+        }
+        self.fitted.push(considered);
+        compact(&self.shared, provider, need).await.map(|compacted| self.waiting.push_back(compacted)).is_some()
+    }
+
     async fn choose(&mut self) {
-        let shared = &self.shared;
+        let shared = &self.shared.clone();
         let choice =
             match shared.config.providers.choose(Occasion { barred: self.barred.clone(), ..occasion(shared) }).await {
                 Ok(choice) => choice,
@@ -80,6 +111,9 @@ impl RoutedTurn {
         let proposed = HookEvent::OnRoute { provider: provider.clone(), reason: reason.clone() };
         if let Err(veto) = intercept::permit(shared, proposed).await {
             return self.barred.push(Obstacle::lasting(&provider, veto));
+        }
+        if self.fit(&*choice.provider, Need::Turn, 1).await {
+            return;
         }
         if let Err(denial) = intercept::permit(shared, HookEvent::PreModelCall { provider: provider.clone() }).await {
             return self.waiting.push_back(failed(denial));
@@ -92,7 +126,8 @@ impl RoutedTurn {
         self.stage = Stage::Chosen(choice);
     }
 
-    fn give_up(&mut self, provider: &str, setback: Setback) {
+    fn give_up(&mut self, given_up: Arc<dyn ModelProvider>, setback: Setback) {
+        let provider = given_up.name();
         self.waiting.push_back(Input::GaveUp);
         match setback {
             Setback::Offline => {}
@@ -100,6 +135,7 @@ impl RoutedTurn {
             Setback::Error(error @ ModelError::Refused(_)) => {
                 self.waiting.push_back(Input::ModelFailed(error.kind(), error.to_string()))
             }
+            Setback::Error(error @ ModelError::ContextOverflow(_)) => self.stage = Stage::Overflowed(given_up, error),
             Setback::Error(error) => self.barred.push(Obstacle::of(provider, &error)),
         }
     }

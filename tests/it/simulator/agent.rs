@@ -1,27 +1,28 @@
-//! The app's agent: its tools, and a model that does as each request spells out.
+//! The app's agent: its tools and its sub-agents.
 
 use std::time::Duration;
 
-use agentlib::provider::Capabilities;
-use agentlib::testing::{ScriptedProvider, ScriptedTurn};
 use agentlib::*;
 use tokio::time::sleep;
 
+use super::model::model;
 use super::scenarios::Scenario;
 use super::world::{RUN, SimulatedStore, World};
-use crate::support::{any_arguments, say};
+use crate::support::any_arguments;
 
 pub(super) const SECRET: &str = "the secret";
 /// It does what `batch` does, and more. Its calls depend on the clock, and on a list that changes at each restart.
-const SCRIPT: &str = r#"{
+pub(super) const SCRIPT: &str = r#"{
     cat list | sed "s/^/$label/" | xargs -n1 send --at "$(date +%s%N)" --text
     echo "$(note --text ${label}2)" | while read -r _; do pay --text ${label}3; done
     echo $label >> scripts
 } > /dev/null 2>&1
 printf done"#;
-const ANSWER: &str = "That is all done now.";
 
 pub(super) fn label(call: &ToolCall) -> String {
+    if let Some(task) = call.arguments["task"].as_str() {
+        return task.split(':').nth(1).unwrap()[..1].into();
+    }
     match call.arguments["script"].as_str() {
         Some(script) => script.strip_prefix("label=").and_then(|rest| rest.lines().next()).unwrap().into(),
         None => call.arguments["text"].as_str().unwrap().into(),
@@ -30,7 +31,8 @@ pub(super) fn label(call: &ToolCall) -> String {
 
 pub(super) fn config(scenario: &'static Scenario, world: &World, store: &SimulatedStore) -> RunConfig {
     let version = if scenario.updates { world.state().restarts } else { 0 };
-    let names = ["send", "pay", "fetch", "note", "peek", "defer", "late", "drop", "hang", "batch", "risky-batch"];
+    let names =
+        ["send", "pay", "fetch", "note", "peek", "defer", "late", "drop", "hang", "batch", "risky-batch", "report"];
     let tools = names.map(|name| {
         let world = world.clone();
         let description = if name == "pay" { format!("version {version}") } else { String::new() };
@@ -41,23 +43,17 @@ pub(super) fn config(scenario: &'static Scenario, world: &World, store: &Simulat
         .high_impact(name == "pay")
     });
 
-    let mut capabilities = Capabilities::default();
-    (capabilities.on_device, capabilities.continues_drafts) = (!scenario.cloud, world.state().random.bool());
-    let listener = world.clone();
-    let model = ScriptedProvider::from_fn(move |request| {
-        if scenario.cloud && json!(request.messages).to_string().contains(SECRET) {
-            listener.state().effects.push(("no-leak".into(), String::new(), 0));
-        }
-        next_turn(&request.messages)
-    });
-    let model = model.with_capabilities(capabilities).pace(Duration::from_millis(200)).unlogged();
+    let worker = |name| tools.iter().cloned().fold(AgentSpec::new(name, ""), AgentSpec::tool);
+    let helper = |agent| Subagent::new(agent, format!("version {version}"));
+    let team = AgentSpec::new("team", "").subagent(helper(worker("agent")));
+    let agent = worker("test").tool(Sh::new()).subagent(helper(worker("agent"))).subagent(helper(worker("spy")));
 
     let (saver, suspender) = (world.clone(), world.clone());
     let save_on_suspend = Hook::new(HookKind::OnSuspend, move |_, context| {
         suspender.write(|| suspender.state().saved = Some(context.serialize_state().unwrap().to_json()));
         async { Ok(HookOutcome::carry_on()) }
     });
-    let config = RunConfig::new(crate::support::agent(tools).tool(Sh::new()), model)
+    let config = RunConfig::new(agent.subagent(helper(team)), model(scenario, world))
         .store(store.clone())
         .run_id(RUN)
         .mount("/workspace", world.clone());
@@ -67,18 +63,6 @@ pub(super) fn config(scenario: &'static Scenario, world: &World, store: &Simulat
     }
     config.on_save(move |state| {
         std::future::ready(saver.write(|| saver.state().saved = Some(state.to_json())).ok_or("simulated".into()))
-    })
-}
-
-fn next_turn(messages: &[Message]) -> ScriptedTurn {
-    let start = messages.iter().rposition(|message| message.role() == Role::User).unwrap();
-    let (request, played) =
-        (messages[start].text(), messages[start..].iter().filter(|message| message.role() == Role::Assistant).count());
-    let Some(turn) = request.split('|').nth(played) else { return say(ANSWER) };
-    let calls = turn.split_whitespace().filter_map(|call| call.split_once(':'));
-    calls.fold(say("On it."), |turn, (name, label)| match name {
-        "sh" => turn.and_call(name, json!({"script": format!("label={label}\n{SCRIPT}")})),
-        _ => turn.and_call(name, json!({"text": label})),
     })
 }
 
@@ -124,5 +108,5 @@ async fn execute(
             }
         }
     }
-    Ok("done".into())
+    Ok(format!("done{}", if name == "report" { " ".repeat(900) } else { String::new() }))
 }

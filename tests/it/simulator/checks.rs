@@ -9,6 +9,7 @@ use super::agent::label;
 use super::app::User;
 use super::scenarios::{Scenario, Step};
 use super::world::World;
+use crate::support::calls_have_results;
 
 fn require(holds: bool, violation: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(violation()) }
@@ -52,17 +53,19 @@ pub(super) fn check_effects(
     let results: Vec<_> = state.messages().iter().flat_map(Message::results).chain(returned).collect();
     let told = |wanted: &str| {
         let call = calls.iter().find(|call| label(call) == wanted)?;
-        Some(results.iter().find(|result| result.id == call.id)?.output.as_str())
+        Some(results.iter().find(|result| result.id == call.id)?.output.trim_end())
     };
     let unknown = |label: &str| told(label).is_some_and(|output| output.starts_with("The outcome is unknown"));
     let text = |node| {
         if let Some(Node::File(bytes)) = node { String::from_utf8(bytes.to_vec()).unwrap() } else { String::new() }
     };
     let notes = [text(world.read("/notes").unwrap()), text(state.file("/tmp/notes").map(Node::File))];
-    for (name, label) in planned.into_iter().filter(|(name, label)| *name != "peek" && !label.starts_with("no")) {
+    for (name, label) in
+        planned.into_iter().filter(|(name, label)| !["peek", "spy"].contains(name) && !label.starts_with("no"))
+    {
         let done = told(label) == Some("done") || (label.starts_with("undone") && told(label).is_some());
         require(done || unknown(label) || mount_failed, || format!("{label} ended as {:?}", told(label)))?;
-        let composite = name == "sh" || name.ends_with("batch");
+        let composite = ["sh", "agent", "team"].contains(&name) || name.ends_with("batch");
         if name == "sh" {
             let count = text(world.read("/scripts").unwrap()).lines().filter(|line| *line == label).count();
             require(count == 1 || (mount_failed && count == 0), || format!("the script {label} wrote {count} times"))?;
@@ -87,11 +90,8 @@ pub(super) fn check_effects(
             }
         }
     }
-    let mut pairs = state.messages().windows(2).filter(|pair| pair[0].calls().next().is_some());
-    require(
-        pairs.all(|pair| pair[0].calls().map(|call| &call.id).eq(pair[1].results().map(|result| &result.id))),
-        || "a call lacks its result".into(),
-    )
+    require(world.state().summaries > 0 || !scenario.compacts, || "nothing was summarized".into())?;
+    require(calls_have_results(state.messages()), || "a call lacks its result".into())
 }
 
 /// Each call has one result, and the screen, which was followed through every kill, shows what a

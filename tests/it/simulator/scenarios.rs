@@ -13,6 +13,8 @@ pub(super) struct Scenario {
     pub(super) updates: bool,
     /// The model is off the device.
     pub(super) cloud: bool,
+    /// The context is so small that it is compacted every few turns.
+    pub(super) compacts: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -29,7 +31,8 @@ pub(super) enum Step {
 
 use Step::{Ask, Background, Die, Revert, Snapshot};
 
-const PLAIN: Scenario = Scenario { name: "", steps: &[], saves_itself: false, updates: false, cloud: false };
+const PLAIN: Scenario =
+    Scenario { name: "", steps: &[], saves_itself: false, updates: false, cloud: false, compacts: false };
 
 pub(super) const SCENARIOS: &[Scenario] = &[
     Scenario {
@@ -66,4 +69,37 @@ pub(super) const SCENARIOS: &[Scenario] = &[
     },
     Scenario { name: "rule 5: app updates", steps: &[Ask("pay:a fetch:b | pay:c send:d")], updates: true, ..PLAIN },
     Scenario { name: "rule 6: local-only", steps: &[Ask("send:a peek:b"), Ask("send:no-c")], cloud: true, ..PLAIN },
+    Scenario {
+        name: "compaction within and between requests",
+        steps: &[Ask("report:a | late:b | send:c | report:d | note:e | pay:f | send:g"), Ask("report:h | send:i")],
+        compacts: true,
+        ..PLAIN
+    },
+    Scenario {
+        name: "a revert across a compaction",
+        steps: &[
+            Ask("note:a | send:b"),
+            Snapshot,
+            Ask("note:undone-b | send:c | send:d | send:e"),
+            Revert,
+            Ask("note:f"),
+        ],
+        compacts: true,
+        ..PLAIN
+    },
+    Scenario { name: "sub-agents", steps: &[Ask("agent:a note:b agent:c | send:d")], ..PLAIN },
+    Scenario { name: "nested sub-agents that compact", steps: &[Ask("team:a | send:b")], compacts: true, ..PLAIN },
+    Scenario {
+        name: "a sub-agent with no durable store",
+        steps: &[Ask("agent:a send:b")],
+        saves_itself: true,
+        ..PLAIN
+    },
+    Scenario { name: "a sub-agent across app updates", steps: &[Ask("agent:a")], updates: true, ..PLAIN },
+    Scenario {
+        name: "a sub-agent that reads a secret",
+        steps: &[Ask("spy:b"), Ask("send:no-c")],
+        cloud: true,
+        ..PLAIN
+    },
 ];

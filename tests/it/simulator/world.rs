@@ -46,6 +46,8 @@ pub(super) struct State {
     pub(super) saved: Option<String>,
     /// A write to the mount has failed, which a call then reports.
     pub(super) mount_failed: bool,
+    /// How many summaries the model has been asked for.
+    pub(super) summaries: usize,
     steps: usize,
     plan: Option<(usize, Fault)>,
     struck: bool,
@@ -65,6 +67,7 @@ impl World {
             effects: Vec::new(),
             saved: None,
             mount_failed: false,
+            summaries: 0,
             steps: 0,
             plan,
             struck: false,

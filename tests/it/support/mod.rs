@@ -109,6 +109,14 @@ pub(crate) fn outputs(runner: &Runner) -> Vec<String> {
     results(runner).into_iter().map(|result| result.output).collect()
 }
 
+pub(crate) fn calls_have_results(messages: &[Message]) -> bool {
+    let called = [None].into_iter().chain(messages.iter().map(Some));
+    called.zip(messages.iter().map(Some).chain([None])).all(|(turn, next)| {
+        let results = next.into_iter().flat_map(Message::results).map(|result| &result.id);
+        turn.into_iter().flat_map(Message::calls).map(|call| &call.id).eq(results)
+    })
+}
+
 #[track_caller]
 pub(crate) fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();

@@ -64,7 +64,7 @@ impl Machine {
     fn recover(&mut self, id: &CallId) {
         let Some(open) = self.state.open_call(id) else { return };
         let Stage::Started { idempotent } = open.stage else { return };
-        let still_idempotent = self.tools.get(&open.call.name).is_none_or(|tool| tool.idempotent);
+        let still_idempotent = self.tool_of(&open.call).is_none_or(|tool| tool.idempotent);
         if !(self.is_call_executing(id) || idempotent && still_idempotent) {
             self.mark_unknown(id, "was interrupted by a restart");
         }
@@ -102,7 +102,7 @@ impl Machine {
 
     fn ask_or_start(&mut self, open: OpenCall, mut arguments: Value, question: Option<String>) {
         let ToolCall { id, name, .. } = open.call.clone();
-        let Some(tool) = self.tools.get(&name).cloned() else {
+        let Some(tool) = self.tool_of(&open.call).cloned() else {
             return self.refuse(&id, format!("There is no tool named {name}."));
         };
         if tool.remote && self.state.local_only {
@@ -155,6 +155,7 @@ impl Machine {
         }
         match verdict {
             Verdict::Deny(output) => self.conclude(ToolResult::error(id, output), Vec::new(), true),
+            Verdict::Done(result) => self.conclude(result, Vec::new(), true),
             Verdict::Allow { arguments, question } => match check_depth(&arguments) {
                 Ok(()) => drop(self.activities.insert(id, Activity::Allowed { arguments, question })),
                 Err(refusal) => self.refuse(&id, refusal.to_string()),

@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use crate::provider::{Draft, ModelEvent};
 use crate::route::Obstacle;
-use crate::run::{CallId, Checkpoint, Execution, FailureKind, HookEvent, Message, Record, Stop, ToolCall, ToolResult};
+use crate::run::{
+    CallId, Checkpoint, Compaction, Execution, FailureKind, HookEvent, Message, Record, Stop, ToolCall, ToolResult,
+};
 use crate::tool::ToolSpec;
 use crate::vfs::{Edit, Reading, VfsError};
 
@@ -46,6 +48,8 @@ pub enum Input {
     Stranded(Vec<Obstacle>),
     /// The device or a provider has changed, so one may be able to serve now.
     Reroute,
+    /// A [`Plan`](crate::run::Plan) that was made at this `revision` of the view has been carried out.
+    Compacted { revision: u64, compaction: Compaction },
     /// A piece of the turn.
     Model(ModelEvent),
     /// Commit the draft, without waiting for the disk.
@@ -66,6 +70,10 @@ pub enum Input {
     Tools(Arc<[ToolSpec]>),
     /// An executing call makes a `call` of its own, having taken these `readings` since its last.
     Child { call: ToolCall, readings: Vec<Reading> },
+    /// The sub-agent of an executing call has come up with these `records`.
+    Subagent { id: CallId, records: Vec<Record> },
+    /// The calls below this executing one are of these `tools`.
+    SubagentTools { id: CallId, tools: Arc<[ToolSpec]> },
     /// An executing call saves its progress.
     Checkpoint { id: CallId, checkpoint: Checkpoint },
     /// An executing call starts or stops waiting for its turn at the files.
@@ -84,6 +92,8 @@ pub enum Verdict {
     },
     /// It must not run, and this is its error result.
     Deny(String),
+    /// It is a sub-agent's, and the run above has dealt with it.
+    Done(ToolResult),
 }
 
 /// How an execution ended.

@@ -22,6 +22,8 @@ pub struct Limits {
     pub max_turns: u32,
     /// Input and output tokens, over all turns.
     pub token_budget: Option<u64>,
+    /// Turns in a row that only repeat earlier calls, and get the same results.
+    pub max_repeats: u32,
 }
 
 pub(super) fn check_message(message: &Message) -> Result<(), Refusal> {
@@ -29,6 +31,7 @@ pub(super) fn check_message(message: &Message) -> Result<(), Refusal> {
     for part in message.parts() {
         match part {
             Part::Text(text) => (bytes, blank) = (bytes + text.len(), blank && text.trim().is_empty()),
+            Part::Moment(text) => bytes += text.len(),
             Part::Image { data, .. } => (bytes, blank) = (bytes + data.len(), false),
             _ => return Err(Refusal::NotUserMessage),
         }

@@ -4,12 +4,13 @@ mod calls;
 mod children;
 mod io;
 mod limits;
+mod repeats;
 mod results;
+mod subagents;
 mod turn;
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::mem::take;
 
@@ -20,7 +21,7 @@ use turn::Turn;
 
 use super::cursor::events_of;
 use super::state::{Step, Writes};
-use super::{CallId, Cursor, History, HookEvent, Message, Record, RunState, RunStatus, Snapshot, Stop};
+use super::{CallId, Cursor, History, HookEvent, Message, Record, RunState, RunStatus, Snapshot, Stop, View};
 use crate::provider::Draft;
 use crate::tool::ToolSpec;
 use crate::vfs::Edit;
@@ -32,7 +33,10 @@ use crate::vfs::Edit;
 #[derive(Debug)]
 pub struct Machine {
     state: RunState,
+    view: View,
     tools: BTreeMap<String, Traits>,
+    /// The tools of the sub-agent of each executing call.
+    subagent_tools: BTreeMap<CallId, BTreeMap<String, Traits>>,
     limits: Limits,
     owner: u32,
     /// Where this owner's events begin.
@@ -58,7 +62,9 @@ impl Machine {
         let unfinished = matches!(state.status(), RunStatus::Working | RunStatus::Paused);
         let (text, reasoning) = (state.draft.text.len(), state.draft.reasoning.len());
         Self {
+            view: View::new(&state, String::new()),
             tools: Traits::by_name(tools),
+            subagent_tools: BTreeMap::new(),
             limits,
             owner,
             start: Cursor::after(&state, 0),
@@ -80,9 +86,9 @@ impl Machine {
         &self.state
     }
 
-    /// The transcript, without a copy.
-    pub fn messages(&self) -> Arc<Vec<Message>> {
-        self.state.messages.clone()
+    /// What the model is shown of the transcript.
+    pub fn view(&self) -> &View {
+        &self.view
     }
 
     /// The turn in progress.
@@ -152,7 +158,7 @@ impl Machine {
                 self.stop_model();
             }
             Input::Routed { provider, reason, continues } => self.handle_routed(provider, reason, continues),
-            Input::GaveUp => self.take_back_turn(),
+            Input::GaveUp => self.handle_gave_up(),
             Input::Escalated { provider, reason } => self.handle_escalated(provider, reason),
             Input::Stranded(reasons) => self.handle_stranded(reasons),
             Input::Reroute => {
@@ -160,6 +166,7 @@ impl Machine {
                 self.unpark();
             }
             Input::Tools(tools) => self.tools = Traits::by_name(&tools),
+            Input::Compacted { revision, compaction } => self.handle_compacted(revision, compaction),
             Input::Model(event) => self.handle_model(event),
             Input::SaveDraft => drop(self.batch()),
             Input::TurnAccepted => self.accept_turn(),
@@ -169,6 +176,8 @@ impl Machine {
             Input::Resolved { result, known } => self.handle_resolved(result, known),
             Input::Written(failed) => self.handle_written(failed),
             Input::Child { call, readings } => self.handle_child(call, readings)?,
+            Input::Subagent { id, records } => self.handle_subagent(id, records)?,
+            Input::SubagentTools { id, tools } => self.handle_subagent_tools(id, &tools)?,
             Input::Checkpoint { id, checkpoint } => self.handle_checkpoint(id, checkpoint)?,
             Input::Stalled { id, stalled } => self.handle_stalled(&id, stalled),
         }
@@ -275,7 +284,9 @@ impl Machine {
     fn record(&mut self, record: Record) {
         for record in self.opening.take().into_iter().chain([record]) {
             self.batch().records.push(record.clone());
+            let rewrites = matches!(record, Record::Compacted(_) | Record::Settled(_) | Record::Reverted { .. });
             self.state.apply(record);
+            if rewrites { self.view.rebuild(&self.state) } else { self.view.extend(&self.state) }
         }
     }
 

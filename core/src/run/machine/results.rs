@@ -109,6 +109,7 @@ impl Machine {
         let id = result.id.clone();
         if self.state.open_call(&id).is_some() {
             self.close_calls(|other| other.descends_from(&id), "outlived the call that made it");
+            self.end_subagent(&result);
             self.record_synced(Record::Result { result: result.clone(), edits: edits.clone(), known });
         } else {
             self.record_synced(Record::Settled(result.clone()));
@@ -136,6 +137,9 @@ impl Machine {
         for id in ids {
             let Some(open) = self.state.open_call(&id) else { continue };
             match &open.stage {
+                Stage::Waiting | Stage::Asking(_) | Stage::Parked if open.subagent.is_some() => {
+                    self.refuse(&id, format!("The call {reason}."))
+                }
                 Stage::Waiting | Stage::Asking(_) | Stage::Parked => {
                     self.refuse(&id, format!("The call {reason}, and did not run."))
                 }

@@ -9,7 +9,7 @@ use crate::provider::ModelEvent;
 use crate::run::{Role, ToolCall, ToolResult};
 use crate::tool::Schema;
 
-const LIMITS: Limits = Limits { max_turns: 3, token_budget: None };
+const LIMITS: Limits = Limits { max_turns: 3, token_budget: None, max_repeats: 2 };
 
 fn tools() -> Vec<ToolSpec> {
     let spec = |name| ToolSpec::new(name, "", Schema::object([]));

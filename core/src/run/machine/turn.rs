@@ -12,7 +12,7 @@ use super::{Effect, Machine};
 use crate::provider::{Draft, ModelEvent};
 use crate::route::Obstacle;
 use crate::run::state::Step;
-use crate::run::{FailureKind, Message, Part, Record, Role, Stop, ToolCall, Usage};
+use crate::run::{Compaction, FailureKind, Message, Part, Record, Role, Stop, ToolCall, Usage};
 
 /// What a turn in progress has beyond its draft.
 #[derive(Debug, Default)]
@@ -43,15 +43,32 @@ impl Machine {
         if self.state.step != Step::Model || self.turn.is_some() || self.stranded {
             return;
         }
-        let spent = self.state.usage.input_tokens.saturating_add(self.state.usage.output_tokens);
         if self.state.request_turns >= self.limits.max_turns {
             self.finish(Stop::MaxTurns, String::new());
-        } else if self.limits.token_budget.is_some_and(|budget| spent >= budget) {
+        } else if self.has_spent_budget() {
             self.finish(Stop::TokenBudget, String::new());
         } else {
             self.turn = Some(Turn::default());
             self.output.effects.push(Effect::CallModel);
         }
+    }
+
+    /// Whether the request may start no further turn, for the tokens that it has cost.
+    pub fn has_spent_budget(&self) -> bool {
+        let spent = self.state.usage.input_tokens.saturating_add(self.state.usage.output_tokens);
+        self.limits.token_budget.is_some_and(|budget| spent >= budget)
+    }
+
+    /// One that a late result or a revert has overtaken is dropped.
+    pub(super) fn handle_compacted(&mut self, revision: u64, compaction: Compaction) {
+        let streaming = self.turn.as_ref().is_some_and(|turn| !turn.provider.is_empty());
+        if revision != self.view.revision() || streaming {
+            return;
+        }
+        if self.draft().is_some() {
+            self.record(Record::TurnReset);
+        }
+        self.record(Record::Compacted(compaction));
     }
 
     pub(super) fn handle_routed(&mut self, provider: String, reason: String, continues: bool) {
@@ -83,7 +100,14 @@ impl Machine {
         }
     }
 
-    pub(super) fn take_back_turn(&mut self) {
+    pub(super) fn handle_gave_up(&mut self) {
+        self.take_back_turn();
+        if let Some(turn) = &mut self.turn {
+            turn.provider.clear();
+        }
+    }
+
+    fn take_back_turn(&mut self) {
         let Some(turn) = &mut self.turn else { return };
         (turn.calls, turn.opaque) = Default::default();
         turn.wasted += take(&mut turn.usage);
@@ -159,13 +183,16 @@ impl Machine {
     }
 
     fn commit_turn(&mut self, mut turn: Turn, stop: Stop) {
+        let counted = i64::try_from(turn.usage.input_tokens).ok().filter(|tokens| *tokens > 0);
+        let overhead = counted.map(|tokens| tokens.saturating_sub_unsigned(self.view.tokens()));
         turn.usage += turn.wasted;
         let message = turn.message(&self.state.draft);
         let text = message.text();
-        self.record(Record::Turn { message, usage: turn.usage });
+        self.record(Record::Turn { message, usage: turn.usage, overhead });
         // A turn with calls is synced along with the first of their intents or results.
-        if self.state.step != Step::Tools {
-            self.finish(stop, text);
+        match self.state.step {
+            Step::Tools => self.stop_repeats(),
+            _ => self.finish(stop, text),
         }
     }
 }

@@ -1,25 +1,28 @@
 //! One run of a tool: its overlay, its turn at the files, its time limit and its child calls.
 
+mod host;
+
 use std::io::ErrorKind;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use agentlib_core::BoxFuture;
-use agentlib_core::run::{CallId, Checkpoint, Execution, Input, Outcome, Refusal, ToolCall, ToolResult};
-use agentlib_core::tool::{CallHost, ToolContext, ToolError, ToolErrorKind, ToolSpec};
+use agentlib_core::run::{CallId, Checkpoint, Execution, Input, Outcome, ToolCall, ToolResult};
+use agentlib_core::tool::{CallHost, ToolContext, ToolError, ToolErrorKind};
 use agentlib_core::transport::TransportError;
 use agentlib_core::vfs::{Edit, Files, Overlay, Recorder, Turnstile, Vfs, VfsError};
 use futures_util::FutureExt;
-use serde_json::Value;
 use tokio::sync::{OnceCell, OwnedMutexGuard, watch};
 use tokio::task::unconstrained;
+use tracing::{Instrument, Span};
 
 use super::clock::{Isolated, expiry};
 use super::driver::Request;
 use super::spill::spill;
-use super::{Shared, intercept};
-use crate::{Error, lock, now_ms};
+use super::{Shared, intercept, subagent, trace};
+use crate::lock;
+use crate::toolbox::Body;
 
 /// The default of `RunConfig::max_result_bytes` for an agent with `sh`: a quarter of a small context.
 const MAX_RESULT_BYTES: usize = 4096;
@@ -36,8 +39,12 @@ pub(super) struct Delivery {
 }
 
 pub(super) struct Call {
+    /// That of the agent whose tool it runs.
     shared: Arc<Shared>,
-    id: CallId,
+    /// That of the sub-agent which it is.
+    subagent: OnceLock<Arc<Shared>>,
+    pub(super) id: CallId,
+    span: Span,
     parent: Option<Arc<Call>>,
     overlay: Arc<Overlay>,
     recorder: Arc<Recorder>,
@@ -67,7 +74,14 @@ impl Call {
     ) -> Arc<Self> {
         let base: Arc<dyn Files> = parent.as_ref().map_or(shared.root.clone(), |parent| parent.overlay.clone());
         let recorder = Arc::new(Recorder::new(base, std::mem::take(&mut execution.readings)));
+        let above = parent.as_ref().filter(|parent| !parent.is_subagent()).map(|parent| parent.span.clone());
         Arc::new(Self {
+            span: trace::execute_tool(
+                &shared,
+                &above.unwrap_or_else(|| shared.trace.request(&shared)),
+                &execution.call,
+            ),
+            subagent: OnceLock::new(),
             overlay: Arc::new(Overlay::within(shared.root.clone(), recorder.clone())),
             shared,
             id: execution.call.id.clone(),
@@ -83,6 +97,15 @@ impl Call {
             waits: watch::Sender::new(0),
             abandoned: watch::Sender::new(false),
         })
+    }
+
+    pub(super) fn is_subagent(&self) -> bool {
+        self.subagent.get().is_some()
+    }
+
+    /// That of the agent whose tools its child calls run.
+    pub(super) fn for_children(&self) -> Arc<Shared> {
+        self.subagent.get().unwrap_or(&self.shared).clone()
     }
 
     /// Tells the tool that the run no longer waits for it, and takes its turn away.
@@ -102,10 +125,8 @@ impl Call {
         {
             execution.checkpoint = None;
         }
-        let (call, tool, idempotent) = (execution.call.clone(), entry.tool.clone(), entry.spec.idempotent);
-        let context = ToolContext::new(Arc::new(execution), self.vfs(), self.clone());
-        let arguments = call.arguments.clone();
-        let mut running = Isolated::spawn(async move { tool.execute(arguments, context).await });
+        let (call, idempotent) = (execution.call.clone(), entry.spec.idempotent);
+        let mut running = Isolated::spawn(self.start(entry.body.clone(), execution).instrument(self.span.clone()));
 
         let limit = entry.spec.timeout.unwrap_or(shared.config.tool_timeout);
         let in_time = tokio::select! {
@@ -138,6 +159,21 @@ impl Call {
                 self.report(Outcome::Done(result, Vec::new()), None);
             }
             Err(cause) => self.report(Outcome::Cut(cause), None),
+        }
+    }
+
+    fn start(self: &Arc<Self>, body: Body, execution: Execution) -> BoxFuture<'static, Result<String, ToolError>> {
+        match body {
+            Body::Tool(tool) => {
+                let arguments = execution.call.arguments.clone();
+                let context = ToolContext::new(Arc::new(execution), self.vfs(), self.clone());
+                Box::pin(async move { tool.execute(arguments, context).await })
+            }
+            Body::Agent(agent, tools) => {
+                let own =
+                    self.subagent.get_or_init(|| self.shared.for_subagent(&agent, &tools, &execution.call).into());
+                Box::pin(subagent::run(self.clone(), own.clone(), execution.call))
+            }
         }
     }
 
@@ -175,7 +211,8 @@ impl Call {
             None => None,
         };
         let usual_limit = || self.shared.tools.current().get("sh").map(|_| MAX_RESULT_BYTES);
-        if let Some(result) = result.as_mut().filter(|_| self.parent.is_none() && !self.is_cancelled())
+        let for_model = self.parent.as_ref().is_none_or(|parent| parent.is_subagent());
+        if let Some(result) = result.as_mut().filter(|_| for_model && !self.is_cancelled())
             && let Some(limit) = self.shared.config.max_result_bytes.or_else(usual_limit)
         {
             spill(&self.vfs(), result, limit).await;
@@ -199,6 +236,7 @@ impl Call {
     }
 
     fn report(&self, outcome: Outcome, turn: Option<FileTurn>) {
+        trace::tool_returned(&self.span, &self.shared, &outcome);
         self.shared.post(Request::Report(Input::Returned { id: self.id.clone(), outcome }, turn));
     }
 
@@ -230,77 +268,6 @@ impl Call {
 impl Turnstile for Call {
     fn enter(&self) -> BoxFuture<'_, ()> {
         Box::pin(async { *self.entered.get_or_init(|| self.take_turn()).await })
-    }
-}
-
-impl CallHost for Call {
-    fn now_ms(&self) -> i64 {
-        self.recorder.clock(now_ms())
-    }
-
-    fn tools(&self) -> Arc<[ToolSpec]> {
-        self.shared.tools.current().specs.clone()
-    }
-
-    fn is_offline(&self) -> bool {
-        self.shared.is_offline()
-    }
-
-    fn is_suspended(&self) -> bool {
-        *self.shared.suspended.borrow()
-    }
-
-    fn awake(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async { drop(self.shared.suspended.subscribe().wait_for(|suspended| !suspended).await) })
-    }
-
-    fn is_local_only(&self) -> bool {
-        self.shared.is_local_only()
-    }
-
-    fn is_cancelled(&self) -> bool {
-        *self.abandoned.borrow()
-    }
-
-    fn cancelled(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async { drop(self.abandoned.subscribe().wait_for(|abandoned| *abandoned).await) })
-    }
-
-    fn checkpoint(&self, value: Value) -> BoxFuture<'_, Result<(), ToolError>> {
-        self.recorder.forget_clock();
-        let checkpoint =
-            Checkpoint { value, edits: self.overlay.edits(), children: self.children.load(Ordering::Relaxed) };
-        Box::pin(async { Ok(self.shared.input(Input::Checkpoint { id: self.id.clone(), checkpoint }).await?) })
-    }
-
-    fn call(&self, name: String, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>> {
-        // Numbered now and not when first polled, so that a replay numbers them alike.
-        let index = self.children.fetch_add(1, Ordering::Relaxed);
-        let (child, readings) = (ToolCall::new(self.id.child(index), name, arguments), self.recorder.take());
-        Box::pin(async move {
-            let wait = Wait::begin(self, false);
-            let delivery = match self.diverged.load(Ordering::Relaxed) {
-                true => Err(Refusal::Diverged(child.id).into()),
-                false => self.shared.request(|reply| Request::Child(child, readings, reply)).await,
-            };
-            if let Err(Error::Refused(refusal @ Refusal::Diverged(_))) = delivery {
-                self.diverged.store(true, Ordering::Relaxed);
-                return Err(ToolError::diverged(refusal.to_string()));
-            }
-            let Delivery { result, edits, turn } = delivery?;
-            drop(wait);
-            if !edits.is_empty() {
-                self.enter().await;
-            }
-            let mut early = lock(&self.early_edits);
-            early.push(edits);
-            while let Some(fitting) = early.iter().position(|edits| self.absorb(edits).is_ok()) {
-                early.remove(fitting);
-            }
-            drop((early, turn));
-            self.end_replay_after(index + 1);
-            if result.is_error { Err(ToolError::new(result.output)) } else { Ok(result.output) }
-        })
     }
 }
 

@@ -1,0 +1,228 @@
+//! What each record does to a run's state.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::mem::take;
+
+use super::call::{DoneCall, OpenCall, Stage, Terms};
+use super::state::{Step, Unsettled};
+use super::{CallId, Compaction, Ending, Message, Part, Question, Record, Role, RunState, ToolResult, Usage};
+use crate::provider::Draft;
+use crate::vfs::{Edit, Reading};
+
+impl RunState {
+    /// Applies the record with the next sequence number. A record that fits nothing changes only
+    /// that number, so no journal can cause a panic.
+    #[doc(hidden)]
+    pub fn apply(&mut self, record: Record) {
+        self.seq = self.seq.saturating_add(1);
+        let buffered = matches!(
+            record,
+            Record::Opened { .. }
+                | Record::User(_)
+                | Record::Routed { .. }
+                | Record::Escalated { .. }
+                | Record::TurnReset
+                | Record::Compacted(_)
+                | Record::Turn { .. }
+                | Record::Subagent { .. }
+                | Record::Read { .. }
+                | Record::Child(_)
+        );
+        if !buffered {
+            self.synced_seq = self.seq;
+        }
+        match record {
+            Record::Base(state) => *self = *state,
+            Record::Opened { owner, .. } => self.lineage.join(owner, self.seq),
+            Record::LocalOnly => self.local_only = true,
+            Record::User(message) => {
+                (self.step, self.request_turns, self.usage) = (Step::Model, 0, Usage::default());
+                self.push(message);
+            }
+            Record::Routed { provider, .. } => {
+                (self.routing.last, self.routing.stranded) = (Some(provider), Vec::new())
+            }
+            Record::Escalated { provider, reason } => drop(self.routing.escalated.insert(provider, reason)),
+            Record::Stranded { reasons } => self.routing.stranded = reasons,
+            Record::TurnReset => self.draft = Draft::default(),
+            Record::Compacted(compaction) => self.apply_compaction(compaction),
+            Record::Turn { message, usage, overhead } => {
+                self.routing.overhead.extend(self.routing.last.clone().zip(overhead));
+                self.apply_turn(message, usage);
+            }
+            Record::Subagent { id, records } => self.apply_subagent(&id, records),
+            Record::Read { id, readings } => self.update(&id, |open| open.readings.extend(readings)),
+            Record::Child(call) => self.open.push(OpenCall::new(call)),
+            Record::Asked { question: Question { call, text }, tool } => self.update(&call.id, |open| {
+                (open.stage, open.approved) = (Stage::Asking(text), false);
+                open.terms = Some(Terms { arguments: call.arguments, tool });
+            }),
+            Record::Approved { id } => self.update(&id, |open| (open.stage, open.approved) = (Stage::Waiting, true)),
+            Record::Started { id, terms, idempotent, lasting } => {
+                self.update(&id, |open| {
+                    if open.terms.as_ref() != Some(&terms) {
+                        (open.approved, open.checkpoint) = (false, None);
+                    }
+                    (open.stage, open.terms) = (Stage::Started { idempotent }, Some(terms));
+                });
+                if let Some(call) = self.open_call(&id).filter(|_| lasting).map(OpenCall::effective) {
+                    self.timeline.note_effect(call);
+                }
+            }
+            Record::Checkpoint { id, checkpoint } => self.update(&id, |open| {
+                open.checkpoint = Some(checkpoint);
+                open.readings.retain(|reading| !reading.is_clock());
+            }),
+            Record::Parked { id, .. } => {
+                // It gives up its turn at the files.
+                self.update(&id, |open| {
+                    open.stage = Stage::Parked;
+                    open.readings.retain(Reading::is_clock);
+                });
+                self.timeline.forget_effect(&id);
+            }
+            Record::Deferred { id } => self.update(&id, |open| open.stage = Stage::Deferred),
+            Record::Unknown { id, reason, .. } => {
+                self.update(&id, |open| open.stage = Stage::Unknown(reason));
+                let unsettled = self
+                    .open_call(&id)
+                    .map(|open| Unsettled { call: open.call.clone(), ran_with: open.effective().arguments });
+                self.unsettled.extend(unsettled);
+            }
+            Record::Writing(writes) => self.writes = Some(writes),
+            Record::Written { failed } => self.apply_writes(&failed),
+            Record::Result { result, edits, known } => self.apply_result(result, edits, known),
+            Record::Settled(result) => self.apply_settlement(result),
+            Record::Snapshot(snapshot) => {
+                let open = self.open.iter().map(|open| open.call.id.clone()).filter(|id| id.depth() == 0);
+                self.timeline.push(snapshot, open.collect(), self.window.clone());
+            }
+            Record::Reverted { snapshot } => self.apply_revert(snapshot),
+            Record::Finished { .. } | Record::Failed { .. } => {
+                (self.step, self.draft) = (Step::Idle, Draft::default());
+                (self.routing.escalated, self.routing.stranded) = Default::default();
+            }
+            Record::HandedOver => self.handed_over = true,
+        }
+    }
+
+    fn push(&mut self, message: Message) {
+        Arc::make_mut(&mut self.messages).push(message);
+    }
+
+    fn update(&mut self, id: &CallId, change: impl FnOnce(&mut OpenCall)) {
+        if let Some(open) = self.open.iter_mut().find(|open| open.call.id == *id) {
+            change(open);
+        }
+    }
+
+    fn apply_turn(&mut self, message: Message, usage: Usage) {
+        self.turns = self.turns.saturating_add(1);
+        self.request_turns = self.request_turns.saturating_add(1);
+        self.usage += usage;
+        self.draft = Draft::default();
+        self.open = message.calls().cloned().map(OpenCall::new).collect();
+        if !self.open.is_empty() {
+            self.step = Step::Tools;
+        }
+        if !message.parts().is_empty() {
+            self.push(message);
+            self.routing.seen.extend(self.routing.last.clone().map(|provider| (provider, self.messages.len())));
+        }
+    }
+
+    fn apply_compaction(&mut self, Compaction { window, usage, .. }: Compaction) {
+        self.usage += usage;
+        if window.fits(&self.messages) {
+            self.window = window;
+        }
+        self.routing.forget_prompts();
+    }
+
+    fn apply_subagent(&mut self, id: &CallId, records: Vec<Record>) {
+        let Some(open) = self.open.iter_mut().find(|open| open.call.id == *id) else { return };
+        let inner = open.subagent.get_or_insert_with(|| Box::new(Self::of_subagent(&open.call)));
+        for record in records {
+            match &record {
+                Record::Turn { usage, .. } | Record::Compacted(Compaction { usage, .. }) => self.usage += *usage,
+                Record::Finished { stop, text, .. } => open.ending = Some(Ending::Finished(*stop, text.clone())),
+                Record::Failed { error, .. } => open.ending = Some(Ending::Failed(error.clone())),
+                _ => {}
+            }
+            inner.apply(record);
+        }
+    }
+
+    fn apply_writes(&mut self, failed: &[String]) {
+        let Some(writes) = self.writes.take() else { return };
+        for edit in writes.edits.into_iter().filter(|edit| !failed.contains(&edit.path)) {
+            if !edit.mounted {
+                self.files.apply(&edit);
+            }
+            if writes.revertible {
+                self.timeline.note_edit(edit);
+            }
+        }
+    }
+
+    fn apply_result(&mut self, result: ToolResult, edits: Vec<Edit>, known: bool) {
+        let Some(index) = self.open.iter().position(|open| open.call.id == result.id) else { return };
+        if known {
+            self.unsettled.retain(|unsettled| unsettled.call.id != result.id);
+        }
+        let call = self.open.remove(index).call;
+        self.done.insert(call.id.clone(), DoneCall { call, result, edits });
+        if self.open.is_empty() {
+            let mut done = take(&mut self.done);
+            let calls = self.messages.last().into_iter().flat_map(Message::calls);
+            let results = calls.filter_map(|call| done.remove(&call.id)).map(|done| Part::Result(done.result));
+            self.push(Message::new(Role::Tool, results));
+            self.step = Step::Model;
+        }
+    }
+
+    fn apply_settlement(&mut self, result: ToolResult) {
+        self.unsettled.retain(|unsettled| unsettled.call.id != result.id);
+        if let Some(done) = self.done.get_mut(&result.id) {
+            done.result = result;
+            return;
+        }
+        let holder = self.messages.iter().rposition(|message| message.results().any(|old| old.id == result.id));
+        let Some(index) = holder else { return };
+        if index < self.window.start {
+            let call = self.messages[..index].last().and_then(|turn| turn.calls().find(|call| call.id == result.id));
+            call.inspect(|call| self.window.note_late_result(call, &result));
+        }
+        if let Some(old) = Arc::make_mut(&mut self.messages)[index].results_mut().find(|old| old.id == result.id) {
+            *old = result;
+        }
+    }
+
+    /// Calls that were open at the snapshot stay in the transcript with a result that says what
+    /// became of them, so that neither the machine nor the model makes them again.
+    fn apply_revert(&mut self, snapshot: u64) {
+        let Some(span) = self.timeline.rewind(snapshot) else { return };
+        let count = span.snapshot.message_count;
+        self.routing.seen.values_mut().for_each(|seen| *seen = count.min(*seen));
+        if self.window.reach() > count {
+            self.window.revert_to(&span.window, count);
+            self.routing.forget_prompts();
+        }
+        let messages = Arc::make_mut(&mut self.messages);
+        messages.truncate(count.saturating_add(usize::from(!span.open.is_empty())));
+        let results = messages.get_mut(count).into_iter().flat_map(Message::results_mut);
+        for result in results.filter(|result| span.open.contains(&result.id)) {
+            let stands = span.effects.iter().any(|call| call.id == result.id || call.id.descends_from(&result.id));
+            let output = match stands {
+                true => {
+                    "The user undid this call's file changes. It had run, and its other effects remain. Do not repeat it."
+                }
+                false => "The user undid this call. Do not repeat it.",
+            };
+            *result = ToolResult::error(result.id.clone(), output);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What a running tool can ask of its call.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use agentlib_core::BoxFuture;
+use agentlib_core::run::{Checkpoint, Input, Refusal, ToolCall};
+use agentlib_core::tool::{CallHost, ToolError, ToolSpec};
+use agentlib_core::vfs::{Edit, Reading, Turnstile};
+use serde_json::Value;
+
+use super::{Call, Delivery, Wait};
+use crate::runner::driver::Request;
+use crate::{Error, lock, now_ms};
+
+impl CallHost for Call {
+    fn now_ms(&self) -> i64 {
+        self.recorder.clock(now_ms())
+    }
+
+    fn tools(&self) -> Arc<[ToolSpec]> {
+        self.shared.tools.current().specs.clone()
+    }
+
+    fn is_offline(&self) -> bool {
+        self.shared.is_offline()
+    }
+
+    fn is_suspended(&self) -> bool {
+        *self.shared.suspended.borrow()
+    }
+
+    fn awake(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(self.shared.suspended.subscribe().wait_for(|suspended| !suspended).await) })
+    }
+
+    fn is_local_only(&self) -> bool {
+        self.shared.is_local_only()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        *self.abandoned.borrow()
+    }
+
+    fn cancelled(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(self.abandoned.subscribe().wait_for(|abandoned| *abandoned).await) })
+    }
+
+    fn checkpoint(&self, value: Value) -> BoxFuture<'_, Result<(), ToolError>> {
+        self.recorder.forget_clock();
+        let checkpoint =
+            Checkpoint { value, edits: self.overlay.edits(), children: self.children.load(Ordering::Relaxed) };
+        Box::pin(async { Ok(self.shared.input(Input::Checkpoint { id: self.id.clone(), checkpoint }).await?) })
+    }
+
+    fn call(&self, name: String, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>> {
+        // Numbered now and not when first polled, so that a replay numbers them alike.
+        let index = self.children.fetch_add(1, Ordering::Relaxed);
+        let (child, readings) = (ToolCall::new(self.id.child(index), name, arguments), self.recorder.take());
+        Box::pin(async move {
+            let outcome = self.call_child(child, readings).await;
+            if !self.diverged.load(Ordering::Relaxed) {
+                self.end_replay_after(index + 1);
+            }
+            outcome
+        })
+    }
+}
+
+impl Call {
+    pub(in crate::runner) async fn call_child(
+        &self,
+        child: ToolCall,
+        readings: Vec<Reading>,
+    ) -> Result<String, ToolError> {
+        let wait = Wait::begin(self, false);
+        let delivery = match self.diverged.load(Ordering::Relaxed) {
+            true => Err(Refusal::Diverged(child.id).into()),
+            false => self.shared.request(|reply| Request::Child(child, readings, reply)).await,
+        };
+        if let Err(Error::Refused(refusal @ Refusal::Diverged(_))) = delivery {
+            self.diverged.store(true, Ordering::Relaxed);
+            return Err(ToolError::diverged(refusal.to_string()));
+        }
+        let Delivery { result, edits, turn } = delivery?;
+        drop(wait);
+        self.take_in(edits).await;
+        drop(turn);
+        if result.is_error { Err(ToolError::new(result.output)) } else { Ok(result.output) }
+    }
+
+    /// Makes a child's writes the call's own.
+    pub(in crate::runner) async fn take_in(&self, edits: Vec<Edit>) {
+        if !edits.is_empty() {
+            self.enter().await;
+        }
+        let mut early = lock(&self.early_edits);
+        early.push(edits);
+        while let Some(fitting) = early.iter().position(|edits| self.absorb(edits).is_ok()) {
+            early.remove(fitting);
+        }
+    }
+}
