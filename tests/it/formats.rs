@@ -109,9 +109,10 @@ async fn version_1_opens_and_goes_on_from_its_database_its_json_and_its_push() {
 async fn json_that_was_tampered_with_gets_an_error_or_runs() {
     let sound = fs::read_to_string(fixture("run.json")).unwrap();
     assert_eq!(RunState::from_json(&sound.replace(r#""format":1"#, r#""format":2"#)), Err(StateError::NewerFormat(2)));
+    let long = fs::read_to_string(fixture("long.json")).unwrap();
     let (mut random, mut opened) = (fastrand::Rng::with_seed(10), 0);
-    for _ in 0..1500 {
-        let mut json: Value = serde_json::from_str(&sound).unwrap();
+    for sound in [sound, long].iter().flat_map(|sound| std::iter::repeat_n(sound, 1500)) {
+        let mut json: Value = serde_json::from_str(sound).unwrap();
         let mut place = &mut json;
         while random.u8(..12) > 0
             && (place.as_array().is_some_and(|items| !items.is_empty())
@@ -226,4 +227,44 @@ async fn version_1_of_a_script_opens_and_goes_on() {
     let runner = Runner::reopen("run", config(folder.path(), true)).await.unwrap();
     assert_eq!(runner.wait().await.unwrap(), RunStatus::Idle);
     assert_eq!((outputs(&runner), log.all()), (vec!["\"sent\"\nrecorded\n".into()], sent));
+}
+
+/// Its journal has moments, a summary, a result that has moved, and a sub-agent that waits for consent.
+#[tokio::test]
+async fn version_1_of_a_long_run_opens_and_goes_on() {
+    let log = Log::default();
+    let model = ScriptedProvider::from_fn(|request| match request.messages.last().unwrap().text().lines().last() {
+        Some("Fill") => call("fill", "").usage(Usage::new(200, 0, 9)),
+        Some("Delegate") => call("fill", "").and_call("helper", json!({"task": "Pay"})),
+        Some("Pay") => call("send", "receipt").and_call("pay", json!({"text": "rent"})),
+        _ => say("Done."),
+    });
+    let config = |folder: &Path| {
+        let fill = tool("fill", "", any_arguments(), |_, _| async { Ok("tide ".repeat(200)) });
+        let helper = AgentSpec::new("helper", "").tool(log.tool("send")).tool(log.tool("pay").high_impact(true));
+        let config = RunConfig::new(agent([fill]).subagent(Subagent::new(helper, "")), model.clone()).run_id("run");
+        let config = config.default_context(1024).moment(|| Moment::new(std::time::UNIX_EPOCH, 0));
+        config.store(SqliteStore::open(folder).unwrap()).hook(Hook::consent())
+    };
+    if std::env::var_os(REGENERATE).is_some() {
+        let folder = tempfile::tempdir().unwrap();
+        let runner = Runner::start(config(folder.path())).await.unwrap();
+        for _ in 0..4 {
+            runner.ask("Fill").await.unwrap();
+        }
+        runner.ask("Delegate").await.unwrap_err();
+        fs::write(fixture("long.json"), runner.serialize_state().unwrap().to_json()).unwrap();
+        runner.close().await.unwrap();
+        fs::copy(folder.path().join("journal.db"), fixture("long.db")).unwrap();
+    }
+    let (folder, sent) = (tempfile::tempdir().unwrap(), log.all().len());
+    fs::copy(fixture("long.db"), folder.path().join("journal.db")).unwrap();
+    let exported = RunState::from_json(&fs::read_to_string(fixture("long.json")).unwrap()).unwrap();
+    assert_eq!(SqliteStore::open(folder.path()).unwrap().load("run").unwrap(), exported);
+
+    let runner = Runner::reopen("run", config(folder.path())).await.unwrap();
+    runner.answer(&"9.1/1.1".into(), true).await.unwrap();
+    assert_eq!(runner.wait().await.unwrap(), RunStatus::Idle);
+    assert_eq!((&log.all()[sent..], outputs(&runner).pop()), (&["rent".into()][..], Some("Done.".into())));
+    assert_has(model.requests().pop().unwrap().messages[0].text(), "User: Fill");
 }

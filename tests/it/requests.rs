@@ -7,6 +7,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use agentlib::testing::{ScriptedProvider, ScriptedTurn};
 use agentlib::*;
 
+use crate::support::cloud::{Answer, KEY, MockCloud};
+use crate::support::program::{Outcome, Program};
 use crate::support::*;
 
 async fn stop_of(runner: &Runner) -> Value {
@@ -81,4 +83,17 @@ async fn the_moment_comes_before_the_users_words_and_never_changes() {
     assert_eq!(requests[1].messages[2], shown("Thursday 2024-02-29", "Ask"));
     assert_eq!(requests[2].messages[0], shown("Thursday 2024-02-29", "Which day?"));
     assert_eq!((runner.transcript(0, 1)[0].text(), &json!(events[0])["text"]), ("Hello".into(), &json!("Hello")));
+}
+
+#[test]
+fn the_program_tells_the_time_on_request_and_remembers_to() {
+    let (program, cloud) = (Program::new(), MockCloud::answering([Answer::text("Fine.")]));
+    let told = |words: &str| {
+        let mut command = program.command(words, "Hello");
+        command.envs([("ANTHROPIC_API_KEY", KEY), ("ANTHROPIC_BASE_URL", &cloud.address)]);
+        assert_eq!(Outcome::of(command.envs([("TZ", "IST-5:30"), ("LC_ALL", "hi_IN.UTF-8")]), "").status, 0);
+        cloud.received().pop().unwrap().body.to_string().matches(r"UTC+05:30. Locale: hi-IN]\nHello").count()
+    };
+    let runs = ["run --model anthropic:model", "run --model anthropic:model --run-id r --tell-time", "resume r"];
+    assert_eq!(runs.map(told), [0, 1, 2]);
 }

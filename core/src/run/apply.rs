@@ -25,7 +25,6 @@ impl RunState {
                 | Record::Routed { .. }
                 | Record::Escalated { .. }
                 | Record::TurnReset
-                | Record::Compacted(_)
                 | Record::Turn { .. }
                 | Record::Subagent { .. }
                 | Record::Read { .. }

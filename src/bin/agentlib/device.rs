@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use agentlib::{DeviceState, Network, Thermal};
+use agentlib::{DeviceState, Moment, Network, Thermal};
 
 use crate::args::{Global, RouteFlags};
 
@@ -19,6 +20,18 @@ pub(crate) fn read() -> DeviceState {
     let mut state = read_sysfs(Path::new("/sys"));
     state.free_memory_bytes = agentlib_inference::device::available_memory();
     state
+}
+
+/// Now, in the system's zone and the environment's locale.
+pub(crate) fn moment() -> Moment {
+    let now = jiff::ZonedDateTime::now();
+    let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    // Such as `de_AT.UTF-8@euro`.
+    let locale = ["LC_ALL", "LC_MESSAGES", "LANG"].into_iter().find_map(set).unwrap_or_default();
+    let language = locale.split(['.', '@']).next().filter(|name| !["C", "POSIX"].contains(name));
+    Moment::new(SystemTime::now(), now.offset().seconds())
+        .zone(now.time_zone().iana_name().unwrap_or_default())
+        .locale(&language.unwrap_or_default().replace('_', "-"))
 }
 
 fn read_sysfs(root: &Path) -> DeviceState {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::args::{Global, Policy, RouteFlags, RunFlags, ToolFlags};
 use crate::failure::Failure;
-use crate::{route, tools};
+use crate::{device, route, tools};
 
 /// Small models can repeat themselves until the context is full.
 const DEFAULT_MAX_TOKENS: u32 = 1024;
@@ -51,6 +51,9 @@ pub(crate) async fn config(
     if let Some(most) = flags.max_tokens.or((!listed.local.is_empty()).then_some(DEFAULT_MAX_TOKENS)) {
         config = config.max_tokens(most);
     }
+    if flags.tell_time {
+        config = config.moment(device::moment);
+    }
     Ok((tools::configure(config, &flags.tools)?, servers))
 }
 
@@ -73,6 +76,7 @@ pub(crate) struct Remembered {
     max_tokens: Option<u32>,
     temperature: Option<f32>,
     seed: Option<u64>,
+    tell_time: bool,
 }
 
 impl Remembered {
@@ -100,6 +104,7 @@ impl Remembered {
             max_tokens: flags.max_tokens,
             temperature: flags.temperature,
             seed: flags.seed,
+            tell_time: flags.tell_time,
             mcp: flags.tools.mcp.clone(),
             ..Self::default()
         }
@@ -139,6 +144,7 @@ impl Remembered {
             max_tokens: flags.max_tokens.or(self.max_tokens),
             temperature: flags.temperature.or(self.temperature),
             seed: flags.seed.or(self.seed),
+            tell_time: flags.tell_time || self.tell_time,
             ..flags
         }
     }

@@ -21,7 +21,7 @@ async fn old_results_move_to_files_first_and_take_no_quota() {
     }
     assert_eq!(compaction(&events).unwrap()["summarized"], 0);
     assert!(!model.requests().iter().any(asks_for_summary));
-    assert_has(last_shown(&model), "tide … [All 900 bytes are in /history/2.0.txt]");
+    assert_has(last_shown(&model), " tid… [All 900 bytes are in /history/2.0.txt]");
     assert!(outputs(&runner).iter().all(|output| output.len() == 900));
 
     runner.ask("read /history/2.0.txt").await.unwrap();

@@ -81,7 +81,7 @@ fn next_turn(request: &ModelRequest, compacts: bool) -> ScriptedTurn {
     calls_of(turn).into_iter().fold(say("On it."), |turn, (name, label)| {
         let arguments = match &*name {
             "sh" => json!({"script": format!("label={label}\n{SCRIPT}")}),
-            "agent" if compacts => json!({"task": format!("send:{label}1 | note:{label}2 | report:{label}5 | send:{label}6 | pay:{label}3")}),
+            "agent" if compacts => json!({"task": format!("send:{label}1 | note:{label}2 | report:{label}5 | report:{label}6 | report:{label}7 | send:{label}8 | pay:{label}3")}),
             "agent" => json!({"task": format!("send:{label}1 note:{label}2 note:{label}4 | pay:{label}3")}),
             "team" => json!({"task": format!("agent:{label}")}),
             "spy" => json!({"task": format!("peek:{label}")}),

@@ -68,7 +68,7 @@ impl Machine {
         if self.draft().is_some() {
             self.record(Record::TurnReset);
         }
-        self.record(Record::Compacted(compaction));
+        self.record_synced(Record::Compacted(compaction));
     }
 
     pub(super) fn handle_routed(&mut self, provider: String, reason: String, continues: bool) {
