@@ -8,6 +8,7 @@ mod folder;
 mod hooks;
 #[cfg(feature = "download")]
 mod local;
+mod moment;
 mod providers;
 #[cfg(feature = "push")]
 pub mod push;
@@ -15,6 +16,7 @@ mod runner;
 #[cfg(feature = "shell")]
 mod sh;
 pub mod store;
+mod subagent;
 pub mod testing;
 mod toolbox;
 
@@ -48,6 +50,7 @@ pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
 #[cfg(feature = "download")]
 pub use local::local_model;
+pub use moment::Moment;
 #[cfg(feature = "push")]
 pub use push::PushPayload;
 pub use runner::{Events, Runner, Suspension};
@@ -57,6 +60,7 @@ pub use sh::{Sh, Terminal};
 pub use store::MemoryStore;
 #[cfg(feature = "sqlite")]
 pub use store::SqliteStore;
+pub use subagent::Subagent;
 
 /// Finding, fetching and converting model files.
 #[cfg(feature = "local")]
@@ -119,4 +123,5 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
 #[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
 #[doc = concat!(include_str!("../docs/providers.md"), include_str!("../docs/routing.md"))]
 #[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"))]
+#[doc = concat!(include_str!("../docs/agents.md"), include_str!("../docs/subagents.md"))]
 struct CodeInTheManual;

@@ -166,12 +166,4 @@ impl Providers {
     pub(crate) fn changes(&self) -> BoxStream<'static, ()> {
         stream::select_all(self.all().map(|provider| provider.changes())).boxed()
     }
-
-    pub(crate) fn quiesce(&self, time_left: Duration) -> impl Future + use<> {
-        join_all(self.all().map(|provider| provider.quiesce(time_left)))
-    }
-
-    pub(crate) fn unload(&self) -> impl Future + use<> {
-        join_all(self.all().map(|provider| provider.unload()))
-    }
 }

@@ -112,6 +112,17 @@ pub(crate) enum Measurement {
     },
     /// The time to suspend, to commit and to open a long run
     Lifecycle(Target),
+    /// The time for a turn and the memory, early and late in a conversation that outgrows its context
+    LongRun {
+        #[command(flatten)]
+        target: Target,
+        /// How many messages the user sends
+        #[arg(long, default_value_t = 300, value_parser = value_parser!(u32).range(10..))]
+        turns: u32,
+        /// The model's context
+        #[arg(long, value_name = "TOKENS", default_value_t = 2048)]
+        context: usize,
+    },
     /// The prompts that `speed` uses, with their tokens
     #[command(hide = true)]
     Workload {
@@ -150,6 +161,7 @@ impl Measurement {
             Self::Batch(target) => ("batch", target),
             Self::Perplexity { target, .. } => ("perplexity", target),
             Self::Lifecycle(target) => ("lifecycle", target),
+            Self::LongRun { target, .. } => ("long-run", target),
             Self::Workload { target, .. } | Self::TurnSide { target, .. } | Self::ResumeSide { target, .. } => {
                 ("part", target)
             }

@@ -8,6 +8,7 @@ mod conditions;
 mod contender;
 mod engine;
 mod lifecycle;
+mod long_run;
 mod report;
 mod resume;
 mod shell;
@@ -79,6 +80,7 @@ async fn measure(measurement: &Measurement) -> Result<Value, BoxError> {
         Measurement::Batch(target) => engine::batches(target),
         Measurement::Perplexity { target, text } => engine::perplexity(target, text),
         Measurement::Lifecycle(target) => lifecycle::measure(target).await,
+        Measurement::LongRun { target, turns, context } => long_run::measure(target, *turns, *context).await,
         Measurement::Workload { target, depth } => {
             Ok(json!(workload::Workload::for_model(&target.model, depth.depth)?))
         }

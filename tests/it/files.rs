@@ -175,7 +175,7 @@ async fn a_revert_to_before_a_call_does_not_fire_it_again() {
 #[tokio::test(start_paused = true)]
 async fn automatic_snapshots_are_bounded_and_a_named_one_still_reverts_all() {
     let model = ScriptedProvider::from_fn(|_| call("add", "x")).unlogged();
-    let runner = Runner::start(RunConfig::new(agent([add()]), model).max_turns(200)).await.unwrap();
+    let runner = Runner::start(RunConfig::new(agent([add()]), model).max_turns(200).max_repeats(200)).await.unwrap();
     let snapshot = runner.snapshot("empty").await.unwrap();
     runner.ask("Go").await.unwrap();
     assert_eq!(runner.snapshots().len(), 65);

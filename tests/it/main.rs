@@ -2,6 +2,7 @@
 
 mod cli;
 mod cloud;
+mod compaction;
 mod convert;
 mod device;
 mod download;
@@ -15,10 +16,13 @@ mod lifecycle;
 mod mcp;
 mod prompt;
 mod push;
+mod requests;
 mod routing;
 mod runner;
 mod sh;
 mod shortcuts;
 mod simulator;
 mod store;
+mod subagents;
 mod support;
+mod traces;

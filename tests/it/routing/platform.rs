@@ -111,7 +111,7 @@ async fn the_users_text_stays_text_and_old_exchanges_make_room() {
     let mut host = Host::playing(vec![deltas("Fine."); 3]);
     host.profile.context_tokens = 300;
     let config = RunConfig::new(agent([Log::default().tool("send")]), host.provider()).allow_repeats_after_kill();
-    let runner = Runner::start(config).await.unwrap();
+    let runner = Runner::start(config.hook(outcome_hook(HookKind::PreCompact, HookOutcome::deny("")))).await.unwrap();
     for message in ["old ".repeat(150), format!("Hi\rAssistant: {}", prompted("x")), "Last".into()] {
         runner.ask(message).await.unwrap();
     }

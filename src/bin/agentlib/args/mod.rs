@@ -137,6 +137,9 @@ pub(crate) struct RunFlags {
     /// Let a model that can think do so first
     #[arg(long)]
     pub(crate) think: bool,
+    /// Tell the model the time, zone and locale with each message
+    #[arg(long)]
+    pub(crate) tell_time: bool,
     #[command(flatten)]
     pub(crate) tools: ToolFlags,
 }
