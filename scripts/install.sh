@@ -60,18 +60,18 @@ install_test_tools() {
     fi
 }
 
-# Makes a Python environment with these requirements, unless the folder has them already.
+# Makes a Python environment with these requirements, unless the folder has them already. More arguments go to pip.
 install_python_packages() {
     local what=$1 folder=$2 requirements=$3
     cmp -s "$requirements" "$folder/requirements.txt" && return
     say "installing $what in $folder"
     python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv python3 python python
     python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements" "${@:4}"
     cp "$requirements" "$folder/requirements.txt"
 }
 
-# What the cloud providers and the MCP client are tested against: the official Python SDKs, and a real llama-server.
+# What the tests compare with: the official Python SDKs, transformers, real chat templates and a real llama-server.
 install_test_peers() {
     local cache=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib requirements=$1
     install_python_packages "the vendors' SDKs" "$cache/sdks" "$requirements"
@@ -82,6 +82,13 @@ install_test_peers() {
     install_python_packages "the older MCP SDK" "$cache/mcp-websocket" "${requirements%/*}/mcp-websocket.txt"
     export AGENTLIB_TEST_MCP_HTTP=$cache/mcp-http/bin/python
     export AGENTLIB_TEST_MCP_WEBSOCKET=$cache/mcp-websocket/bin/python
+
+    # Of trl only the template files are read, and its dependencies would bring torch.
+    install_python_packages transformers "$cache/transformers" "${requirements%/*}/transformers.txt"
+    install_python_packages "the chat templates" "$cache/templates" "${requirements%/*}/templates.txt" --no-deps
+    export AGENTLIB_TEST_TRANSFORMERS=$cache/transformers/bin/python
+    AGENTLIB_TEST_TEMPLATES=$(echo "$cache"/templates/lib/python*/site-packages/trl/chat_templates)
+    export AGENTLIB_TEST_TEMPLATES
 
     local server=$cache/llama-server/bin/llama-server
     if [[ ! -x $server ]] && has micromamba; then

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::calibration::Calibration;
 use crate::plan::Settings;
+use crate::prompt::Thinking;
 use crate::worker::{Command, Worker};
 use crate::{EngineKind, Plan, Reading, Shortcuts, Tally, device, estimate};
 
@@ -40,7 +41,7 @@ impl LocalModel {
             engine: EngineKind::Auto,
             threads: None,
             context: gguf.setting("context_length").unwrap_or(u64::MAX).min(DEFAULT_CONTEXT as u64) as usize,
-            thinking: false,
+            thinking: false.into(),
             cache_limit: DEFAULT_CACHE_LIMIT,
             memory_budget: None,
             shortcuts: Shortcuts::default(),
@@ -80,10 +81,17 @@ impl LocalModel {
     }
 
     /// Lets a model that can think do so before it answers. That is off by default, because it
-    /// takes many seconds on a phone.
+    /// takes many seconds on a phone. While it is off, a think block is closed as soon as it opens.
     #[must_use]
     pub fn thinking(self, thinking: bool) -> Self {
-        self.with(|settings| settings.thinking = thinking)
+        self.with(|settings| settings.thinking = thinking.into())
+    }
+
+    /// Lets it think, for so many tokens in each turn. Then its think block is closed for it, and
+    /// the answer follows. Of this and [`thinking`](Self::thinking), the later call holds.
+    #[must_use]
+    pub fn thinking_budget(self, tokens: usize) -> Self {
+        self.with(|settings| settings.thinking = Thinking { budget: tokens })
     }
 
     /// The most disk space for the KV caches of all runs in a store. The default is 1 GiB. With 0

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::calibration::Calibration;
 use crate::device::{self, Cores};
 use crate::footprint::Footprint;
+use crate::prompt::Thinking;
 use crate::{EngineKind, Shortcuts, Tally};
 
 const MAX_THREADS: usize = 256;
@@ -19,7 +20,7 @@ pub(crate) struct Settings {
     pub(crate) engine: EngineKind,
     pub(crate) threads: Option<usize>,
     pub(crate) context: usize,
-    pub(crate) thinking: bool,
+    pub(crate) thinking: Thinking,
     pub(crate) cache_limit: u64,
     pub(crate) memory_budget: Option<u64>,
     pub(crate) shortcuts: Shortcuts,

@@ -36,6 +36,11 @@ impl TextStream {
         self.stopped
     }
 
+    /// Whether the bytes so far end in the middle of a character.
+    pub fn is_in_character(&self) -> bool {
+        !self.unfinished.is_empty()
+    }
+
     fn decode(&mut self, bytes: usize, text: &mut String) {
         if !self.stopped {
             self.held.push_str(&String::from_utf8_lossy(&self.unfinished[..bytes]));
@@ -53,7 +58,7 @@ impl TextStream {
 }
 
 /// The length of the longest end of `text` that is an unfinished `marker`.
-pub(super) fn overlap(text: &str, marker: &str) -> usize {
+fn overlap(text: &str, marker: &str) -> usize {
     let mut lengths = (1..marker.len().min(text.len() + 1)).rev();
     lengths.find(|&length| text.as_bytes().ends_with(&marker.as_bytes()[..length])).unwrap_or(0)
 }

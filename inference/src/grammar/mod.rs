@@ -1,21 +1,22 @@
 //! Token masks that keep calls and structured answers within their schemas.
 
 mod rules;
+mod strings;
+mod syntax;
 mod tokens;
+mod values;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use agentlib_core::decode::{Token, Vocabulary};
+use agentlib_core::decode::{Dialect, Token, Vocabulary};
 use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_core::tool::ToolSpec;
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::SimpleVob;
 use llguidance::{Matcher, ParserFactory};
 pub(crate) use tokens::visible_piece;
-
-use crate::prompt::Dialect;
 
 /// Enough for a few agents that take turns at one model.
 const KEPT: usize = 8;
@@ -51,8 +52,8 @@ impl Grammars {
     pub(crate) fn prepare(&mut self, request: &ModelRequest) {
         if !self.preparing && (request.output_schema.is_some() || !request.tools.is_empty()) {
             self.preparing = true;
-            let (factory, vocabulary) = (self.factory.clone(), self.vocabulary.clone());
-            let build = move || _ = factory.get_or_init(|| tokens::new_factory(&vocabulary));
+            let (factory, vocabulary, dialect) = (self.factory.clone(), self.vocabulary.clone(), self.dialect);
+            let build = move || _ = factory.get_or_init(|| tokens::new_factory(&vocabulary, dialect));
             // Without the thread, the first grammar builds it.
             std::thread::Builder::new().name("agentlib-trie".into()).spawn(build).ok();
         }
@@ -65,14 +66,15 @@ impl Grammars {
 
     /// The whole turn, if the request leaves no room for free text.
     pub fn turn(&mut self, request: &ModelRequest) -> Result<Option<Constraint>, ModelError> {
-        rules::whole_turn(request).map(|start| self.compile_with_calls(start, &request.tools)).transpose()
+        rules::whole_turn(request, self.dialect).map(|start| self.compile_with_calls(start, &request.tools)).transpose()
     }
 
     fn compile_with_calls(&mut self, start: String, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
-        let source =
-            if tools.is_empty() { start } else { format!("{start}\n{}", rules::call_rules(tools, self.dialect)) };
-        self.compile(source).map_err(|error| {
-            let fails = |tool: &&ToolSpec| self.compile(format!("start: {}", rules::json_rule(&tool.schema))).is_err();
+        let dialect = self.dialect;
+        let mut compile =
+            |start: &str, tools: &[ToolSpec]| self.compile(format!("{start}\n{}", rules::call_rules(tools, dialect)?));
+        compile(&start, tools).map_err(|error| {
+            let fails = |tool: &&ToolSpec| compile(rules::REST_OF_CALL, std::slice::from_ref(*tool)).is_err();
             let name = tools.iter().find(fails).map_or("the output", |tool| &tool.name);
             ModelError::Unsupported(format!("the schema of {name} cannot be made into a grammar: {error}"))
         })
@@ -83,7 +85,8 @@ impl Grammars {
         let entry = match self.compiled.iter().position(|(known, _)| *known == source) {
             Some(index) => self.compiled.remove(index),
             None => {
-                let factory = self.factory.get_or_init(|| tokens::new_factory(&self.vocabulary)).as_ref()?;
+                let factory =
+                    self.factory.get_or_init(|| tokens::new_factory(&self.vocabulary, self.dialect)).as_ref()?;
                 let parser = factory.create_parser(TopLevelGrammar::from_lark(source.clone())).map_err(first_line)?;
                 (source, Constraint { matcher: Matcher::new(Ok(parser)), wear: Arc::default() })
             }

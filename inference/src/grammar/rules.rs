@@ -1,40 +1,69 @@
 //! Grammars in llguidance's Lark dialect, from schemas.
 
-use agentlib_core::decode::{CALL_CLOSE, CALL_OPEN};
+use agentlib_core::decode::Dialect;
 use agentlib_core::provider::ModelRequest;
 use agentlib_core::tool::{Schema, ToolSpec};
 use serde_json::{Value, json};
 
-use crate::prompt::Dialect;
+use super::syntax::literal;
+use super::values::Rules;
 
 /// The start rule for the rest of a call, after its opening tag.
 pub(super) const REST_OF_CALL: &str = "start: call";
 
 /// The start rule for the whole turn, if the request leaves no room for free text.
-pub(super) fn whole_turn(request: &ModelRequest) -> Option<String> {
-    let call = (!request.tools.is_empty()).then(|| format!("{} call", json!(CALL_OPEN)));
+pub(super) fn whole_turn(request: &ModelRequest, dialect: Dialect) -> Option<String> {
+    let call = (!request.tools.is_empty()).then(|| format!("{} call", literal(dialect.call_tags()[0])));
     match (&request.output_schema, call) {
         (_, Some(call)) if request.must_call => Some(format!("start: {call}")),
-        (Some(schema), Some(call)) => Some(format!("start: answer | {call}\nanswer: {}", json_rule(schema))),
-        (Some(schema), None) => Some(format!("start: {}", json_rule(schema))),
+        (Some(schema), Some(call)) => Some(format!("start: answer | {call}\nanswer: {}", schema_rule(schema))),
+        (Some(schema), None) => Some(format!("start: {}", schema_rule(schema))),
         (None, _) => None,
     }
 }
 
-pub(super) fn call_rules(tools: &[ToolSpec], dialect: Dialect) -> String {
-    let gap = dialect.gap();
-    let (mut choices, mut rules) = (Vec::new(), String::new());
-    for (index, tool) in tools.iter().enumerate() {
-        let opening = json!(format!("{gap}{{\"name\": {}, \"arguments\": ", json!(tool.name)));
-        choices.push(format!("{opening} arguments{index}"));
-        rules += &format!("arguments{index}: {}\n", json_rule(&tool.schema));
+/// Defines `call`, which follows the opening tag, if there are tools.
+pub(super) fn call_rules(tools: &[ToolSpec], dialect: Dialect) -> Result<String, String> {
+    if tools.is_empty() {
+        return Ok(String::new());
     }
-    format!("call: ({}) {}\n{rules}", choices.join(" | "), json!(format!("}}{gap}{CALL_CLOSE}")))
+    let (mut choices, mut rules) = (Vec::new(), Rules::default());
+    for ToolSpec { name, schema, .. } in tools {
+        let opening = match dialect {
+            Dialect::ToolCallJson => literal(&format!("\n{{\"name\": {}, \"arguments\": ", json!(name))),
+            Dialect::Generic => literal(&format!("{{\"name\": {}, \"arguments\": ", json!(name))),
+            // In JSON's own lexemes. The lexer never goes back, so a longer one would shut out a structured answer.
+            Dialect::BareJson => {
+                ["{", "\"name\"", ": ", &json!(name).to_string(), ", ", "\"parameters\"", ": "].map(literal).join(" ")
+            }
+            Dialect::Xml => literal(&format!("\n<function={name}>\n")),
+            Dialect::Gemma => literal(&format!("call:{name}{{")),
+            Dialect::Python => literal(&format!("{name}(")),
+        };
+        let arguments = match dialect {
+            Dialect::ToolCallJson | Dialect::Generic | Dialect::BareJson => rules.rule(&schema_rule(schema)),
+            Dialect::Xml | Dialect::Gemma | Dialect::Python => rules.arguments(schema.as_json(), dialect)?,
+        };
+        choices.push(format!("{opening} {arguments}"));
+    }
+    let one = rules.rule(&choices.join(" | "));
+    let (body, closing) = match dialect {
+        Dialect::ToolCallJson => (one, "}\n"),
+        Dialect::Generic | Dialect::BareJson | Dialect::Gemma => (one, "}"),
+        Dialect::Xml => (one, "</function>\n"),
+        Dialect::Python => (format!(r#""[" {one} ("), " {one})*"#), ")]"),
+    };
+    Ok(format!("call: {body} {}\n{}", literal(&[closing, dialect.call_tags()[1]].concat()), rules.source()))
 }
 
-pub(super) fn json_rule(schema: &Schema) -> String {
+fn schema_rule(schema: &Schema) -> String {
     let mut schema = if schema.as_json().is_object() { schema.as_json().clone() } else { json!({}) };
     close_objects(&mut schema);
+    json_rule(schema)
+}
+
+/// `schema` is an object.
+pub(super) fn json_rule(mut schema: Value) -> String {
     // `lenient` skips what no grammar can express, such as `uniqueItems`. The Runner checks that.
     schema["x-guidance"] = json!({"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": false, "lenient": true, "coerce_one_of": true});
     format!("%json {schema}")

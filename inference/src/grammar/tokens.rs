@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use agentlib_core::decode::{CALL_CLOSE, CALL_OPEN, THINK_CLOSE, THINK_OPEN, Token, TokenKind, Vocabulary};
+use agentlib_core::decode::{Dialect, Token, TokenKind, Vocabulary};
 use llguidance::ParserFactory;
 use llguidance::toktrie::{TokEnv, TokRxInfo, TokTrie, TokenizerEnv};
 
@@ -11,22 +11,21 @@ use super::first_line;
 /// Each state takes a kilobyte or two, and the default allows 250,000.
 const MAX_LEXER_STATES: usize = 30_000;
 
-/// Appends what a token adds to the turn's text. Of the control tokens only the parser's tags do.
-pub(crate) fn visible_piece(vocabulary: &dyn Vocabulary, token: Token, bytes: &mut Vec<u8>) {
+/// Appends what a token adds to the turn's text. Of the control tokens only the dialect's markers do.
+pub(crate) fn visible_piece(vocabulary: &dyn Vocabulary, dialect: Dialect, token: Token, bytes: &mut Vec<u8>) {
     let start = bytes.len();
     vocabulary.piece(token, bytes);
-    let is_tag =
-        || [CALL_OPEN, CALL_CLOSE, THINK_OPEN, THINK_CLOSE].iter().any(|tag| tag.as_bytes() == &bytes[start..]);
-    if matches!(vocabulary.kind(token), TokenKind::Control | TokenKind::End) && !is_tag() {
+    let is_marker = || dialect.markers().any(|marker| marker.as_bytes() == &bytes[start..]);
+    if matches!(vocabulary.kind(token), TokenKind::Control | TokenKind::End) && !is_marker() {
         bytes.truncate(start);
     }
 }
 
-pub(super) fn new_factory(vocabulary: &Arc<dyn Vocabulary>) -> Result<ParserFactory, String> {
+pub(super) fn new_factory(vocabulary: &Arc<dyn Vocabulary>, dialect: Dialect) -> Result<ParserFactory, String> {
     let tokens = 0..vocabulary.size() as Token;
     let word = |token| {
         let mut bytes = Vec::new();
-        visible_piece(&**vocabulary, token, &mut bytes);
+        visible_piece(&**vocabulary, dialect, token, &mut bytes);
         if bytes.is_empty() && vocabulary.kind(token) != TokenKind::Text {
             bytes.push(TokTrie::SPECIAL_TOKEN_MARKER);
             bytes.extend(format!("<[{token}]>").bytes());
@@ -56,11 +55,11 @@ impl TokenizerEnv for Tokens {
     }
 
     /// The model's own tokens, which it was trained on, unless they spell something else:
-    /// SentencePiece adds a space at the start.
+    /// SentencePiece adds a space at the start, and a control token that is no marker spells nothing.
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<Token> {
         self.trie.tokenize_with_greedy_fallback(bytes, |text| {
             let mut tokens = Vec::new();
-            let exact = self.vocabulary.tokenize(text, false, &mut tokens).is_ok()
+            let exact = self.vocabulary.tokenize(text, true, &mut tokens).is_ok()
                 && self.trie.decode_raw(&tokens) == text.as_bytes();
             if exact { tokens } else { self.trie.greedy_tokenize(text.as_bytes()) }
         })

@@ -4,7 +4,7 @@
 //! prompt is then tokenized from break to break, so such a name comes out as ordinary tokens, and
 //! the template's own as control tokens.
 
-use agentlib_core::decode::{CALL_CLOSE, CALL_OPEN, THINK_CLOSE, THINK_OPEN, Token, TokenKind, Vocabulary};
+use agentlib_core::decode::{Dialect, Token, TokenKind, Vocabulary};
 use agentlib_core::provider::ModelError;
 use aho_corasick::AhoCorasick;
 use serde_json::Value;
@@ -14,28 +14,38 @@ const ESCAPE: &str = "\u{fdd0}";
 const BREAK: &str = "\u{fdd0}0";
 const LITERAL: &str = "\u{fdd0}1";
 
-pub(super) struct Guard(AhoCorasick);
+pub(super) struct Guard {
+    finder: AhoCorasick,
+    /// In order.
+    markers: Vec<String>,
+}
 
 impl Guard {
-    pub(super) fn new(vocabulary: &dyn Vocabulary) -> Result<Self, ModelError> {
+    pub(super) fn new(vocabulary: &dyn Vocabulary, dialect: Dialect) -> Result<Self, ModelError> {
         let marker = |token| match vocabulary.kind(token) {
             TokenKind::Text => None,
             // Some vocabularies add runs of white space, which are no structure.
             TokenKind::Added => Some(name_of(vocabulary, token)).filter(|name| name.starts_with(['<', '['])),
             TokenKind::Control | TokenKind::End => Some(name_of(vocabulary, token)),
         };
-        // Templates look for these in the text itself.
-        let tags =
-            [CALL_OPEN, CALL_CLOSE, THINK_OPEN, THINK_CLOSE, "<tool_response>", "</tool_response>"].map(String::from);
-        let markers =
-            (0..vocabulary.size() as Token).filter_map(marker).filter(|name| name.chars().count() > 1).chain(tags);
-        AhoCorasick::new(markers).map(Self).map_err(|error| ModelError::Failed(error.to_string()))
+        // These need not be tokens: templates look for them in the text itself, and so do models.
+        let own: &[_] = match dialect {
+            Dialect::Xml => &["<function=", "</function>", "<parameter=", "</parameter>"],
+            Dialect::Python => &["CONTINUE_FINAL_MESSAGE_TAG"],
+            _ => &[],
+        };
+        let tags = dialect.markers().chain(["<tool_response>", "</tool_response>"]).chain(own.iter().copied());
+        let names = (0..vocabulary.size() as Token).filter_map(marker).filter(|name| name.chars().count() > 1);
+        let mut markers: Vec<_> = names.chain(tags.map(String::from)).collect();
+        markers.sort_unstable();
+        let finder = AhoCorasick::new(&markers).map_err(|error| ModelError::Failed(error.to_string()))?;
+        Ok(Self { finder, markers })
     }
 
     pub(super) fn text(&self, text: &str) -> String {
         let text = text.replace(ESCAPE, LITERAL);
-        let mut breaks: Vec<_> =
-            self.0.find_overlapping_iter(&text).map(|found| text.ceil_char_boundary(found.start() + 1)).collect();
+        let starts = self.finder.find_overlapping_iter(&text).map(|found| found.start()).chain(self.unfinished(&text));
+        let mut breaks: Vec<_> = starts.map(|start| text.ceil_char_boundary(start + 1)).collect();
         breaks.sort_unstable();
         breaks.dedup();
         let starts = std::iter::once(0).chain(breaks.iter().copied());
@@ -44,6 +54,15 @@ impl Guard {
             .map(|(start, end)| &text[start..end])
             .collect::<Vec<_>>()
             .join(BREAK)
+    }
+
+    /// Where a marker starts that the end of `text` cuts short, and that whatever the template puts
+    /// next could complete.
+    fn unfinished(&self, text: &str) -> Option<usize> {
+        let start = text.rfind(['<', '['])?;
+        let end = text[start..].trim_end();
+        let next = self.markers.get(self.markers.partition_point(|marker| marker.as_str() < end))?;
+        next.starts_with(end).then_some(start)
     }
 
     pub(super) fn json(&self, value: &Value) -> Value {

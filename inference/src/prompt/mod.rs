@@ -1,21 +1,28 @@
 //! From a request to the tokens of its prompt.
 
-mod dialect;
 mod examples;
+mod generic;
 mod guard;
+mod layout;
+mod native;
 mod pieces;
+mod python;
 mod template;
+mod thinking;
+mod turns;
 
 use std::sync::Arc;
 
-use agentlib_core::decode::{THINK_CLOSE, THINK_OPEN, Token, Vocabulary, shared_prefix};
+pub use agentlib_core::decode::Dialect;
+use agentlib_core::decode::{Token, Vocabulary, shared_prefix};
 use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_core::run::{Message, Part, Role};
-pub use dialect::Dialect;
-use dialect::Layout;
 use guard::Guard;
+use layout::Layout;
 use pieces::Pieces;
 pub use template::Template;
+pub use thinking::Thinking;
+pub(crate) use thinking::closing;
 
 use crate::engine_failed;
 
@@ -31,7 +38,7 @@ pub struct Prompter {
     guard: Guard,
     pieces: Pieces,
     vocabulary: Arc<dyn Vocabulary>,
-    thinking: bool,
+    thinking: Thinking,
 }
 
 /// A prompt, ready for the engine.
@@ -41,16 +48,23 @@ pub struct Prompt {
     pub tokens: Vec<Token>,
     /// The template has already opened a think block.
     pub opens_thinking: bool,
+    /// The most tokens that the turn may spend in think blocks.
+    pub thinking_budget: usize,
 }
 
 impl Prompter {
     /// Uses the model's `template`, or ChatML if it has none.
-    pub fn new(template: Option<&str>, vocabulary: Arc<dyn Vocabulary>, thinking: bool) -> Result<Self, ModelError> {
+    pub fn new(
+        template: Option<&str>,
+        vocabulary: Arc<dyn Vocabulary>,
+        thinking: impl Into<Thinking>,
+    ) -> Result<Self, ModelError> {
         let name = |token: Option<Token>| token.map(|token| guard::name_of(&*vocabulary, token)).unwrap_or_default();
         let template =
             Template::new(template.unwrap_or(template::CHATML), &name(vocabulary.bos()), &name(vocabulary.eos()))?;
-        let (guard, pieces) = (Guard::new(&*vocabulary)?, Pieces::new(vocabulary.clone())?);
-        Ok(Self { layout: Layout::detect(&template), guard, pieces, template, vocabulary, thinking })
+        let layout = Layout::detect(&template);
+        let (guard, pieces) = (Guard::new(&*vocabulary, layout.dialect)?, Pieces::new(vocabulary.clone())?);
+        Ok(Self { layout, guard, pieces, template, vocabulary, thinking: thinking.into() })
     }
 
     /// How this model writes calls.
@@ -101,15 +115,7 @@ impl Prompter {
             if needed <= context { Ok(()) } else { Err(ModelError::overflow(needed, context)) }
         };
         fit((request.instructions.len() + messages.iter().map(size_of).sum::<usize>()) / MAX_BYTES_PER_TOKEN)?;
-        let (messages, tools) = self.layout.arrange(request, messages, &self.guard);
-        // A turn that is constrained from its first token has no room to think.
-        let structured = request.output_schema.is_some() || request.must_call;
-        let mut text = self.template.render(&messages, &tools, self.thinking && !structured)?;
-        let mut opens_thinking = text.trim_end().ends_with(THINK_OPEN);
-        if opens_thinking && structured {
-            (text, opens_thinking) = (format!("{text}\n{THINK_CLOSE}\n\n"), false);
-        }
-
+        let (text, opens_thinking) = self.render(request, messages)?;
         let mut tokens = self.pieces.tokenize(guard::parts(&text), context).map_err(engine_failed)?;
         if let Some(bos) = self.vocabulary.bos().filter(|bos| self.vocabulary.adds_bos() && tokens.first() != Some(bos))
         {
@@ -118,7 +124,30 @@ impl Prompter {
         if tokens.is_empty() {
             return Err(ModelError::Failed("the model's chat template gives an empty prompt".into()));
         }
-        fit(tokens.len() + 1).map(|()| Prompt { tokens, opens_thinking })
+        fit(tokens.len() + 1).map(|()| Prompt { tokens, opens_thinking, thinking_budget: self.thinking.budget })
+    }
+
+    /// The prompt's text, and whether it ends in an open think block.
+    fn render(&self, request: &ModelRequest, messages: &[Message]) -> Result<(String, bool), ModelError> {
+        let (dialect, (messages, tools)) = (self.dialect(), self.layout.arrange(request, messages, &self.guard));
+        // A turn that is constrained from its first token has no room to think. Gemma's switch is at
+        // the top of the prompt, where a change would cost the whole cache, so it gets an empty block.
+        let structured = request.output_schema.is_some() || request.must_call;
+        let enabled = self.thinking.budget > 0 && (!structured || dialect == Dialect::Gemma);
+        let mut text = self.template.render(&messages, &tools, enabled)?;
+        // Gemma's templates open no turn after calls that came with text, although they close one.
+        if dialect == Dialect::Gemma && text.ends_with("<turn|>\n") {
+            text += "<|turn>model\n";
+        }
+        let ([open, _], label) = (dialect.think_tags(), dialect.think_label());
+        let opened = text.trim_end().strip_suffix(label).is_some_and(|text| text.ends_with(open));
+        if structured && enabled && !opened {
+            text.extend([open, label, "\n"]);
+        }
+        if structured && (enabled || opened) {
+            text += closing(dialect, true);
+        }
+        Ok((text, opened && !structured))
     }
 }
 

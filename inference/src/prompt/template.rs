@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use agentlib_core::provider::ModelError;
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Kwargs, Serde};
+use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
-use serde::Serialize;
 use serde_json::Value;
-use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
+
+use super::python;
 
 pub(super) const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }}\n\
     {{ message.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n";
@@ -30,9 +30,7 @@ impl Template {
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_global("bos_token", bos);
         environment.add_global("eos_token", eos);
-        environment.add_filter("tojson", tojson);
-        // Templates ask this of `tools`, and Python's none is not.
-        environment.add_test("iterable", |value: minijinja::Value| !value.is_none() && value.try_iter().is_ok());
+        python::imitate(&mut environment);
         environment.add_function("raise_exception", |message: String| Err::<String, _>(invalid(message)));
         environment.add_function("strftime_now", |format: String| {
             jiff::fmt::strtime::format(format, &jiff::ZonedDateTime::now()).map_err(invalid)
@@ -60,51 +58,6 @@ impl Template {
     }
 }
 
-/// JSON as Python's `json.dumps` spaces it, which is what models were trained on.
-pub(super) fn spaced_json(value: &Value) -> String {
-    write_json(value, Separators(", ".into(), ": ".into()))
-}
-
-/// The built-in filter escapes HTML, and transformers' does not.
-fn tojson(value: minijinja::Value, options: Kwargs) -> Result<String, Error> {
-    let mut value = serde_json::to_value(value).map_err(invalid)?;
-    if options.get::<Option<bool>>("sort_keys")? == Some(true) {
-        value.sort_all_objects();
-    }
-    let json =
-        match (options.get::<Option<u8>>("indent")?, options.get::<Option<Vec<String>>>("separators")?.as_deref()) {
-            (Some(indent), _) => write_json(&value, PrettyFormatter::with_indent(&vec![b' '; indent.into()])),
-            (None, Some([item, key])) => write_json(&value, Separators(item.clone(), key.clone())),
-            (None, _) => spaced_json(&value),
-        };
-    Ok(json)
-}
-
-fn write_json(value: &Value, formatter: impl Formatter) -> String {
-    let mut json = Vec::new();
-    value
-        .serialize(&mut Serializer::with_formatter(&mut json, formatter))
-        .expect("a Value serializes, and a Vec takes it");
-    String::from_utf8_lossy(&json).into()
-}
-
-/// What goes between items, and after a key.
-struct Separators(String, String);
-
-impl Formatter for Separators {
-    fn begin_array_value<W: Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-        if first { Ok(()) } else { writer.write_all(self.0.as_bytes()) }
-    }
-
-    fn begin_object_key<W: Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-        self.begin_array_value(writer, first)
-    }
-
-    fn begin_object_value<W: Write + ?Sized>(&mut self, writer: &mut W) -> io::Result<()> {
-        writer.write_all(self.1.as_bytes())
-    }
-}
-
 struct Bounded(Vec<u8>);
 
 impl Write for Bounded {
@@ -121,7 +74,7 @@ impl Write for Bounded {
     }
 }
 
-fn invalid(cause: impl ToString) -> Error {
+pub(super) fn invalid(cause: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidOperation, cause.to_string())
 }
 

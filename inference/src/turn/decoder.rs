@@ -1,21 +1,27 @@
 //! One turn's tokens, on their way to becoming events.
 
+use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 
-use agentlib_core::decode::{Piece, TextStream, Token, TokenKind, TurnParser, Vocabulary};
+use agentlib_core::decode::{Dialect, Piece, TextStream, Token, TokenKind, TurnParser, Vocabulary};
 use agentlib_core::digest::digest;
 use agentlib_core::provider::{Draft, ModelError, ModelEvent, ModelRequest};
 use agentlib_core::run::Stop;
 use llguidance::toktrie::SimpleVob;
 
 use super::allowed::Allowed;
+use crate::engine_failed;
 use crate::grammar::{Constraint, Grammars, visible_piece};
-use crate::prompt::Prompt;
+use crate::prompt::{Prompt, closing};
+
+/// So many more tokens always finish a character that the thinking budget would cut.
+const LONGEST_CHARACTER_REST: usize = 3;
 
 pub(super) struct Decoder<'a> {
     request: &'a ModelRequest,
     vocabulary: Arc<dyn Vocabulary>,
+    dialect: Dialect,
     room: usize,
     ends_with_grammar: bool,
     tokens: Vec<Token>,
@@ -25,6 +31,11 @@ pub(super) struct Decoder<'a> {
     /// Stop strings apply to the answer only, and never to thinking or to a call's arguments.
     answer: TextStream,
     constraint: Option<Constraint>,
+    thinking_budget: usize,
+    /// The tokens spent in think blocks.
+    thought: usize,
+    /// The tokens that close a think block at its budget, and are still to come.
+    closing: VecDeque<Token>,
     /// Allows all but the tokens that end a turn, for `min_tokens`.
     unending: SimpleVob,
     events: Vec<ModelEvent>,
@@ -60,7 +71,7 @@ impl<'a> Decoder<'a> {
         room: usize,
         grammars: &mut Grammars,
     ) -> Result<Self, ModelError> {
-        let vocabulary = grammars.vocabulary().clone();
+        let (vocabulary, dialect) = (grammars.vocabulary().clone(), grammars.dialect());
         let mut unending = SimpleVob::new();
         if request.sampling.min_tokens > 0 {
             unending = SimpleVob::alloc_ones(vocabulary.size());
@@ -69,22 +80,28 @@ impl<'a> Decoder<'a> {
         }
         let constraint = grammars.turn(request)?;
         let stops = request.sampling.stop.iter().cloned();
-        Ok(Self {
+        let mut decoder = Self {
             request,
             vocabulary,
+            dialect,
             room,
-            ends_with_grammar: constraint.is_some() || grammars.dialect().ends_after_call(),
+            ends_with_grammar: constraint.is_some() || dialect.ends_after_call(),
             tokens: Vec::with_capacity(room),
             bytes: Vec::new(),
             characters: TextStream::default(),
-            parser: TurnParser::new(!request.tools.is_empty(), prompt.opens_thinking),
+            parser: TurnParser::of(dialect, request.tools.clone(), prompt.opens_thinking),
             answer: TextStream::new(stops.filter(|_| request.output_schema.is_none())),
             constraint,
+            thinking_budget: prompt.thinking_budget,
+            thought: 0,
+            closing: VecDeque::new(),
             unending,
             events: Vec::new(),
             calls: Vec::new(),
             stop: (room == 0).then_some(Stop::MaxTokens),
-        })
+        };
+        decoder.keep_to_budget()?;
+        Ok(decoder)
     }
 
     /// Takes the draft's tokens again, and keeps only the events that the draft lacks.
@@ -141,6 +158,7 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn allowed(&mut self) -> Result<Allowed, ModelError> {
         Ok(match &mut self.constraint {
+            _ if !self.closing.is_empty() => Allowed::Few(vec![self.closing[0]]),
             Some(constraint) => Allowed::of(constraint.mask()?),
             None if self.tokens.len() < self.request.sampling.min_tokens as usize => {
                 Allowed::Many(self.unending.clone())
@@ -149,9 +167,12 @@ impl<'a> Decoder<'a> {
         })
     }
 
-    /// Accepts the tokens that the grammar leaves no choice about, and returns how many there were.
+    /// Accepts the tokens that the grammar or the budget leaves no choice about, and returns their number.
     pub(super) fn accept_forced(&mut self, grammars: &mut Grammars) -> Result<usize, ModelError> {
         let before = self.tokens.len();
+        while let Some(&token) = self.closing.front().filter(|_| self.stop.is_none()) {
+            self.accept(token, grammars)?;
+        }
         while let Some(constraint) = self.constraint.as_mut().filter(|_| self.stop.is_none()) {
             let forced = constraint.forced();
             if forced.is_empty() {
@@ -167,6 +188,10 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn accept(&mut self, token: Token, grammars: &mut Grammars) -> Result<(), ModelError> {
+        if self.closing.pop_front().is_some_and(|due| due != token) {
+            return Err(ModelError::Failed("the thinking has outrun its budget".into()));
+        }
+        self.thought += usize::from(self.parser.is_thinking());
         self.tokens.push(token);
         self.events.push(ModelEvent::Progress(format!(" {token}")));
         if self.vocabulary.kind(token) == TokenKind::End {
@@ -179,10 +204,11 @@ impl<'a> Decoder<'a> {
 
         let mut text = String::new();
         self.bytes.clear();
-        visible_piece(&*self.vocabulary, token, &mut self.bytes);
+        visible_piece(&*self.vocabulary, self.dialect, token, &mut self.bytes);
         self.characters.push(&self.bytes, &mut text);
         // A structured answer is JSON, in whose strings a tag is only text.
-        if self.request.output_schema.is_some() && self.tokens.len() == 1 && !text.starts_with('<') {
+        let is_answer = self.tokens.len() == 1 && !text.starts_with('<') && self.dialect != Dialect::BareJson;
+        if self.request.output_schema.is_some() && is_answer {
             self.parser = TurnParser::new(false, false);
         }
         let mut pieces = Vec::new();
@@ -194,13 +220,28 @@ impl<'a> Decoder<'a> {
             self.stop = Some(Stop::EndTurn);
         } else if self.tokens.len() >= self.room {
             self.stop = Some(Stop::MaxTokens);
-        } else if let Some(begun) = self.parser.open_call().filter(|_| self.constraint.is_none()) {
+        } else if self.constraint.is_none()
+            && let Some(begun) = self.parser.open_call()
+        {
             // The token that ended the opening tag may have gone on in a way that no call does.
             let mut constraint = grammars.call(&self.request.tools)?;
-            if !constraint.try_consume_text(begun) {
+            if !constraint.try_consume_text(&begun) {
                 self.parser.restart_call();
+                constraint.try_consume_text(&self.parser.open_call().unwrap_or_default());
             }
             self.constraint = Some(constraint);
+        }
+        self.keep_to_budget()
+    }
+
+    /// Depends only on the tokens so far, so a draft is closed at the same place when it is replayed.
+    fn keep_to_budget(&mut self) -> Result<(), ModelError> {
+        let grace = if self.characters.is_in_character() { LONGEST_CHARACTER_REST } else { 0 };
+        let spent = self.thought >= self.thinking_budget.saturating_add(grace);
+        if spent && self.parser.is_thinking() && self.closing.is_empty() {
+            let (text, mut tokens) = (closing(self.dialect, self.tokens.is_empty()), Vec::new());
+            self.vocabulary.tokenize(text, true, &mut tokens).map_err(engine_failed)?;
+            self.closing = tokens.into();
         }
         Ok(())
     }

@@ -1,36 +1,39 @@
+mod bare;
+mod calls;
+mod extent;
+mod literal;
+mod quoting;
+mod xml;
+
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::mem::take;
 
-use serde::Deserialize;
+use bare::{Head, Miss};
+use extent::{Extent, Reach};
+use quoting::Quoting;
 use serde_json::Value;
 
-use super::text::overlap;
+use super::Dialect;
+use crate::tool::ToolSpec;
 
-/// Opens a call.
-pub const CALL_OPEN: &str = "<tool_call>";
-/// Closes a call.
-pub const CALL_CLOSE: &str = "</tool_call>";
-/// Opens the model's thinking, at the start of a turn.
-pub const THINK_OPEN: &str = "<think>";
-/// Closes it.
-pub const THINK_CLOSE: &str = "</think>";
-
-/// Splits a turn into thinking, text and `<tool_call>` JSON calls, however it is cut into pieces.
+/// Splits a turn into thinking, text and calls, in linear time and however it is cut into pieces.
 ///
 /// A call in backticks or quotes is text. A call in a think block is only a thought, unless the
 /// model ends its turn with it and never closes the block. White space around the parts is dropped.
 #[derive(Debug)]
 pub struct TurnParser {
-    mode: Mode,
+    dialect: Dialect,
+    /// Their schemas type XML's values, and their names tell a bare call from an answer.
+    tools: Arc<[ToolSpec]>,
     takes_calls: bool,
-    /// Input that cannot be classified yet.
-    pending: String,
-    /// White space that is shown only if more of the same part follows.
-    space: String,
-    /// Whether the current part has shown anything.
-    begun: bool,
-    quoting: Quoting,
+    mode: Mode,
+    input: String,
+    /// Where the input that is not classified yet begins.
+    read: usize,
+    text: Part,
+    thought: Part,
 }
 
 /// A part of a turn.
@@ -44,231 +47,228 @@ pub enum Piece {
     Call(String, Value),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug)]
 enum Mode {
     Start,
+    /// Right after the tag that opens a think block.
+    Label,
     Thinking,
+    /// From a call's tag in a think block on. So many bytes are known not to close the block.
+    ThinkingOfCall(usize),
     Text,
-    /// `pending` starts with the opening tag.
-    Call,
+    /// After a call's opening tag, or at the start of a bare call.
+    Call(Extent, Head),
+}
+
+/// The text or the thinking.
+#[derive(Debug, Default)]
+struct Part {
+    /// White space that is shown only if more follows.
+    space: String,
+    begun: bool,
+    quoting: Quoting,
 }
 
 impl TurnParser {
-    /// A parser for a turn that `takes_calls` or has no tools, and whose prompt has already opened
-    /// a think block if `thinking`.
+    /// A parser of the generic dialect, for a turn that `takes_calls` or has no tools, and whose
+    /// prompt has already opened a think block if `thinking`.
     pub fn new(takes_calls: bool, thinking: bool) -> Self {
-        let mode = if thinking { Mode::Thinking } else { Mode::Start };
+        Self { takes_calls, ..Self::of(Dialect::Generic, Arc::default(), thinking) }
+    }
+
+    /// Likewise for any dialect, and a turn with these tools.
+    pub fn of(dialect: Dialect, tools: Arc<[ToolSpec]>, thinking: bool) -> Self {
         Self {
-            mode,
-            takes_calls,
-            pending: String::new(),
-            space: String::new(),
-            begun: false,
-            quoting: Quoting::default(),
+            dialect,
+            takes_calls: !tools.is_empty(),
+            tools,
+            mode: if thinking { Mode::Thinking } else { Mode::Start },
+            input: String::new(),
+            read: 0,
+            text: Part::default(),
+            thought: Part::default(),
         }
     }
 
-    /// What follows the opening tag of the call in progress, if one is.
-    pub fn open_call(&self) -> Option<&str> {
-        self.pending.strip_prefix(CALL_OPEN).filter(|_| self.mode == Mode::Call)
+    /// Whether a think block is open.
+    pub fn is_thinking(&self) -> bool {
+        matches!(self.mode, Mode::Thinking | Mode::ThinkingOfCall(_))
     }
 
-    /// Forgets what follows the opening tag of the call in progress.
+    /// What follows the opening tag of the call in progress, if one is. The start of a bare call
+    /// comes as its grammar spells it.
+    pub fn open_call(&self) -> Option<String> {
+        let Mode::Call(_, head) = &self.mode else { return None };
+        Some(head.usual_spelling() + &self.pending()[head.length..])
+    }
+
+    /// Forgets what follows the opening tag, or a bare call's start, of the call in progress.
     pub fn restart_call(&mut self) {
-        if self.mode == Mode::Call {
-            self.pending.truncate(CALL_OPEN.len());
+        if let Mode::Call(extent, head) = &mut self.mode {
+            self.input.truncate(self.read + head.length);
+            *extent = Extent::default();
         }
     }
 
     /// Takes more text, and appends to `pieces` what is now certain.
     pub fn push(&mut self, text: &str, pieces: &mut Vec<Piece>) {
-        self.pending.push_str(text);
-        while match self.mode {
+        self.input.push_str(text);
+        while let Some(mode) = match self.mode {
             Mode::Start => self.start(),
+            Mode::Label => self.label(),
             Mode::Thinking => self.thinking(pieces),
+            Mode::ThinkingOfCall(searched) => self.thinking_of_call(searched, pieces),
             Mode::Text => self.text(pieces),
-            Mode::Call => self.call(pieces),
-        } {}
+            Mode::Call(..) => self.call(pieces),
+        } {
+            self.mode = mode;
+        }
+        self.input.drain(..take(&mut self.read));
     }
 
     /// Ends the turn, which is `complete` if the model chose to. An unfinished call is dropped.
     pub fn finish(&mut self, complete: bool, pieces: &mut Vec<Piece>) {
-        let rest = take(&mut self.pending);
         match self.mode {
-            Mode::Call => {}
-            Mode::Start | Mode::Text => self.show(&rest, pieces),
-            Mode::Thinking => {
-                let mut starts =
-                    rest.match_indices(CALL_OPEN).map(|(start, _)| start).filter(|_| complete && self.takes_calls);
-                let (start, calls) = starts
-                    .find_map(|start| Some((start, only_calls(&rest[start..])?)))
-                    .unwrap_or((rest.len(), Vec::new()));
-                self.show(&rest[..start], pieces);
-                match self.quoting.is_quoted() {
-                    true => self.show(&rest[start..], pieces),
-                    false => pieces.extend(calls),
+            Mode::Call(..) | Mode::Label => self.input.clear(),
+            Mode::ThinkingOfCall(_) if complete => {
+                let (start, calls) = calls::trailing(self.dialect, self.pending(), &self.tools);
+                self.show(start, pieces);
+                if !self.thought.quoting.is_quoted() {
+                    pieces.extend(calls);
+                    self.read = self.input.len();
                 }
             }
+            _ => {}
+        }
+        self.show(self.pending().len(), pieces);
+    }
+
+    // Each step returns the next mode, or nothing if it needs more input.
+
+    fn start(&mut self) -> Option<Mode> {
+        self.read = self.input.len() - self.pending().trim_start().len();
+        let [open, _] = self.dialect.think_tags();
+        if self.skip(open)? {
+            return Some(Mode::Label);
+        }
+        if self.dialect != Dialect::BareJson || !self.takes_calls {
+            return Some(Mode::Text);
+        }
+        match Head::read(self.pending(), &self.tools) {
+            Ok(head) => Some(Mode::Call(Extent::default(), head)),
+            Err(Miss::TooShort) => None,
+            Err(Miss::Different) => Some(Mode::Text),
         }
     }
 
-    // Each step returns whether it changed anything that calls for another.
-
-    fn start(&mut self) -> bool {
-        let opening = self.pending.trim_start();
-        if let Some(rest) = opening.strip_prefix(THINK_OPEN) {
-            (self.pending, self.mode) = (rest.into(), Mode::Thinking);
-        } else if !THINK_OPEN.starts_with(opening) {
-            self.mode = Mode::Text;
-        }
-        self.mode != Mode::Start
+    fn label(&mut self) -> Option<Mode> {
+        self.skip(self.dialect.think_label()).map(|_| Mode::Thinking)
     }
 
-    fn thinking(&mut self, pieces: &mut Vec<Piece>) -> bool {
-        if let Some(end) = self.pending.find(THINK_CLOSE) {
-            self.show_pending(end, pieces);
-            *self = Self {
-                mode: Mode::Text,
-                pending: self.pending.split_off(THINK_CLOSE.len()),
-                ..Self::new(self.takes_calls, false)
-            };
-            return true;
+    fn thinking(&mut self, pieces: &mut Vec<Piece>) -> Option<Mode> {
+        let [_, close] = self.dialect.think_tags();
+        if self.show_until(&[close, self.call_tag()], pieces)? != close {
+            return Some(Mode::ThinkingOfCall(0));
         }
-        let undecided = overlap(&self.pending, THINK_CLOSE).max(overlap(&self.pending, CALL_OPEN));
-        self.show_pending(self.pending.find(CALL_OPEN).unwrap_or(self.pending.len() - undecided), pieces);
-        false
+        self.read += close.len();
+        Some(Mode::Text)
     }
 
-    fn text(&mut self, pieces: &mut Vec<Piece>) -> bool {
-        let Some(start) = self.pending.find(CALL_OPEN).filter(|_| self.takes_calls) else {
-            self.show_pending(self.pending.len() - overlap(&self.pending, CALL_OPEN), pieces);
-            return false;
+    fn thinking_of_call(&mut self, searched: usize, pieces: &mut Vec<Piece>) -> Option<Mode> {
+        let (length, found) = find_tag(&self.pending()[searched..], &self.dialect.think_tags()[1..]);
+        self.mode = Mode::ThinkingOfCall(searched + length);
+        found?;
+        self.show(searched + length, pieces);
+        Some(Mode::Thinking)
+    }
+
+    fn text(&mut self, pieces: &mut Vec<Piece>) -> Option<Mode> {
+        // Gemma may think again after some text, or close a block that it never opened.
+        let [open, close] = if self.dialect == Dialect::Gemma { self.dialect.think_tags() } else { [""; 2] };
+        let tag = self.show_until(&[self.call_tag(), open, close], pieces)?;
+        if self.text.quoting.is_quoted() {
+            self.show(tag.len(), pieces);
+            return Some(Mode::Text);
+        }
+        self.read += tag.len();
+        Some(match tag {
+            _ if tag == open => Mode::Label,
+            _ if tag == close => Mode::Text,
+            _ => Mode::Call(Extent::default(), Head::default()),
+        })
+    }
+
+    fn call(&mut self, pieces: &mut Vec<Piece>) -> Option<Mode> {
+        let Mode::Call(extent, head) = &mut self.mode else { return None };
+        let pending = &self.input[self.read..];
+        let (length, calls) = match extent.advance(self.dialect, pending) {
+            Reach::Unfinished => return None,
+            Reach::NoCall => (0, None),
+            Reach::Ends(length) if self.dialect == Dialect::BareJson => (length, head.call(&pending[..length])),
+            Reach::Ends(length) => (length, calls::read(self.dialect, &pending[..length], &self.tools)),
         };
-        self.show_pending(start, pieces);
-        match self.quoting.is_quoted() {
-            true => self.show_pending(CALL_OPEN.len(), pieces),
-            false => self.mode = Mode::Call,
+        if let Some(calls) = calls {
+            pieces.extend(calls);
+            self.read += length;
+        } else {
+            pieces.extend(self.text.add(self.call_tag()).map(Piece::Text));
+            self.show(length, pieces);
         }
-        true
+        Some(Mode::Text)
     }
 
-    fn call(&mut self, pieces: &mut Vec<Piece>) -> bool {
-        match parse_call(&self.pending) {
-            Parsed::Unfinished => return false,
-            Parsed::Call(call, length) => {
-                pieces.push(call);
-                self.pending.drain(..length);
-            }
-            Parsed::NotACall => self.show_pending(CALL_OPEN.len(), pieces),
-        }
-        self.mode = Mode::Text;
-        true
+    fn pending(&self) -> &str {
+        &self.input[self.read..]
     }
 
-    fn show_pending(&mut self, length: usize, pieces: &mut Vec<Piece>) {
-        let rest = self.pending.split_off(length);
-        let text = core::mem::replace(&mut self.pending, rest);
-        self.show(&text, pieces);
+    fn call_tag(&self) -> &'static str {
+        if self.takes_calls { self.dialect.call_tags()[0] } else { "" }
     }
 
-    fn show(&mut self, text: &str, pieces: &mut Vec<Piece>) {
+    /// Passes over `word` if that comes next, once there is enough input to say.
+    fn skip(&mut self, word: &str) -> Option<bool> {
+        let found = self.pending().starts_with(word);
+        self.read += if found { word.len() } else { 0 };
+        (found || !word.starts_with(self.pending())).then_some(found)
+    }
+
+    /// Shows all before the first of `tags`, and returns that tag if it is whole.
+    fn show_until(&mut self, tags: &[&'static str], pieces: &mut Vec<Piece>) -> Option<&'static str> {
+        let (length, tag) = find_tag(self.pending(), tags);
+        self.show(length, pieces);
+        tag
+    }
+
+    fn show(&mut self, length: usize, pieces: &mut Vec<Piece>) {
+        let (thinking, more) = (self.is_thinking(), &self.input[self.read..][..length]);
+        pieces.extend(match thinking {
+            true => self.thought.add(more).map(Piece::Reasoning),
+            false => self.text.add(more).map(Piece::Text),
+        });
+        self.read += length;
+    }
+}
+
+impl Part {
+    /// Returns what is now certain to be shown.
+    fn add(&mut self, text: &str) -> Option<String> {
         text.chars().for_each(|character| self.quoting.push(character));
         let text = if self.begun { text } else { text.trim_start() };
         let (solid, space) = text.split_at(text.trim_end().len());
-        if !solid.is_empty() {
-            let shown = take(&mut self.space) + solid;
-            pieces.push(if self.mode == Mode::Thinking { Piece::Reasoning(shown) } else { Piece::Text(shown) });
-            self.begun = true;
-        }
+        let shown = (!solid.is_empty()).then(|| take(&mut self.space) + solid);
+        self.begun |= shown.is_some();
         self.space.push_str(space);
+        shown
     }
 }
 
-enum Parsed {
-    Unfinished,
-    /// A call, and its length with both tags.
-    Call(Piece, usize),
-    NotACall,
-}
-
-/// Reads the call whose opening tag starts `text`.
-fn parse_call(text: &str) -> Parsed {
-    #[derive(Deserialize)]
-    struct Body {
-        name: String,
-        #[serde(default)]
-        arguments: Option<Value>,
-    }
-    let body = text[CALL_OPEN.len()..].trim_start();
-    if !body.is_empty() && !body.starts_with('{') {
-        return Parsed::NotACall;
-    }
-    let Some(end) = end_of_json(body) else { return Parsed::Unfinished };
-    let length = text.len() - body.len() + end + CALL_CLOSE.len();
-    match serde_json::from_str(&body[..end]) {
-        Ok(Body { name, arguments }) => {
-            Parsed::Call(Piece::Call(name, arguments.unwrap_or_else(|| serde_json::json!({}))), length)
-        }
-        Err(_) => Parsed::NotACall,
-    }
-}
-
-/// Where the first closing tag outside a JSON string begins.
-fn end_of_json(body: &str) -> Option<usize> {
-    let (mut in_string, mut escaped) = (false, false);
-    body.bytes().enumerate().find_map(|(index, byte)| {
-        in_string ^= byte == b'"' && !escaped;
-        escaped = in_string && byte == b'\\' && !escaped;
-        (byte == b'<' && !in_string && body[index..].starts_with(CALL_CLOSE)).then_some(index)
-    })
-}
-
-/// The calls in `text`, if it holds nothing else.
-fn only_calls(mut text: &str) -> Option<Vec<Piece>> {
-    let mut calls = Vec::new();
-    while text.starts_with(CALL_OPEN) {
-        let Parsed::Call(call, length) = parse_call(text) else { return None };
-        calls.push(call);
-        text = text[length..].trim_start();
-    }
-    text.is_empty().then_some(calls)
-}
-
-/// Follows Markdown code and quotation marks.
-#[derive(Debug, Default)]
-struct Quoting {
-    /// The backticks that opened the code that we are in, or 0.
-    fence: usize,
-    /// The backticks just seen.
-    run: usize,
-    last: char,
-}
-
-impl Quoting {
-    fn push(&mut self, character: char) {
-        if character == '`' {
-            self.run += 1;
-        } else {
-            (self.fence, self.run) = (self.fence_after_run(), 0);
-            // A stray backtick must not hide the calls of later lines.
-            if character == '\n' && self.fence < 3 {
-                self.fence = 0;
-            }
-        }
-        self.last = character;
-    }
-
-    fn fence_after_run(&self) -> usize {
-        match self.fence {
-            0 => self.run,
-            fence if self.run >= fence => 0,
-            fence => fence,
-        }
-    }
-
-    fn is_quoted(&self) -> bool {
-        self.fence_after_run() > 0 || matches!(self.last, '"' | '\'' | '“' | '‘')
-    }
+/// The length of the text before any of `tags` that is whole or may yet become so, and the whole one.
+fn find_tag(text: &str, tags: &[&'static str]) -> (usize, Option<&'static str>) {
+    let found = text.match_indices('<').find_map(|(start, _)| {
+        let whole = tags.iter().copied().find(|tag| !tag.is_empty() && text[start..].starts_with(tag));
+        (whole.is_some() || tags.iter().any(|tag| tag.starts_with(&text[start..]))).then_some((start, whole))
+    });
+    found.unwrap_or((text.len(), None))
 }
 
 #[cfg(test)]

@@ -1,0 +1,255 @@
+//! From a schema to rules, for the dialects that are not JSON.
+//!
+//! Properties come in the schema's order, as in JSON, so that the grammar can force their names.
+
+use std::collections::HashMap;
+
+use agentlib_core::decode::{Dialect, Variant};
+use serde_json::{Map, Value, json};
+
+use super::rules::json_rule;
+use super::strings;
+use super::syntax::{Syntax, literal};
+
+/// llguidance follows rules by recursion.
+const MAX_DEPTH: usize = 64;
+const MAX_RULES: usize = 20_000;
+const TOO_COMPLEX: &str = "it is too complex, or has a $ref that leads nowhere";
+const NUMBER_KEYWORDS: [&str; 6] = ["type", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
+const STRING_KEYWORDS: [&str; 5] = ["type", "minLength", "maxLength", "pattern", "format"];
+
+/// Some Lark, or nothing if no value fits.
+type Outcome = Result<Option<String>, String>;
+
+/// Rules and terminals, each of which is written once.
+#[derive(Default)]
+pub(super) struct Rules {
+    source: String,
+    names: HashMap<(char, String), String>,
+}
+
+impl Rules {
+    /// The rule for a call's arguments, without what encloses them.
+    pub(super) fn arguments(&mut self, root: &Value, dialect: Dialect) -> Result<String, String> {
+        let mut compiler = Compiler { rules: self, root, known: HashMap::new(), depth: 0 };
+        let mut choices = Vec::new();
+        for variant in Variant::all_of(root, root).ok_or(TOO_COMPLEX)? {
+            let object = variant.get("const").map_or(Ok(variant.clone()), exactly)?;
+            if object.kind() == "object" {
+                choices.extend(compiler.members(&object, Syntax::of_arguments(dialect))?);
+            }
+        }
+        if choices.is_empty() { Err("no arguments fit it".into()) } else { Ok(self.rule(&choices.join(" | "))) }
+    }
+
+    /// The name of a rule with this body.
+    pub(super) fn rule(&mut self, body: &str) -> String {
+        self.named('r', body)
+    }
+
+    pub(super) fn source(self) -> String {
+        self.source
+    }
+
+    /// A terminal is one lexeme, so the lexer never has to guess where a part of it ends.
+    fn terminal(&mut self, body: &str) -> String {
+        self.named('T', body)
+    }
+
+    fn named(&mut self, initial: char, body: &str) -> String {
+        let name = format!("{initial}{}", self.names.len());
+        let define = || {
+            self.source += &format!("{name}: {body}\n");
+            name
+        };
+        self.names.entry((initial, body.into())).or_insert_with(define).clone()
+    }
+}
+
+struct Compiler<'a> {
+    rules: &'a mut Rules,
+    root: &'a Value,
+    /// Also the rules that are not finished, to which a recursive schema comes back.
+    known: HashMap<(Syntax, String), Option<String>>,
+    depth: usize,
+}
+
+impl Compiler<'_> {
+    /// A value and its terminator.
+    fn value(&mut self, schema: &Value, syntax: Syntax) -> Outcome {
+        let key = (syntax, schema.to_string());
+        if let Some(known) = self.known.get(&key) {
+            return Ok(known.clone());
+        } else if self.depth == MAX_DEPTH || self.known.len() + self.rules.names.len() > MAX_RULES {
+            return Err(TOO_COMPLEX.into());
+        }
+        let name = format!("v{}", self.rules.names.len());
+        self.rules.names.insert(('v', name.clone()), String::new());
+        self.known.insert(key.clone(), Some(name.clone()));
+        self.depth += 1;
+        let choices = self.choices(&Variant::all_of(schema, self.root).ok_or(TOO_COMPLEX)?, syntax)?;
+        self.depth -= 1;
+        if choices.is_empty() {
+            self.known.insert(key, None);
+            return Ok(None);
+        }
+        self.rules.source += &format!("{name}: {}\n", choices.join(" | "));
+        Ok(Some(name))
+    }
+
+    fn choices(&mut self, variants: &[Variant], syntax: Syntax) -> Result<Vec<String>, String> {
+        let (mut words, mut rules, inner) = (Vec::new(), Vec::new(), syntax.inner());
+        let nests = variants.iter().any(|variant| matches!(variant.kind(), "array" | "object"));
+        for variant in variants {
+            match (variant.get("const"), variant.kind()) {
+                (Some(Value::String(text)), _) => words.extend(strings::constant(text, syntax)),
+                (Some(Value::Number(number)), _) => words.push(literal(&number.to_string())),
+                (Some(word @ (Value::Bool(_) | Value::Null)), _) => words.push(syntax.word(word.as_bool()).into()),
+                (Some(nested), _) => rules.extend(self.container(&exactly(nested)?, inner)?),
+                (None, "null") => words.push(syntax.word(None).into()),
+                (None, "boolean") => words.extend([true, false].map(|truth| syntax.word(Some(truth)).into())),
+                (None, "number" | "integer") => rules.push(self.as_json(variant, &NUMBER_KEYWORDS)),
+                (None, "string") => {
+                    // Bare text that starts as an array or an object does would be read as one.
+                    let unlike = if nests && syntax == Syntax::Parameters { r" & ~/(?s:[\[{].*)/" } else { "" };
+                    words.extend(strings::any(variant, syntax).map(|string| format!("({string}){unlike}")));
+                    if syntax == Syntax::Json || (inner == Syntax::Python && !strings::patterns(variant).is_empty()) {
+                        rules.push(self.as_json(variant, &STRING_KEYWORDS));
+                    }
+                }
+                (None, _) => rules.extend(self.container(variant, inner)?),
+            }
+        }
+        let end = syntax.terminator();
+        let words = (!words.is_empty()).then(|| self.rules.terminal(&format!("({}){end}", words.join(" | "))));
+        Ok(words.into_iter().chain(rules.into_iter().map(|rule| rule + end)).collect())
+    }
+
+    fn as_json(&mut self, variant: &Variant, keywords: &[&str]) -> String {
+        let schema = keywords.iter().filter_map(|keyword| Some((*keyword, variant.get(keyword)?.clone())));
+        self.rules.rule(&json_rule(schema.collect()))
+    }
+
+    fn container(&mut self, variant: &Variant, syntax: Syntax) -> Outcome {
+        Ok(match variant.kind() {
+            "array" => self.items(variant, syntax)?.map(|items| format!(r#""[" {items} "]""#)),
+            "object" => self.members(variant, syntax)?.map(|members| format!(r#""{{" {members} "}}""#)),
+            _ => None,
+        })
+    }
+
+    fn items(&mut self, array: &Variant, syntax: Syntax) -> Outcome {
+        let ([least, most], comma) = (bounds(array, ["minItems", "maxItems"]), syntax.comma());
+        // Earlier drafts give a tuple in `items`.
+        let (tuple, rest) = match array.get("items") {
+            Some(tuple @ Value::Array(_)) => (Some(tuple), array.get("additionalItems")),
+            rest => (array.get("prefixItems"), rest),
+        };
+        let (tuple, mut firsts) = (tuple.and_then(Value::as_array).map_or(&[][..], Vec::as_slice), Vec::new());
+        for schema in tuple.iter().take(most) {
+            let Some(item) = self.value(schema, syntax)? else { break };
+            firsts.push(item);
+        }
+        let open = firsts.len() == tuple.len() && most > tuple.len();
+        let rest = if open { self.value(rest.unwrap_or(&json!(true)), syntax)? } else { None };
+        if least > most || (rest.is_none() && least > firsts.len()) {
+            return Ok(None);
+        }
+        let last = rest.map(|item| repeated(&item, comma, [least, most].map(|bound| less(bound, firsts.len()))));
+        let mut rule = String::from(r#""""#);
+        for (index, part) in firsts.into_iter().chain(last).enumerate().collect::<Vec<_>>().into_iter().rev() {
+            let (comma, optional) = (if index == 0 { "" } else { comma }, if index < least { "" } else { "?" });
+            rule = self.rules.rule(&format!("({comma} {part} {rule}){optional}"));
+        }
+        Ok(Some(rule))
+    }
+
+    fn members(&mut self, object: &Variant, syntax: Syntax) -> Outcome {
+        let mut names: Vec<_> = object.declared().collect();
+        names.extend(object.required().filter(|name| object.declared().all(|declared| declared != *name)));
+        if syntax == Syntax::Gemma {
+            // As its template sorts them, and so as it was trained.
+            names.sort_by_key(|name| name.to_lowercase());
+        }
+        let mut members = Vec::new();
+        for name in &names {
+            let required = object.required().any(|required| required == *name);
+            match syntax.key(name).zip(self.value(object.property(name), syntax)?) {
+                Some((key, value)) => members.push((format!("{} {value}", self.rules.terminal(&key)), required)),
+                None if required => return Ok(None),
+                None => {}
+            }
+        }
+        let ([least, most], comma) = (bounds(object, ["minProperties", "maxProperties"]), syntax.comma());
+        let required = members.iter().filter(|(_, required)| *required).count();
+        if let Some(member) = self.undeclared(object, &names, syntax)?.filter(|_| most > required) {
+            members.push((
+                repeated(&member, comma, [less(least, names.len()), less(most, required)]),
+                least > names.len(),
+            ));
+        }
+        // From the last member back: what may follow another member, and what may come first.
+        let (mut following, mut first) = (String::from(r#""""#), (least == 0).then(|| String::from(r#""""#)));
+        for (member, required) in members.into_iter().rev() {
+            let skipped = first.filter(|_| !required).map(|rest| format!(" | {rest}")).unwrap_or_default();
+            first = Some(self.rules.rule(&format!("{member} {following}{skipped}")));
+            following = self.rules.rule(&format!("({comma} {member}){} {following}", if required { "" } else { "?" }));
+        }
+        Ok(first)
+    }
+
+    /// A member whose name the schema does not give. A small model would invent those without end,
+    /// so beside declared properties the schema must ask for them.
+    fn undeclared(&mut self, object: &Variant, taken: &[&str], syntax: Syntax) -> Outcome {
+        let patterned = object.get("patternProperties").and_then(Value::as_object);
+        let mut kinds: Vec<_> =
+            patterned.into_iter().flatten().map(|(key, schema)| (Some(key.as_str()), schema)).collect();
+        if kinds.is_empty() {
+            let open = object.get("properties").is_none().then_some(&Value::Bool(true));
+            let pattern = object.get("propertyNames").and_then(|names| names["pattern"].as_str());
+            kinds.extend(object.get("additionalProperties").or(open).map(|schema| (pattern, schema)));
+        }
+        let mut choices = Vec::new();
+        for (pattern, schema) in kinds {
+            if let Some(value) = self.value(schema, syntax)? {
+                choices.push(format!("{} {value}", self.rules.terminal(&syntax.free_key(pattern, taken))));
+            }
+        }
+        Ok((!choices.is_empty()).then(|| self.rules.rule(&choices.join(" | "))))
+    }
+}
+
+/// The array or object that is exactly `constant`.
+fn exactly(constant: &Value) -> Result<Variant, String> {
+    let only = |value| json!({"const": value});
+    let schema = match constant {
+        Value::Array(items) => {
+            json!({"type": "array", "prefixItems": items.iter().map(only).collect::<Value>(), "items": false, "minItems": items.len()})
+        }
+        Value::Object(members) => {
+            let properties: Map<_, _> = members.iter().map(|(key, value)| (key.clone(), only(value))).collect();
+            json!({"type": "object", "properties": properties, "required": members.keys().collect::<Vec<_>>()})
+        }
+        scalar => only(scalar),
+    };
+    Variant::all_of(&schema, &schema).and_then(|mut variants| variants.pop()).ok_or(TOO_COMPLEX.into())
+}
+
+/// The least and the most. `usize::MAX` is no bound, and no context could hold more than Lark counts.
+fn bounds(variant: &Variant, keywords: [&str; 2]) -> [usize; 2] {
+    let [least, most] = keywords.map(|keyword| variant.get(keyword)?.as_u64().filter(|bound| *bound < 1 << 30));
+    [least.map_or(0, |least| least as usize), most.map_or(usize::MAX, |most| most as usize)]
+}
+
+fn less(bound: usize, taken: usize) -> usize {
+    if bound == usize::MAX { bound } else { bound.saturating_sub(taken) }
+}
+
+/// At least one `item`.
+fn repeated(item: &str, comma: &str, bounds: [usize; 2]) -> String {
+    match bounds.map(|bound| less(bound, 1)) {
+        [_, 0] => item.into(),
+        [least, usize::MAX] => format!("{item} ({comma} {item}){{{least},}}"),
+        [least, most] => format!("{item} ({comma} {item}){{{least},{most}}}"),
+    }
+}

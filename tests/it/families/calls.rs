@@ -1,0 +1,157 @@
+use agentlib_core::decode::{Piece, TurnParser};
+use agentlib_inference::grammar::{Constraint, Grammars};
+
+use super::*;
+use crate::support::{assert_has, error_of};
+
+/// What ends or escapes something in some dialect, and what an untyped value could be taken for.
+const SNIPPETS: [&str; 22] = [
+    "\n</parameter>\n",
+    "\n</parameter>\n",
+    "</function>",
+    "<|\"|>",
+    "<|\"|>",
+    "'",
+    "'",
+    "\"",
+    "\"",
+    "}",
+    "]",
+    ")]",
+    ", ",
+    ",",
+    "\\",
+    "\\u00e9",
+    "\n",
+    "123",
+    "None",
+    "[1]",
+    "</tool_call>",
+    "<|tool_call_end|>",
+];
+
+fn must_call(dialect: Dialect, tools: &Arc<[ToolSpec]>) -> Result<Constraint, provider::ModelError> {
+    let mut request = request([]);
+    (request.must_call, request.tools) = (true, tools.clone());
+    Grammars::new(VOCABULARY.clone(), dialect).turn(&request).map(Option::unwrap)
+}
+
+/// The calls as pairs of a name and arguments, and any text.
+fn parse<'a>(dialect: Dialect, tools: &Arc<[ToolSpec]>, chunks: impl IntoIterator<Item = &'a str>) -> Vec<Value> {
+    let (mut parser, mut pieces) = (TurnParser::of(dialect, tools.clone(), false), Vec::new());
+    chunks.into_iter().for_each(|chunk| parser.push(chunk, &mut pieces));
+    parser.finish(true, &mut pieces);
+    let value = |piece| match piece {
+        Piece::Call(name, arguments) => json!([name, arguments]),
+        Piece::Text(text) | Piece::Reasoning(text) => json!(text),
+    };
+    pieces.into_iter().map(value).collect()
+}
+
+fn accepts(mut grammar: Constraint, tokens: Vec<Token>) -> bool {
+    tokens.into_iter().all(|token| grammar.consume(token).is_ok()) && grammar.is_satisfied()
+}
+
+#[test]
+fn calls_that_the_templates_render_are_accepted_and_parse_back_at_every_split() {
+    for Family { name, dialect, .. } in families(usize::MAX) {
+        let grammar = must_call(dialect, &TOOLS).unwrap();
+        for turn in REFERENCE[name]["turns"].as_array().unwrap() {
+            let (text, calls) = (calls_in(turn, dialect), turn["calls"].as_array().unwrap());
+            assert_eq!(&parse(dialect, &TOOLS, text.split_inclusive(|_| true)), calls, "{name}: {text}");
+            for (cut, _) in text.char_indices() {
+                assert_eq!(&parse(dialect, &TOOLS, [&text[..cut], &text[cut..]]), calls, "{name}: {text} at {cut}");
+                let begun = Vec::from_iter(parse(dialect, &TOOLS, [&text[..cut]]).into_iter().filter(Value::is_array));
+                assert!(begun.len() < calls.len() && calls.starts_with(&begun), "{name}: {}", &text[..cut]);
+            }
+            // Only Python has several calls inside one pair of tags.
+            if calls.len() == 1 || dialect == Dialect::Python {
+                assert!(accepts(grammar.clone(), written(text, dialect)), "{name}: {text}");
+            }
+        }
+    }
+}
+
+/// A whole call, unless it grows too long.
+fn walk(mut grammar: Constraint, random: &mut fastrand::Rng) -> Option<String> {
+    let (mut tokens, mut wished) = (Vec::new(), Vec::new());
+    while !grammar.is_satisfied() {
+        let mask = grammar.mask().unwrap();
+        for _ in 0..4 {
+            if wished.first().is_none_or(|token| !mask.is_allowed(*token)) {
+                wished = tokenize(random.choice(SNIPPETS).unwrap());
+            }
+        }
+        if !mask.is_allowed(wished[0]) || random.u8(..8) == 0 {
+            wished = vec![random.choice(mask.to_list()).unwrap()];
+        }
+        tokens.push(wished.remove(0));
+        grammar.consume(*tokens.last().unwrap()).unwrap();
+        if tokens.len() > 400 {
+            return None;
+        }
+    }
+    // The grammars allow numbers such as 1e999, which no float holds.
+    let is_huge = |text: &String| {
+        let mut exponents = text.split(['e', 'E']).skip(1).map(|rest| rest.trim_start_matches('+').bytes());
+        exponents.any(|digits| digits.take_while(u8::is_ascii_digit).count() > 2)
+    };
+    Some(spell(&tokens)).filter(|text| !is_huge(text))
+}
+
+/// Schemas whose values not every dialect can write, or tell apart.
+fn awkward_tools() -> Arc<[ToolSpec]> {
+    let object = |properties: Value| {
+        let required = Vec::from_iter(properties.as_object().unwrap().keys());
+        json!({"type": "object", "properties": properties, "required": required})
+    };
+    let schemas = [
+        object(
+            json!({"a:b": {"enum": ["<|\"|>", "x\n</parameter>", "it's \\"]}, "c=d'>": {"const": {"k": [null]}}, "": {}}),
+        ),
+        object(
+            json!({"v": {"anyOf": [{"type": "string"}, {"type": "integer", "maximum": 9}, {"type": "array", "items": {"type": "null"}}]}}),
+        ),
+        object(json!({"v": {"type": "string", "pattern": "a|'b", "maxLength": 4}, "w": {"$ref": "#/properties/v"}})),
+        json!({"anyOf": [object(json!({"k": {"const": "n"}, "v": {"type": "integer"}})), object(json!({"k": {"const": "s"}, "v": {"type": "string"}}))]}),
+        json!({"type": "object", "properties": {"n": {"type": "null"}, "never": false}, "additionalProperties": {"type": "boolean"}}),
+        json!({"type": "object", "patternProperties": {"^x[0-9]$": {"type": "string"}}, "additionalProperties": false, "minProperties": 1}),
+    ];
+    schemas
+        .into_iter()
+        .zip(0..)
+        .map(|(schema, n)| ToolSpec::new(format!("t{n}"), "", Schema::from_json(schema)))
+        .collect()
+}
+
+#[test]
+fn random_walks_through_each_grammar_parse_into_valid_calls() {
+    let mut random = fastrand::Rng::with_seed(8);
+    for (dialect, tools) in Dialect::NATIVE.into_iter().flat_map(|it| [(it, TOOLS.clone()), (it, awkward_tools())]) {
+        let (grammar, mut called) = (must_call(dialect, &tools).unwrap(), Vec::new());
+        for text in (0..80).filter_map(|_| walk(grammar.clone(), &mut random)) {
+            let calls = parse(dialect, &tools, [text.as_str()]);
+            assert!(!calls.is_empty() && calls.iter().all(Value::is_array), "{text}");
+            calls.iter().for_each(|call| assert_valid(&tools, call[0].as_str().unwrap(), &call[1]));
+            called.extend(calls.into_iter().map(|call| call[0].clone()));
+        }
+        assert!(called.len() >= 60, "{dialect:?}: {}", called.len());
+        assert!(tools.iter().all(|tool| called.contains(&json!(tool.name))), "{dialect:?}: {called:?}");
+    }
+}
+
+#[test]
+fn a_schema_that_cannot_become_a_grammar_names_its_tool() {
+    let deep = (0..70).fold(Schema::integer(), |inner, _| Schema::object([("a", inner)]));
+    let properties = [
+        json!({"$ref": "#/properties/a"}),
+        json!({"$ref": "#/nowhere"}),
+        json!({"type": "integer", "minimum": 2, "maximum": 1}),
+        json!({"allOf": vec![json!({"anyOf": [{}, {}]}); 40]}),
+        deep.as_json().clone(),
+    ];
+    for (dialect, property) in [Dialect::Xml, Dialect::Gemma, Dialect::Python].into_iter().cycle().zip(properties) {
+        let odd = ToolSpec::new("odd", "", Schema::object([("a", Schema::from_json(property))]));
+        assert_has(error_of(must_call(dialect, &[TOOLS[1].clone(), odd].into())), "the schema of odd");
+    }
+}
