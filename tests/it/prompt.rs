@@ -167,11 +167,11 @@ fn the_context_is_filled_to_its_last_token_and_no_further() {
 #[test]
 fn a_long_conversation_drops_its_oldest_exchanges_and_seldom_moves_its_start() {
     let prompter = Prompter::new(None, vocabulary(&STARTER), false).unwrap();
-    let (mut messages, mut previous, mut moves) = (Vec::new(), Vec::new(), 0);
+    let (mut messages, mut previous, mut moves, reference) = (Vec::new(), Vec::new(), 0, reference());
     for round in 0..200 {
         messages.push(Message::user(format!("This is question number {round}, is it not?")));
         let tokens = prompter.prompt(&request(messages.clone()), 1024).unwrap().tokens;
-        assert_has(reference().decode(&tokens, false).unwrap(), &format!("number {round},"));
+        assert_has(reference.decode(&tokens, false).unwrap(), &format!("number {round},"));
         moves += usize::from(!tokens.starts_with(&previous));
         previous = tokens;
         messages.push(Message::new(Role::Assistant, [Part::Text("Yes, it is.".into())]));
