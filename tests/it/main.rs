@@ -6,6 +6,7 @@ mod convert;
 mod device;
 mod download;
 mod engines;
+mod families;
 mod files;
 mod formats;
 mod hooks;

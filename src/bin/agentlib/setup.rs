@@ -39,9 +39,11 @@ pub(crate) async fn config(
     sampling.problem().map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
     let (agent, servers) = tools::agent(&flags.tools, None)?;
 
-    let threaded =
-        |model| flags.threads.into_iter().fold(model, |model: LocalModel, threads| model.threads(threads.into()));
-    let listed = route::open(global, &flags.models, flags.think, threaded).await?;
+    let tuned = |model| {
+        let model = flags.threads.into_iter().fold(model, |model: LocalModel, threads| model.threads(threads.into()));
+        flags.think_budget.into_iter().fold(model, LocalModel::thinking_budget)
+    };
+    let listed = route::open(global, &flags.models, flags.think, tuned).await?;
     // A model that cannot run should leave no run behind. Among several, it may never be needed.
     if let ([only], ..=1) = (&listed.local[..], flags.models.model.len()) {
         only.load().await?;

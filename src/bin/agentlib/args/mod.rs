@@ -137,6 +137,9 @@ pub(crate) struct RunFlags {
     /// Let a model that can think do so first
     #[arg(long)]
     pub(crate) think: bool,
+    /// Let a local model think for at most this many tokens in each turn
+    #[arg(long, value_name = "N")]
+    pub(crate) think_budget: Option<usize>,
     #[command(flatten)]
     pub(crate) tools: ToolFlags,
 }

@@ -13,7 +13,7 @@ use sentencepiece::SentencePiece;
 use strings::Strings;
 
 /// Files often fail to mark these, and llama.cpp ends a turn at each.
-const END_NAMES: [&str; 14] = [
+const END_NAMES: [&str; 16] = [
     "<|im_end|>",
     "<|endoftext|>",
     "<|end_of_text|>",
@@ -23,6 +23,8 @@ const END_NAMES: [&str; 14] = [
     "</s>",
     "<eos>",
     "<end_of_turn>",
+    "<turn|>",
+    "<|tool_response>",
     "<｜end▁of▁sentence｜>",
     "<|fim_pad|>",
     "<|repo_name|>",
