@@ -140,6 +140,9 @@ pub(crate) struct RunFlags {
     /// Tell the model the time, zone and locale with each message
     #[arg(long)]
     pub(crate) tell_time: bool,
+    /// Let a local model think for at most this many tokens in each turn
+    #[arg(long, value_name = "N")]
+    pub(crate) think_budget: Option<usize>,
     #[command(flatten)]
     pub(crate) tools: ToolFlags,
 }
