@@ -37,6 +37,14 @@ impl<'a> PrefixCache<'a> {
         self.engine.tokens().len()
     }
 
+    /// Says where later prompts may leave the next one, the likeliest first. It goes before
+    /// [`reuse`](Self::reuse), and `positions` is called only for a model that cannot rewind freely.
+    pub(crate) fn expect_forks(&mut self, positions: impl FnOnce() -> Vec<usize>) {
+        if self.engine.needs_checkpoints() {
+            self.engine.checkpoint_at(&positions());
+        }
+    }
+
     /// Makes the cache a start of `wanted`, and returns how many tokens were not computed anew.
     /// If the agent's own `start` tokens of it are not in their shared file yet, they are put there.
     pub(crate) fn reuse(
@@ -76,7 +84,7 @@ impl<'a> PrefixCache<'a> {
 
     /// How many drafted tokens can follow `unfed` others in one batch.
     pub(crate) fn room_for_draft(&self, unfed: usize) -> usize {
-        if self.engine.rewinds() { self.engine.max_batch().saturating_sub(unfed) } else { 0 }
+        self.engine.max_batch().saturating_sub(unfed).min(self.engine.max_draft())
     }
 
     /// Adds any number of tokens. `logits` are those of the last batch.

@@ -4,6 +4,7 @@
 
 use agentlib_models::gguf::{Gguf, TensorInfo, TensorType};
 
+use crate::engines::memory::Memory;
 use crate::engines::{EngineKind, is_tuned_for};
 
 /// The template, the journal and stacks.
@@ -20,19 +21,26 @@ pub(crate) struct Footprint {
 }
 
 impl Footprint {
-    /// With the context full.
+    /// With the context full, and all checkpoints taken.
     pub(crate) fn of(gguf: &Gguf, engine: EngineKind, context: usize) -> Self {
         let bytes = |wanted: &dyn Fn(&TensorInfo) -> bool| -> u64 {
             gguf.tensors().iter().filter(|tensor| wanted(tensor)).map(|tensor| gguf.data(tensor).len() as u64).sum()
         };
         let (vocabulary, width) =
             gguf.tensor("token_embd.weight").map_or((0, 0), |tensor| (rows(tensor), tensor.shape[0] as u64));
-        let hidden = gguf.tensors().iter().filter(|tensor| tensor.name.ends_with("ffn_up.weight")).map(rows).max();
+        // A gated delta net holds its convolution's input and its output.
+        let widest = |tensor: &TensorInfo| match &tensor.name {
+            name if name.ends_with("ffn_up.weight") => Some(rows(tensor)),
+            name if name.ends_with("ssm_conv1d.weight") => Some(2 * rows(tensor)),
+            _ => None,
+        };
+        let hidden = gguf.tensors().iter().filter_map(widest).max();
         let activations = 4 * (4 * width + hidden.unwrap_or(4 * width));
-        let (weights, cache) = (bytes(&|_| true), cache_bytes_per_token(gguf).saturating_mul(context as u64));
+        let (weights, cache) = (bytes(&|_| true), Memory::of(gguf).bytes(context));
         let (own, mapped) = match engine {
             EngineKind::Llama => {
-                (bytes(&is_repacked) + 350 * vocabulary + 512 * activations, weights + LLAMA_CODE_BYTES)
+                let repacked = bytes(&|tensor| is_repacked(tensor) && is_read_whole(gguf, tensor));
+                (repacked + 350 * vocabulary + 512 * activations, weights + LLAMA_CODE_BYTES)
             }
             EngineKind::Candle if is_tuned_for(gguf) => (60 * vocabulary + 128 * activations, bytes_per_step(gguf)),
             // It copies the weights, widens the embeddings, and its cache is of F32.
@@ -45,23 +53,18 @@ impl Footprint {
     }
 }
 
-/// Of keys and values at 16 bits.
-pub(crate) fn cache_bytes_per_token(gguf: &Gguf) -> u64 {
-    let is_cached =
-        |tensor: &&TensorInfo| ["attn_k.weight", "attn_v.weight"].iter().any(|end| tensor.name.ends_with(end));
-    let values: u64 = gguf.tensors().iter().filter(is_cached).map(rows).sum();
-    // Some architectures keep the three projections in one tensor.
-    let setting = |name: &str| gguf.setting(name).unwrap_or(1).clamp(1, 1 << 16);
-    let heads = setting("attention.head_count");
-    let shared = gguf.setting("attention.head_count_kv").unwrap_or(heads).min(heads);
-    2 * if values > 0 { values } else { 2 * setting("block_count") * setting("embedding_length") * shared / heads }
+/// The weights that each token reads.
+pub(crate) fn bytes_per_step(gguf: &Gguf) -> u64 {
+    let read = gguf.tensors().iter().filter(|tensor| is_read_whole(gguf, tensor));
+    read.map(|tensor| gguf.data(tensor).len() as u64).sum()
 }
 
-/// The weights that each token reads, which are all but embeddings that are not also the output layer.
-pub(crate) fn bytes_per_step(gguf: &Gguf) -> u64 {
-    let tied = gguf.tensor("output.weight").is_none();
-    let read = gguf.tensors().iter().filter(|tensor| tied || tensor.name != "token_embd.weight");
-    read.map(|tensor| gguf.data(tensor).len() as u64).sum()
+/// All is but embeddings that are not also the output layer.
+fn is_read_whole(gguf: &Gguf, tensor: &TensorInfo) -> bool {
+    match &*tensor.name {
+        "token_embd.weight" => gguf.tensor("output.weight").is_none(),
+        name => name != "per_layer_token_embd.weight",
+    }
 }
 
 /// llama.cpp copies the types that it has interleaved kernels for.

@@ -1,18 +1,18 @@
 //! A loaded model, serving one turn after another.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::PoisonError;
 use std::time::Instant;
 
 use agentlib_core::decode::{EngineError, EngineSettings, Interrupt, Logits, Model, Occasion, Token, shared_prefix};
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
-use agentlib_core::run::Usage;
+use agentlib_core::run::{Message, Usage};
 
 use crate::cache::PrefixCache;
 use crate::engine_failed;
 use crate::grammar::Grammars;
 use crate::plan::{Plan, Settings};
 use crate::prompt::Prompter;
-use crate::turn::{Craft, Halt, Pace, Turn};
+use crate::turn::{Craft, Halt, Pace, Turn, forks};
 use crate::worker::EventSender;
 
 pub(crate) struct Session<'a> {
@@ -81,8 +81,12 @@ impl<'a> Session<'a> {
         self.craft.grammars.prepare(&request);
         let messages = std::mem::take(&mut request.messages);
         let known = self.prompter.start(&request, &messages, self.settings.context)?;
-        drop(messages);
         let start = self.agents_own(&request, &known);
+        self.cache.expect_forks(|| {
+            let next = [&messages[..], &[Message::user("a")]].concat();
+            vec![forks::end_of_history(&self.prompter, &request, &next, &known, self.settings.context), start]
+        });
+        drop(messages);
         self.cache.reuse(&known, start, &request, interrupt)?;
         self.cache.feed(&known[self.cache.len()..], Logits::None, interrupt)?;
         if !interrupt() && self.craft.grammars.turn(&request)?.is_none() && !request.tools.is_empty() {
@@ -101,10 +105,16 @@ impl<'a> Session<'a> {
             self.craft.grammars.prepare(&request);
         }
         let prompt = self.prompter.prompt(&request, self.settings.context)?;
-        // Holding the transcript would make the Runner copy it to add to it.
-        request.messages = Arc::default();
+        let messages = std::mem::take(&mut request.messages);
         let (length, start) =
             (prompt.tokens.len(), self.agents_own(&request, &prompt.tokens[..prompt.tokens.len() - 1]));
+        self.cache.expect_forks(|| {
+            let history =
+                forks::end_of_history(&self.prompter, &request, &messages, &prompt.tokens, self.settings.context);
+            vec![history, forks::generation_prompt(&**self.craft.grammars.vocabulary(), &prompt.tokens), start]
+        });
+        // Holding the transcript would make the Runner copy it to add to it.
+        drop(messages);
         let closed = events.clone();
         let interrupt = move || closed.is_closed();
 

@@ -105,13 +105,40 @@ fn the_memory_estimate_is_within_15_percent_of_the_peak() {
         let mut chat = program.spawn(&flags, path.to_str().unwrap());
         writeln!(chat.child.stdin.as_mut().unwrap(), "{}", "7".repeat(400)).unwrap();
         chat.next("finished").unwrap();
-        let peak =
-            agentlib_inference::device::proc_bytes(&format!("/proc/{}/status", chat.child.id()), "VmHWM").unwrap();
-        drop(chat.child.stdin.take());
-        assert_eq!(chat.status(), Some(0));
-        println!("{path:?} {engine}: {} MiB for {}", estimate >> 20, peak >> 20);
-        assert!(estimate.abs_diff(peak) * 100 <= peak * 15, "{path:?} {engine}: {estimate} for {peak}");
+        assert_near_peak(estimate, chat, &format!("{path:?} {engine}"));
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn so_is_that_of_hybrid_and_sliding_window_models_with_all_their_checkpoints() {
+    let narrow = Synthetic { layers: 8, width: 256, hidden: 256, vocabulary: 2000, ..Synthetic::qwen3_600m() };
+    for model in [
+        Synthetic { architecture: "qwen35", kv_heads: 2, ..narrow.clone() },
+        Synthetic { architecture: "lfm2", width: 1024, head: 64, ..narrow.clone() },
+        Synthetic { architecture: "gemma3", window: 256, heads: 8, ..narrow.clone() },
+        Synthetic { architecture: "gemma4", window: 256, heads: 8, layers: 12, ..narrow },
+    ] {
+        let program = Program::new();
+        model.write(Mix::Q4KM, &program.path("model.gguf")).unwrap();
+        let estimate = LocalModel::open(program.path("model.gguf")).unwrap().context(1024).plan().unwrap().peak_bytes;
+        let mut chat =
+            program.spawn("run --json --agent plain.toml --context 1024 --max-tokens 8 --model model.gguf", "");
+        for digits in [300, 20, 20, 20, 20] {
+            writeln!(chat.child.stdin.as_mut().unwrap(), "{}", "7".repeat(digits)).unwrap();
+            chat.next("finished").unwrap();
+        }
+        assert_near_peak(estimate, chat, model.architecture);
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn assert_near_peak(estimate: u64, mut chat: crate::support::program::Running, name: &str) {
+    let peak = agentlib_inference::device::proc_bytes(&format!("/proc/{}/status", chat.child.id()), "VmHWM").unwrap();
+    drop(chat.child.stdin.take());
+    assert_eq!(chat.status(), Some(0));
+    println!("{name}: {} MiB for {}", estimate >> 20, peak >> 20);
+    assert!(estimate.abs_diff(peak) * 100 <= peak * 15, "{name}: {estimate} for {peak}");
 }
 
 #[tokio::test]

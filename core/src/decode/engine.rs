@@ -85,13 +85,22 @@ pub trait Engine {
     /// That is earlier for a model whose cache cannot be cut just anywhere.
     fn rewind(&mut self, position: usize) -> usize;
 
-    /// Whether [`rewind`](Self::rewind) can always take back the end of the last batch.
-    fn rewinds(&self) -> bool {
-        true
+    /// How many tokens [`rewind`](Self::rewind) can always take back, once, from the end of a batch
+    /// with logits for them and for the token before.
+    fn max_draft(&self) -> usize {
+        usize::MAX
     }
 
-    /// Makes the current position one that [`rewind`](Self::rewind) can reach.
-    fn checkpoint(&mut self) {}
+    /// Whether [`checkpoint_at`](Self::checkpoint_at) makes a difference.
+    fn needs_checkpoints(&self) -> bool {
+        false
+    }
+
+    /// Names the positions that [`rewind`](Self::rewind) should be able to reach, the most useful
+    /// first. Each is kept when `feed` next passes it, if there is room, and is saved with the cache.
+    fn checkpoint_at(&mut self, positions: &[usize]) {
+        let _ = positions;
+    }
 
     /// Names the format of its cache files, if it keeps any.
     fn cache_format(&self) -> Option<&str> {

@@ -6,7 +6,8 @@ use agentlib_core::decode::Logits;
 use agentlib_models::gguf::Gguf;
 
 use super::Reading;
-use crate::footprint::{bytes_per_step, cache_bytes_per_token};
+use crate::engines::memory::Memory;
+use crate::footprint::bytes_per_step;
 
 /// So many tokens move a reading halfway to their speed.
 const HALFWAY_STEPS: f32 = 500.0;
@@ -30,7 +31,7 @@ struct Total {
 
 impl Timings {
     pub(crate) fn new(gguf: &Gguf) -> Self {
-        let share_per_token = cache_bytes_per_token(gguf) as f32 / bytes_per_step(gguf).max(1) as f32;
+        let share_per_token = Memory::of(gguf).token_bytes as f32 / bytes_per_step(gguf).max(1) as f32;
         Self { share_per_token, steps: Total::default(), prefill: Total::default() }
     }
 

@@ -38,7 +38,7 @@ impl Trial<'_> {
         reading.decode_tps = step.recip();
 
         let mut rivals = known.0.iter().filter(|each| each.engine == reading.engine);
-        if self.engine.rewinds() && rivals.all(|rival| rival.seconds_per_turn() > reading.seconds_per_turn()) {
+        if self.engine.max_draft() > 0 && rivals.all(|rival| rival.seconds_per_turn() > reading.seconds_per_turn()) {
             let mut costs = [f32::INFINITY; BATCHES.len()];
             for index in (0..2).flat_map(|_| 0..BATCHES.len()) {
                 let time = self.time(BATCHES[index], Logits::All, f32::INFINITY)?;

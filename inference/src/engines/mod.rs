@@ -4,6 +4,7 @@
 mod candle;
 #[cfg(feature = "llama")]
 mod llama;
+pub(crate) mod memory;
 
 use std::fmt;
 use std::str::FromStr;

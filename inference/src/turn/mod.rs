@@ -6,6 +6,7 @@
 
 mod allowed;
 mod decoder;
+pub(crate) mod forks;
 mod lookup;
 mod pace;
 

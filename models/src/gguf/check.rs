@@ -62,7 +62,44 @@ fn check_shape(gguf: &Gguf) -> Result<(), String> {
             return Err(format!("the tensor {:?} cannot be of type {}", tensor.name, tensor.kind.name));
         }
     }
-    Ok(())
+    match gguf.architecture() {
+        "qwen35" | "lfm2" | "gemma3" | "gemma4" => misfit_of_layers(gguf).map_or(Ok(()), |name| require(false, name)),
+        _ => Ok(()),
+    }
+}
+
+/// A setting of a hybrid or sliding-window model that llama.cpp does not check against the others.
+fn misfit_of_layers(gguf: &Gguf) -> Option<&'static str> {
+    let (architecture, setting) = (gguf.architecture(), |name: &str| gguf.setting(name));
+    let (width, heads) = (setting("embedding_length")?, setting("attention.head_count"));
+    let head = setting("attention.key_length").or_else(|| width.checked_div(heads?));
+    let rotates = |name: &str, head: Option<u64>| {
+        setting(name).is_none_or(|count| count.is_multiple_of(2) && (2..=head.unwrap_or(count)).contains(&count))
+    };
+    let product = |a: Option<u64>, b: Option<u64>| a?.checked_mul(b?);
+    // A layer without a cache reads one of the last two that have one: a sliding one, or the full one after it.
+    let shares_soundly = |shared: u64| {
+        let own = setting("block_count")?.checked_sub(shared)?.checked_sub(2)?;
+        let pattern = gguf.flags(&format!("{architecture}.attention.sliding_window_pattern"));
+        Some(pattern.is_none_or(|pattern| pattern.skip(own as usize).take(2).eq([true, false])))
+    };
+    let checks = [
+        ("rope.dimension_count", rotates("rope.dimension_count", head)),
+        ("rope.dimension_count_swa", rotates("rope.dimension_count_swa", setting("attention.key_length_swa").or(head))),
+        ("full_attention_interval", setting("full_attention_interval") != Some(0)),
+        ("attention.sliding_window_pattern", setting("attention.sliding_window_pattern") != Some(1)),
+        (
+            "ssm.inner_size",
+            setting("ssm.inner_size") == product(setting("ssm.state_size"), setting("ssm.time_step_rank")),
+        ),
+        ("attention.head_count", architecture != "lfm2" || product(heads, head).is_none_or(|queries| queries == width)),
+        (
+            "attention.shared_kv_layers",
+            setting("attention.shared_kv_layers")
+                .is_none_or(|shared| shared == 0 || shares_soundly(shared) == Some(true)),
+        ),
+    ];
+    checks.into_iter().find_map(|(name, sound)| (!sound).then_some(name))
 }
 
 fn check_vocabulary(gguf: &Gguf) -> Result<(), String> {

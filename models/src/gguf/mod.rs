@@ -135,6 +135,11 @@ impl Gguf {
         Some(bytes.as_chunks().0.iter().map(|bytes| i32::from_le_bytes(*bytes)))
     }
 
+    /// An array of booleans.
+    pub fn flags(&self, key: &str) -> Option<impl ExactSizeIterator<Item = bool> + use<'_>> {
+        Some(self.array(key, parse::BOOL)?.1.iter().map(|byte| *byte != 0))
+    }
+
     /// An array of 32-bit floats.
     pub fn floats(&self, key: &str) -> Option<impl ExactSizeIterator<Item = f32>> {
         let (_, bytes) = self.array(key, parse::FLOAT32)?;

@@ -12,6 +12,7 @@ pub enum Metadata {
     Bool(bool),
     String(String),
     Strings(Vec<String>),
+    Bools(Vec<bool>),
     I32s(Vec<i32>),
     F32s(Vec<f32>),
 }
@@ -78,6 +79,7 @@ impl<W: Write> GgufWriter<W> {
             Metadata::Bool(flag) => self.u32(BOOL).and_then(|()| self.write(&[u8::from(*flag)])),
             Metadata::String(text) => self.u32(STRING).and_then(|()| self.string(text)),
             Metadata::Strings(items) => self.array(STRING, items, |writer, text| writer.string(text)),
+            Metadata::Bools(items) => self.array(BOOL, items, |writer, flag| writer.write(&[u8::from(*flag)])),
             Metadata::I32s(items) => self.array(INT32, items, |writer, number| writer.u32(number.cast_unsigned())),
             Metadata::F32s(items) => self.array(FLOAT32, items, |writer, number| writer.u32(number.to_bits())),
         }

@@ -1,7 +1,6 @@
 //! The candle engine's logits, against llama.cpp's and against its own.
 
 use agentlib_core::decode::MAX_LOGIT_ROWS;
-use agentlib_models::gguf::{Metadata, TensorType};
 
 use super::*;
 use crate::support::models::STARTER;
@@ -22,8 +21,7 @@ fn distance_from_llama(model: &Synthetic, mix: Mix) -> f32 {
         [prefilled, decoded, engine.feed(&tokens[71..], Logits::All, &|| false).unwrap().into()].concat()
     });
     assert_eq!((ours.len(), theirs.len()), (9 * model.vocabulary, 9 * model.vocabulary));
-    let differences: f32 = ours.iter().zip(&theirs).map(|(a, b)| (a - b).powi(2)).sum();
-    let distance = (differences / theirs.iter().map(|logit| logit * logit).sum::<f32>()).sqrt();
+    let distance = distance(&ours, &theirs);
     println!("{} {mix:?}: {distance}", model.architecture);
     distance
 }

@@ -2,6 +2,8 @@
 
 mod agreement;
 mod cache_files;
+mod checkpoints;
+mod reuse;
 mod token_ids;
 
 use std::path::Path;
@@ -9,7 +11,7 @@ use std::sync::Arc;
 
 use agentlib::EngineKind;
 use agentlib_core::decode::{Engine, EngineError, EngineSettings, Logits, Model, Token};
-use agentlib_models::gguf::Gguf;
+use agentlib_models::gguf::{Gguf, Metadata, TensorType};
 use agentlib_models::synthetic::{Mix, Synthetic};
 use tempfile::TempPath;
 
@@ -18,6 +20,29 @@ fn small(architecture: &'static str) -> Synthetic {
     let head = if architecture == "qwen3" { 128 } else { 64 };
     let (layers, width, hidden, heads, kv_heads, vocabulary) = (2, 256, 512, 4, 2, 501);
     Synthetic { architecture, layers, width, hidden, heads, kv_heads, head, vocabulary, ..Synthetic::qwen3_600m() }
+}
+
+const FLOATS: Mix = Mix::All(TensorType::F32);
+
+/// A hybrid model, or one with a window of 32 tokens. It is untied, so that it does not just repeat a token.
+fn limited_rewinder(architecture: &'static str) -> Synthetic {
+    let (layers, window) = match architecture {
+        "gemma3" => (4, 32),
+        "gemma4" => (8, 32),
+        _ => (5, 0),
+    };
+    Synthetic { layers, window, width: 128, hidden: 64, head: 32, tied: false, ..small(architecture) }
+}
+
+fn limited_rewinders() -> Vec<Synthetic> {
+    let both = Synthetic { window: 32, ..limited_rewinder("lfm2") };
+    ["qwen35", "lfm2", "gemma3", "gemma4"].map(limited_rewinder).into_iter().chain([both]).collect()
+}
+
+/// The root mean square of the difference, as a share of that of `expected`.
+fn distance(found: &[f32], expected: &[f32]) -> f32 {
+    let differences: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+    (differences / expected.iter().map(|logit| logit * logit).sum::<f32>()).sqrt()
 }
 
 fn written(model: &Synthetic, mix: Mix) -> TempPath {

@@ -119,8 +119,8 @@ impl Engine for Stock {
         Ok(&self.logits)
     }
 
-    fn rewinds(&self) -> bool {
-        false
+    fn max_draft(&self) -> usize {
+        0
     }
 
     fn rewind(&mut self, position: usize) -> usize {

@@ -8,25 +8,32 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::ptr::{self, NonNull};
 
-use agentlib_core::decode::{Engine, EngineError, EngineSettings, Interrupt, Logits, MAX_LOGIT_ROWS, Token};
+use agentlib_core::decode::{EngineError, EngineSettings, Interrupt, Logits, MAX_LOGIT_ROWS, Token};
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
 use super::log;
-use crate::engines::check_batch;
+use crate::engines::memory::WINDOW_STEP;
 
 /// An interrupted batch is lost whole, and the compute buffer grows with this.
-const MAX_BATCH: usize = 256;
+const MAX_BATCH: usize = WINDOW_STEP as usize;
 const SEQUENCE: sys::llama_seq_id = 0;
+/// `LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY`: the recurrent layers, and those with a sliding window.
+const PARTIAL: sys::llama_state_seq_flags = 1;
 
 pub(super) struct Context<'a> {
     raw: NonNull<sys::llama_context>,
     model: PhantomData<&'a LlamaModel>,
-    vocabulary: usize,
-    capacity: usize,
+    pub(super) vocabulary: usize,
+    pub(super) capacity: usize,
     tokens: Vec<Token>,
     /// How far back attention looks, or 0 for all the way.
     window: usize,
+    recurrent: bool,
+    /// How many earlier recurrent states are left from the last batch. llama.cpp would take stale ones too.
+    undoable: usize,
+    /// The rows of logits of the last batch.
+    rows: usize,
     chosen: Vec<f32>,
 }
 
@@ -46,28 +53,11 @@ pub(super) fn generates_text(model: &LlamaModel) -> bool {
     }
 }
 
-/// llama.cpp's kernels are chosen when it is built, and one that the CPU lacks would end the process.
-pub fn check_cpu() -> Result<(), EngineError> {
-    #[cfg(target_arch = "aarch64")]
-    {
-        use std::arch::is_aarch64_feature_detected as has;
-        // SAFETY: They only return what the library was built with.
-        let (dot_product, matrices) = unsafe { (sys::ggml_cpu_has_dotprod(), sys::ggml_cpu_has_matmul_int8()) };
-        for (name, built, found) in [("dot-product", dot_product, has!("dotprod")), ("i8mm", matrices, has!("i8mm"))] {
-            if built != 0 && !found {
-                return Err(EngineError::Failed(format!(
-                    "this build's llama.cpp needs the {name} instructions, which this CPU lacks; use the candle engine"
-                )));
-            }
-        }
-    }
-    Ok(())
-}
-
 impl<'a> Context<'a> {
     pub(super) fn new(
         model: &'a LlamaModel,
         vocabulary: usize,
+        undo: usize,
         settings: &EngineSettings,
     ) -> Result<Self, EngineError> {
         let failed = |cause: String| {
@@ -79,6 +69,8 @@ impl<'a> Context<'a> {
         (params.n_batch, params.n_ubatch) = (MAX_BATCH as u32, MAX_BATCH as u32);
         (params.n_outputs_max, params.n_outputs_max_per_seq) = (MAX_LOGIT_ROWS as u32, 0);
         (params.n_threads, params.n_threads_batch) = (settings.threads as i32, settings.threads as i32);
+        // A full-size cache for a sliding window would be saved without its older tokens all the same.
+        (params.swa_full, params.n_rs_seq) = (false, undo as u32);
         log::take_error();
         // SAFETY: The model outlives the context, by the lifetime of `Self`.
         let (raw, window) =
@@ -92,8 +84,80 @@ impl<'a> Context<'a> {
             capacity: settings.context,
             tokens: Vec::new(),
             window,
+            recurrent: model.is_recurrent() || model.is_hybrid(),
+            undoable: 0,
+            rows: 0,
             chosen: Vec::new(),
         })
+    }
+
+    pub(super) fn tokens(&self) -> &[Token] {
+        &self.tokens
+    }
+
+    pub(super) fn max_batch(&self) -> usize {
+        MAX_BATCH.min(self.capacity)
+    }
+
+    pub(super) fn is_recurrent(&self) -> bool {
+        self.recurrent
+    }
+
+    /// llama.cpp keeps earlier recurrent states for some architectures only.
+    pub(super) fn max_draft(&self) -> usize {
+        // SAFETY: The context is alive.
+        if self.recurrent { unsafe { sys::llama_n_rs_seq(self.raw.as_ptr()) as usize } } else { usize::MAX }
+    }
+
+    /// Whether a saved cache of `count` tokens can be cut anywhere.
+    pub(super) fn saves_all_of(&self, count: usize) -> bool {
+        !self.recurrent && (self.window == 0 || count <= self.window)
+    }
+
+    pub(super) fn partial_bytes(&self) -> usize {
+        // SAFETY: The context is alive.
+        unsafe { sys::llama_state_seq_get_size_ext(self.raw.as_ptr(), SEQUENCE, PARTIAL) }
+    }
+
+    /// Copies the layers that cannot be cut, and says whether that worked.
+    pub(super) fn copy_partial(&self, state: &mut Vec<u8>) -> bool {
+        state.resize(self.partial_bytes(), 0);
+        // SAFETY: `state` has the stated size, and the call catches its own exceptions.
+        unsafe {
+            sys::llama_state_seq_get_data_ext(self.raw.as_ptr(), state.as_mut_ptr(), state.len(), SEQUENCE, PARTIAL) > 0
+        }
+    }
+
+    /// Goes back to where `state` was copied. If that fails, the cache must be cleared.
+    pub(super) fn return_to(&mut self, position: usize, state: &[u8]) -> bool {
+        // SAFETY: As for `copy_partial`, which made `state`.
+        let read = unsafe {
+            sys::llama_state_seq_set_data_ext(self.raw.as_ptr(), state.as_ptr(), state.len(), SEQUENCE, PARTIAL)
+        };
+        read > 0 && self.remove_from(position)
+    }
+
+    /// Forgets the tokens from `position` on, if all that the next token must see is still there.
+    pub(super) fn cut(&mut self, position: usize) -> bool {
+        let intact = if self.recurrent {
+            self.tokens.len() - position <= self.undoable
+        } else {
+            // SAFETY: The memory belongs to the live context.
+            let oldest = unsafe { sys::llama_memory_seq_pos_min(self.memory(), SEQUENCE) };
+            self.window == 0 || oldest <= (position + 1).saturating_sub(self.window) as i32
+        };
+        intact && self.remove_from(position)
+    }
+
+    fn remove_from(&mut self, position: usize) -> bool {
+        let (memory, end) = (self.memory(), position as i32);
+        self.tokens.truncate(position);
+        self.undoable = 0;
+        // SAFETY: The memory belongs to the live context, and the position is within `n_ctx`.
+        unsafe {
+            sys::llama_memory_seq_rm(memory, SEQUENCE, end, -1)
+                && sys::llama_memory_seq_pos_max(memory, SEQUENCE) + 1 == end
+        }
     }
 
     pub(super) fn state_bytes(&self) -> u64 {
@@ -145,10 +209,11 @@ impl<'a> Context<'a> {
         unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
     }
 
-    fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         // SAFETY: The memory belongs to the live context.
         unsafe { sys::llama_memory_clear(self.memory(), false) };
         self.tokens.clear();
+        self.undoable = 0;
     }
 
     fn decode(&mut self, tokens: &[Token], wanted: &mut [i8], interrupt: &Interrupt) -> i32 {
@@ -169,78 +234,39 @@ impl<'a> Context<'a> {
             status
         }
     }
-}
 
-impl Engine for Context<'_> {
-    fn tokens(&self) -> &[Token] {
-        &self.tokens
-    }
-
-    fn max_batch(&self) -> usize {
-        MAX_BATCH.min(self.capacity)
-    }
-
-    fn feed(&mut self, tokens: &[Token], logits: Logits<'_>, interrupt: &Interrupt) -> Result<&[f32], EngineError> {
-        check_batch(self, tokens, logits, self.capacity, self.vocabulary)?;
-        let rows = logits.rows(tokens.len());
+    /// Computes a checked batch. After an error its tokens are there, half computed, and must be rewound.
+    pub(super) fn feed(&mut self, tokens: &[Token], rows: usize, interrupt: &Interrupt) -> Result<(), EngineError> {
         let mut wanted = [0; MAX_BATCH];
         wanted[tokens.len() - rows..tokens.len()].fill(1);
         log::take_error();
         let status = self.decode(tokens, &mut wanted, interrupt);
         self.tokens.extend_from_slice(tokens);
-        if status != 0 {
-            // A cache that cannot be cut, such as a recurrent one, is now half updated.
-            self.rewind(self.tokens.len() - tokens.len());
-            let cause = log::take_error().unwrap_or_else(|| format!("status {status}"));
-            return Err(if status == 2 {
-                EngineError::Interrupted
-            } else {
-                EngineError::Failed(format!("llama.cpp failed: {cause}"))
-            });
+        (self.undoable, self.rows) = if status == 0 { (self.max_draft().min(tokens.len() - 1), rows) } else { (0, 0) };
+        match status {
+            0 => Ok(()),
+            2 => Err(EngineError::Interrupted),
+            _ => {
+                let cause = log::take_error().unwrap_or_else(|| format!("status {status}"));
+                Err(EngineError::Failed(format!("llama.cpp failed: {cause}")))
+            }
         }
-        if rows == 0 {
+    }
+
+    /// Those of the last batch.
+    pub(super) fn logits(&mut self, logits: Logits<'_>) -> Result<&[f32], EngineError> {
+        if self.rows == 0 {
             return Ok(&[]);
         }
         // SAFETY: The context is alive.
         let start = NonNull::new(unsafe { sys::llama_get_logits(self.raw.as_ptr()) });
         let start = start.ok_or_else(|| EngineError::Failed("the model gives no logits".into()))?;
         // SAFETY: There is a row for each wanted token until the next decode, which needs `&mut self`.
-        let all = unsafe { std::slice::from_raw_parts(start.as_ptr(), rows * self.vocabulary) };
+        let all = unsafe { std::slice::from_raw_parts(start.as_ptr(), self.rows * self.vocabulary) };
         let Logits::Chosen(chosen) = logits else { return Ok(all) };
         self.chosen.clear();
         self.chosen.extend(chosen.iter().map(|token| all[*token as usize]));
         Ok(&self.chosen)
-    }
-
-    fn rewinds(&self) -> bool {
-        // SAFETY: The context and its model are alive, and these only read them.
-        unsafe {
-            let model = sys::llama_get_model(self.raw.as_ptr());
-            !sys::llama_model_is_recurrent(model) && !sys::llama_model_is_hybrid(model)
-        }
-    }
-
-    fn rewind(&mut self, position: usize) -> usize {
-        if position >= self.tokens.len() {
-            return self.tokens.len();
-        }
-        let memory = self.memory();
-        // SAFETY: The memory belongs to the live context, and the position is within `n_ctx`.
-        let (oldest, cut) = unsafe {
-            (
-                sys::llama_memory_seq_pos_min(memory, SEQUENCE),
-                sys::llama_memory_seq_rm(memory, SEQUENCE, position as i32, -1),
-            )
-        };
-        // SAFETY: As above.
-        let kept = unsafe { sys::llama_memory_seq_pos_max(memory, SEQUENCE) } + 1;
-        // A sliding window may have let go of tokens that the next one must see.
-        let window_intact = self.window == 0 || oldest <= position.saturating_sub(self.window) as i32;
-        self.tokens.truncate(position);
-        if !(cut && window_intact && kept == position as i32) {
-            self.clear();
-        }
-        self.tokens.len()
     }
 }
 

@@ -1,6 +1,9 @@
 //! llama.cpp, through llama-cpp-2.
 
+mod checkpoints;
 mod context;
+mod cpu;
+mod file;
 mod log;
 mod saved;
 mod vocabulary;
@@ -10,11 +13,13 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use agentlib_core::decode::{Engine, EngineError, EngineSettings, Interrupt, Model, Vocabulary};
 use agentlib_models::gguf::Gguf;
 use context::Context;
-pub use context::check_cpu;
+pub use cpu::check_cpu;
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
 use vocabulary::LlamaVocabulary;
+
+use super::memory::Memory;
 
 /// llama.cpp is set up once for a process. If the app has done so itself, that serves as well.
 static BACKEND: LazyLock<LlamaBackend> = LazyLock::new(|| {
@@ -28,6 +33,7 @@ static SETUP: Mutex<()> = Mutex::new(());
 pub(super) struct Llama {
     model: Arc<LlamaModel>,
     vocabulary: Arc<LlamaVocabulary>,
+    memory: Memory,
 }
 
 pub(super) fn load(gguf: &Gguf, interrupt: Arc<Interrupt>) -> Result<Llama, EngineError> {
@@ -48,7 +54,7 @@ pub(super) fn load(gguf: &Gguf, interrupt: Arc<Interrupt>) -> Result<Llama, Engi
         )));
     }
     let model = Arc::new(model);
-    Ok(Llama { vocabulary: Arc::new(LlamaVocabulary::new(model.clone())), model })
+    Ok(Llama { vocabulary: Arc::new(LlamaVocabulary::new(model.clone())), model, memory: Memory::of(gguf) })
 }
 
 impl Model for Llama {
@@ -58,6 +64,7 @@ impl Model for Llama {
 
     fn open(&self, settings: &EngineSettings) -> Result<Box<dyn Engine + '_>, EngineError> {
         let _setup = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(Box::new(saved::Saved::new(Context::new(&self.model, self.vocabulary.size(), settings)?)))
+        let context = Context::new(&self.model, self.vocabulary.size(), self.memory.undo(settings.context), settings)?;
+        Ok(Box::new(saved::Saved::new(context)))
     }
 }

@@ -1,5 +1,7 @@
 //! Models of random weights, for tests and benchmarks. They compute like real ones and say nonsense.
 
+mod layers;
+
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::Path;
@@ -11,7 +13,7 @@ use crate::gguf::{GgufWriter, Metadata, TensorType};
 
 const CONTROL_TOKENS: [&str; 3] = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
 
-/// The dimensions of a Llama, Qwen2 or Qwen3 model.
+/// The dimensions of a model of the architecture `llama`, `qwen2`, `qwen3`, `qwen35`, `lfm2`, `gemma3` or `gemma4`.
 #[derive(Debug, Clone)]
 #[expect(missing_docs, reason = "the fields are the usual dimensions")]
 pub struct Synthetic {
@@ -23,6 +25,8 @@ pub struct Synthetic {
     pub kv_heads: usize,
     pub head: usize,
     pub vocabulary: usize,
+    /// How many tokens the layers with a sliding window see, or 0 if there are none.
+    pub window: usize,
     /// Whether the embeddings are also the output layer.
     pub tied: bool,
     /// Whether it has Llama 3's factors for RoPE.
@@ -54,6 +58,7 @@ impl Synthetic {
             kv_heads: 8,
             head: 128,
             vocabulary: 151_936,
+            window: 0,
             tied: true,
             scales_rope: false,
             overrides: Vec::new(),
@@ -73,6 +78,10 @@ impl Synthetic {
             } else {
                 let (least, range) = match name {
                     "rope_freqs.weight" => (1.0, 7.0),
+                    // A slow decay, so that a wrong state shows for many tokens.
+                    _ if name.ends_with("ssm_a") => (-0.03, 0.025),
+                    // Gemma 4 does not scale its scores, and would attend to a single token.
+                    _ if name.ends_with("q_norm.weight") && self.architecture == "gemma4" => (0.1, 0.1),
                     _ if name.ends_with("bias") => (-0.5, 1.0),
                     _ => (0.7, 0.6),
                 };
@@ -84,42 +93,31 @@ impl Synthetic {
     }
 
     fn tensors(&self, mix: Mix) -> Vec<(String, Vec<usize>, TensorType)> {
-        let Self { layers, width, hidden, heads, kv_heads, head, vocabulary, .. } = *self;
+        let Self { layers, width, vocabulary, .. } = *self;
         let (usual, finer, embeddings) = match mix {
             Mix::All(kind) => (kind, kind, kind),
             Mix::Q4_0 => (TensorType::Q4_0, TensorType::Q4_0, TensorType::Q6_K),
             Mix::Q4KM => (TensorType::Q4_K, TensorType::Q6_K, TensorType::Q6_K),
         };
-        let vector = |name: &str, length: usize| (name.to_owned(), vec![length], TensorType::F32);
-        let mut tensors = vec![
-            ("token_embd.weight".into(), vec![width, vocabulary], embeddings),
-            vector("output_norm.weight", width),
-        ];
-        tensors.extend((!self.tied).then(|| ("output.weight".into(), vec![width, vocabulary], embeddings)));
-        tensors.extend(self.scales_rope.then(|| vector("rope_freqs.weight", head / 2)));
-        for layer in 0..layers {
-            let name = |part: &str| format!("blk.{layer}.{part}");
+        let mut tensors = Vec::new();
+        let mut add = |name: String, shape: Vec<usize>| {
+            let layer = name.split('.').nth(1).and_then(|layer| layer.parse::<usize>().ok()).unwrap_or(0);
             let outer = layer < layers / 8 || layer >= 7 * layers / 8;
-            let sensitive = if outer || (layer - layers / 8) % 3 == 2 { finer } else { usual };
-            let matrices = [
-                ("attn_q", width, heads * head, usual),
-                ("attn_k", width, kv_heads * head, usual),
-                ("attn_v", width, kv_heads * head, sensitive),
-                ("attn_output", heads * head, width, usual),
-                ("ffn_gate", width, hidden, usual),
-                ("ffn_up", width, hidden, usual),
-                ("ffn_down", hidden, width, sensitive),
-            ];
-            tensors.extend(matrices.map(|(part, width, rows, kind)| (name(part) + ".weight", vec![width, rows], kind)));
-            tensors.extend(["attn_norm.weight", "ffn_norm.weight"].map(|part| vector(&name(part), width)));
-            match self.architecture {
-                "qwen2" => tensors
-                    .extend(matrices[..3].iter().map(|(part, _, rows, _)| vector(&(name(part) + ".bias"), *rows))),
-                "qwen3" => {
-                    tensors.extend(["attn_q_norm.weight", "attn_k_norm.weight"].map(|part| vector(&name(part), head)))
+            let is_sensitive = ["attn_v.weight", "ffn_down.weight"].iter().any(|end| name.ends_with(end));
+            let kind = match &*name {
+                _ if shape.len() == 1 || name.ends_with("conv.weight") || name.ends_with("conv1d.weight") => {
+                    TensorType::F32
                 }
-                _ => {}
-            }
+                "token_embd.weight" | "output.weight" | "per_layer_token_embd.weight" => embeddings,
+                _ if is_sensitive && (outer || (layer - layers / 8) % 3 == 2) => finer,
+                _ => usual,
+            };
+            tensors.push((name, shape, kind));
+        };
+        add("token_embd.weight".into(), vec![width, vocabulary]);
+        self.outer_tensors().into_iter().for_each(|(name, shape)| add(name.into(), shape));
+        for layer in 0..layers {
+            self.layer_tensors(layer).into_iter().for_each(|(part, shape)| add(format!("blk.{layer}.{part}"), shape));
         }
         tensors
     }
@@ -141,6 +139,8 @@ impl Synthetic {
             .map(|(name, size)| (name, Metadata::U32(size as u32)))
             .into_iter()
             .chain(floats.map(|(name, value)| (name, Metadata::F32(value))));
+        let own = self.own_settings();
+        let settings = settings.filter(|(name, _)| own.iter().all(|(replaced, _)| replaced != name)).chain(own.clone());
 
         let (mut tokens, merges) = byte_level_vocabulary(self.vocabulary - CONTROL_TOKENS.len());
         let kinds = tokens.iter().map(|_| 1).chain(CONTROL_TOKENS.map(|_| 3)).collect();
