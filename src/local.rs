@@ -1,5 +1,6 @@
 use agentlib_inference::LocalModel;
-use agentlib_models::{Hub, Models};
+use agentlib_inference::device::total_memory;
+use agentlib_models::{Choice, Hub, Models};
 use agentlib_providers::HttpTransport;
 
 use crate::BoxError;
@@ -16,4 +17,13 @@ pub async fn local_model(spec: &str) -> Result<LocalModel, BoxError> {
         None => models.hub(Hub::from_env(HttpTransport::new()?)).pull(spec).await?,
     };
     Ok(LocalModel::open(path)?.named(spec).calibration_dir(calibrations))
+}
+
+/// Opens the best model that suits the device's memory and can be had, and says which that is.
+///
+/// It is [`Models::choose`] in the default folder.
+pub async fn default_model() -> Result<(LocalModel, Choice), BoxError> {
+    let models = Models::in_default_folder()?.hub(Hub::from_env(HttpTransport::new()?));
+    let choice = models.choose(total_memory()).await?;
+    Ok((local_model(choice.entry.name).await?, choice))
 }

@@ -1,7 +1,19 @@
 //! Models known by a short name.
 
+use std::path::Path;
+
+use agentlib_core::decode::Sampling;
+
 /// The model that tests and first steps use. It is tiny, and weak.
 pub const STARTER_MODEL: &str = "smollm2-135m";
+
+/// What is chosen when no model is named, the best first. Their licence sets no limits, their
+/// makers publish the files, and our own pass runs them.
+const DEFAULTS: [&str; 2] = ["qwen3-1.7b", "qwen3-0.6b"];
+/// A device that is sold with a gigabyte of memory reports at least this much.
+const REPORTED_BYTES_PER_GB: u64 = 900_000_000;
+/// What a device is taken to have if it does not say.
+const ASSUMED_GB: u64 = 4;
 
 /// A model known by a short name.
 #[derive(Debug)]
@@ -11,12 +23,22 @@ pub struct CatalogueEntry {
     pub name: &'static str,
     /// Its repository on the hub.
     pub repository: &'static str,
-    /// Its licence, as an SPDX id.
+    /// Its licence: an SPDX id if it has one, and else its title.
     pub licence: &'static str,
+    /// The chief limits of a licence that is not plainly open.
+    pub licence_limits: Option<&'static str>,
     /// A line about it.
     pub description: &'static str,
+    /// The size of its GGUF file, in millions of bytes.
+    pub megabytes: u32,
+    /// The least memory, as it is advertised, of a device that it suits at the default context.
+    pub device_gigabytes: u32,
     /// Whether this project's tests run it.
     pub tested: bool,
+    /// The file to take if no quantization is asked for. Without it, that is the one at Q8_0.
+    pub(crate) file: Option<&'static str>,
+    advice: Advice,
+    advice_for_thinking: Option<Advice>,
     /// Without this, the files and their hashes come from the hub's main branch.
     #[cfg_attr(not(feature = "download"), expect(dead_code))]
     pub(crate) pinned: Option<Pinned>,
@@ -30,39 +52,211 @@ pub(crate) struct Pinned {
     pub(crate) files: &'static [(&'static str, u64, &'static str)],
 }
 
-/// Every model known by a short name.
+/// How a model's makers say to sample.
+#[derive(Debug, Clone, Copy)]
+struct Advice {
+    temperature: f32,
+    top_p: f32,
+    top_k: usize,
+    repetition_penalty: f32,
+    presence_penalty: f32,
+}
+
+const GREEDY: Advice =
+    Advice { temperature: 0.0, top_p: 1.0, top_k: 0, repetition_penalty: 1.0, presence_penalty: 0.0 };
+
+impl CatalogueEntry {
+    /// The entry of this name, in any case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        CATALOGUE.iter().find(|entry| entry.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The entry that a file in a models folder was fetched for.
+    #[doc(hidden)]
+    pub fn of_file(path: &Path) -> Option<&'static Self> {
+        CATALOGUE.iter().find(|entry| path.ancestors().any(|folder| folder.ends_with(entry.repository)))
+    }
+
+    /// The best model for a device with so many bytes of memory in all. It takes 4 GB for `None`.
+    pub fn for_memory(bytes: Option<u64>) -> &'static Self {
+        Self::suiting(bytes).next().unwrap_or(&STARTER)
+    }
+
+    /// The defaults that such a device has room for, the best first.
+    pub(crate) fn suiting(bytes: Option<u64>) -> impl Iterator<Item = &'static Self> {
+        let gigabytes = bytes.map_or(ASSUMED_GB, |bytes| bytes / REPORTED_BYTES_PER_GB);
+        DEFAULTS.into_iter().filter_map(Self::named).filter(move |entry| u64::from(entry.device_gigabytes) <= gigabytes)
+    }
+
+    /// What its makers recommend, with or without thinking.
+    pub fn sampling(&self, thinking: bool) -> Sampling {
+        let advice = self.advice_for_thinking.filter(|_| thinking).unwrap_or(self.advice);
+        let mut sampling = Sampling::default().temperature(advice.temperature);
+        (sampling.top_p, sampling.top_k) = (advice.top_p, advice.top_k);
+        (sampling.repetition_penalty, sampling.presence_penalty) = (advice.repetition_penalty, advice.presence_penalty);
+        sampling
+    }
+}
+
+pub(crate) const STARTER: CatalogueEntry = CatalogueEntry {
+    name: STARTER_MODEL,
+    repository: "HuggingFaceTB/SmolLM2-135M-Instruct",
+    licence: "Apache-2.0",
+    licence_limits: None,
+    description: "The starter model: tiny, and not trained on tools",
+    megabytes: 145,
+    device_gigabytes: 1,
+    tested: true,
+    file: None,
+    advice: GREEDY,
+    advice_for_thinking: None,
+    pinned: Some(Pinned {
+        commit: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+        files: &[
+            ("config.json", 861, "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"),
+            ("generation_config.json", 132, "87b916edaaab66b3899b9d0dd0752727dff6666686da0504d89ae0a6e055a013"),
+            ("tokenizer.json", 2_104_556, "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c"),
+            ("tokenizer_config.json", 3764, "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df"),
+            ("model.safetensors", 269_060_552, "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"),
+        ],
+    }),
+};
+
+const QWEN3: CatalogueEntry = CatalogueEntry {
+    name: "qwen3-0.6b",
+    repository: "Qwen/Qwen3-0.6B-GGUF",
+    description: "Small, and can think",
+    megabytes: 639,
+    device_gigabytes: 3,
+    tested: false,
+    advice: Advice { temperature: 0.7, top_p: 0.8, top_k: 20, ..GREEDY },
+    advice_for_thinking: Some(Advice { temperature: 0.6, top_p: 0.95, top_k: 20, ..GREEDY }),
+    pinned: None,
+    ..STARTER
+};
+
+const QWEN35: CatalogueEntry = CatalogueEntry {
+    name: "qwen3.5-0.8b",
+    repository: "unsloth/Qwen3.5-0.8B-GGUF",
+    description: "A small hybrid, and can think",
+    megabytes: 533,
+    device_gigabytes: 3,
+    file: Some("Qwen3.5-0.8B-Q4_K_M.gguf"),
+    advice: Advice { temperature: 1.0, top_k: 20, presence_penalty: 2.0, ..GREEDY },
+    advice_for_thinking: Some(Advice { temperature: 1.0, top_p: 0.95, top_k: 20, presence_penalty: 1.5, ..GREEDY }),
+    ..QWEN3
+};
+
+const UNTESTED: CatalogueEntry = CatalogueEntry { tested: false, pinned: None, ..STARTER };
+
+/// Every model known by a short name, by the memory that it needs.
 pub const CATALOGUE: &[CatalogueEntry] = &[
+    STARTER,
+    QWEN3,
+    QWEN35,
     CatalogueEntry {
-        name: STARTER_MODEL,
-        repository: "HuggingFaceTB/SmolLM2-135M-Instruct",
-        licence: "Apache-2.0",
-        description: "The starter model: tiny, and not trained on tools",
-        tested: true,
-        pinned: Some(Pinned {
-            commit: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-            files: &[
-                ("config.json", 861, "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a"),
-                ("generation_config.json", 132, "87b916edaaab66b3899b9d0dd0752727dff6666686da0504d89ae0a6e055a013"),
-                ("tokenizer.json", 2_104_556, "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c"),
-                ("tokenizer_config.json", 3764, "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df"),
-                ("model.safetensors", 269_060_552, "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c"),
-            ],
-        }),
+        name: "qwen2.5-1.5b",
+        repository: "Qwen/Qwen2.5-1.5B-Instruct-GGUF",
+        description: "Older, with a small cache",
+        megabytes: 1117,
+        device_gigabytes: 4,
+        file: Some("qwen2.5-1.5b-instruct-q4_k_m.gguf"),
+        advice: Advice { temperature: 0.7, top_p: 0.8, top_k: 20, repetition_penalty: 1.1, ..GREEDY },
+        ..UNTESTED
     },
     CatalogueEntry {
-        name: "qwen3-0.6b",
-        repository: "Qwen/Qwen3-0.6B-GGUF",
-        licence: "Apache-2.0",
-        description: "Small, and trained on tools",
-        tested: false,
-        pinned: None,
+        name: "lfm2.5-1.2b",
+        repository: "LiquidAI/LFM2.5-1.2B-Instruct-GGUF",
+        licence: "LFM Open License v1.0",
+        licence_limits: Some("no commercial use with an annual revenue of 10 million US dollars or more"),
+        description: "A hybrid with a small cache",
+        megabytes: 731,
+        device_gigabytes: 4,
+        file: Some("LFM2.5-1.2B-Instruct-Q4_K_M.gguf"),
+        advice: Advice { temperature: 0.1, top_k: 50, repetition_penalty: 1.05, ..GREEDY },
+        ..UNTESTED
     },
     CatalogueEntry {
         name: "qwen3-1.7b",
         repository: "Qwen/Qwen3-1.7B-GGUF",
-        licence: "Apache-2.0",
-        description: "Larger, and trained on tools",
-        tested: false,
-        pinned: None,
+        description: "Larger, and can think",
+        megabytes: 1834,
+        device_gigabytes: 6,
+        ..QWEN3
+    },
+    CatalogueEntry {
+        name: "qwen3.5-2b",
+        repository: "unsloth/Qwen3.5-2B-GGUF",
+        description: "A larger hybrid, and can think",
+        megabytes: 1281,
+        device_gigabytes: 6,
+        file: Some("Qwen3.5-2B-Q4_K_M.gguf"),
+        ..QWEN35
+    },
+    CatalogueEntry {
+        name: "qwen3-4b",
+        repository: "Qwen/Qwen3-4B-GGUF",
+        description: "Large for a phone, and can think",
+        megabytes: 2497,
+        device_gigabytes: 8,
+        file: Some("Qwen3-4B-Q4_K_M.gguf"),
+        ..QWEN3
+    },
+    CatalogueEntry {
+        name: "gemma-4-e2b",
+        repository: "ggml-org/gemma-4-E2B-it-GGUF",
+        description: "Has a sliding window, and can think",
+        megabytes: 2841,
+        device_gigabytes: 8,
+        file: Some("gemma-4-E2B-it-Q4_0.gguf"),
+        advice: Advice { temperature: 1.0, top_p: 0.95, top_k: 64, ..GREEDY },
+        ..UNTESTED
+    },
+    CatalogueEntry {
+        name: "llama-3.2-3b",
+        repository: "bartowski/Llama-3.2-3B-Instruct-GGUF",
+        licence: "Llama 3.2 Community License",
+        licence_limits: Some(
+            "needs attribution, has a use policy, and excludes firms with over 700 million monthly users",
+        ),
+        description: "Large for a phone",
+        megabytes: 2020,
+        device_gigabytes: 8,
+        file: Some("Llama-3.2-3B-Instruct-Q4_K_M.gguf"),
+        advice: Advice { temperature: 0.6, top_p: 0.9, ..GREEDY },
+        ..UNTESTED
     },
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_follows_the_memory_that_devices_really_report() {
+        let name = |mebibytes: Option<u64>| CatalogueEntry::for_memory(mebibytes.map(|count| count << 20)).name;
+        let reported = [Some(0), Some(1850), Some(2750), Some(3700), None, Some(5500), Some(64_000)];
+        let expected =
+            [STARTER_MODEL, STARTER_MODEL, "qwen3-0.6b", "qwen3-0.6b", "qwen3-0.6b", "qwen3-1.7b", "qwen3-1.7b"];
+        assert_eq!(reported.map(name), expected);
+        assert_eq!(
+            CatalogueEntry::suiting(Some(u64::MAX)).filter(|entry| entry.licence_limits.is_none()).count(),
+            DEFAULTS.len()
+        );
+    }
+
+    #[test]
+    fn every_entry_is_sound_and_in_the_manual() {
+        let manual = include_str!("../../docs/models.md");
+        for entry in CATALOGUE {
+            assert!([false, true].iter().all(|thinking| entry.sampling(*thinking).problem().is_none()));
+            assert_eq!(entry.licence_limits.is_none(), entry.licence == "Apache-2.0");
+            assert_eq!(entry.tested, entry.name == STARTER_MODEL);
+            let path = Path::new("models").join(entry.repository).join("file.gguf");
+            assert_eq!(CatalogueEntry::of_file(&path).map(|found| found.name), Some(entry.name));
+            let row =
+                format!("| `{}` | {} | {} | {}", entry.name, entry.device_gigabytes, entry.megabytes, entry.licence);
+            assert!(manual.contains(&row), "{row}");
+        }
+    }
+}

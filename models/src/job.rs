@@ -21,6 +21,8 @@ pub struct Progress {
     pub done: u64,
     /// Bytes of this stage in all.
     pub total: u64,
+    /// The model's name, if [`Models::choose`](crate::Models::choose) has picked it.
+    pub chosen: Option<&'static str>,
 }
 
 /// A stage of a pull.
@@ -56,7 +58,7 @@ impl Job {
     pub(crate) fn report(&self, stage: Stage, done: u64, total: u64) -> Result<(), ModelsError> {
         self.alive.has_changed().map_err(|_| ModelsError::Cancelled)?;
         if let Some(reporter) = &self.reporter {
-            reporter(Progress { stage, done, total });
+            reporter(Progress { stage, done, total, chosen: None });
         }
         Ok(())
     }

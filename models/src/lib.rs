@@ -3,6 +3,7 @@
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
 mod catalogue;
+mod choice;
 mod convert;
 mod error;
 pub mod gguf;
@@ -15,6 +16,7 @@ mod spec;
 pub mod synthetic;
 
 pub use catalogue::{CATALOGUE, CatalogueEntry, STARTER_MODEL};
+pub use choice::Choice;
 pub use convert::Quant;
 pub use error::ModelsError;
 pub use gguf::ModelInfo;

@@ -12,7 +12,7 @@ use crate::error::AtPath;
 use crate::gguf::Gguf;
 use crate::job::{Job, Reporter};
 use crate::spec::{Spec, choose_gguf, is_gguf};
-use crate::{CATALOGUE, ModelInfo, ModelsError, Progress, Quant};
+use crate::{CATALOGUE, CatalogueEntry, ModelInfo, ModelsError, Progress, Quant};
 
 /// Holds conversions of local folders. No hub's owner has a name that starts with a dot.
 const CONVERTED: &str = ".converted";
@@ -24,8 +24,8 @@ const CONVERTED: &str = ".converted";
 #[derive(Clone)]
 pub struct Models {
     folder: PathBuf,
-    quant: Option<Quant>,
-    reporter: Option<Reporter>,
+    pub(crate) quant: Option<Quant>,
+    pub(crate) reporter: Option<Reporter>,
     #[cfg(feature = "download")]
     hub: Option<crate::Hub>,
 }
@@ -76,7 +76,8 @@ impl Models {
         Self { hub: Some(hub), ..self }
     }
 
-    /// Converts to, or picks the file at, this quantization. The default is Q8_0.
+    /// Converts to, or picks the file at, this quantization. The default is a catalogue entry's own, and
+    /// else Q8_0.
     #[must_use]
     pub fn quant(self, quant: Quant) -> Self {
         Self { quant: Some(quant), ..self }
@@ -94,7 +95,7 @@ impl Models {
         if let Some(path) = self.path(spec)? {
             return Ok(path);
         }
-        let (models, name, spec) = (self.clone(), spec.to_owned(), Spec::parse(spec)?);
+        let (models, name, spec) = (self.clone(), spec.to_owned(), self.locate(spec)?);
         Job::run(self.reporter.clone(), move |job| match &spec {
             Spec::File(path) => Ok(path.clone()),
             Spec::Folder(source) => models.convert_folder(source, job),
@@ -109,7 +110,7 @@ impl Models {
 
     /// The model's file, if it is on the device.
     pub fn path(&self, spec: &str) -> Result<Option<PathBuf>, ModelsError> {
-        let path = match Spec::parse(spec)? {
+        let path = match self.locate(spec)? {
             Spec::File(path) => Some(path),
             Spec::Folder(source) => Some(self.conversion_of(&source)?),
             Spec::Hub { repository, file: Some(file) } => Some(self.folder.join(repository).join(file)),
@@ -161,6 +162,20 @@ impl Models {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             removed => removed.at(&path).map(|()| true),
         }
+    }
+
+    fn locate(&self, spec: &str) -> Result<Spec, ModelsError> {
+        match CatalogueEntry::named(spec).filter(|_| self.quant.is_none()) {
+            Some(entry) => Ok(Spec::Hub { repository: entry.repository.into(), file: entry.file.map(String::from) }),
+            None => Spec::parse(spec),
+        }
+    }
+
+    pub(crate) fn hub_identity(&self) -> Option<String> {
+        #[cfg(feature = "download")]
+        return self.hub.as_ref()?.identity();
+        #[cfg(not(feature = "download"))]
+        None
     }
 
     #[cfg(feature = "download")]

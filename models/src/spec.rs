@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{CATALOGUE, ModelsError, Quant};
+use crate::{CATALOGUE, CatalogueEntry, ModelsError, Quant};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Spec {
@@ -16,7 +16,7 @@ pub(crate) enum Spec {
 
 impl Spec {
     pub(crate) fn parse(spec: &str) -> Result<Self, ModelsError> {
-        if let Some(entry) = CATALOGUE.iter().find(|entry| entry.name.eq_ignore_ascii_case(spec)) {
+        if let Some(entry) = CatalogueEntry::named(spec) {
             return Ok(Self::Hub { repository: entry.repository.into(), file: None });
         }
         if let Some(address) = spec.strip_prefix("hf:") {

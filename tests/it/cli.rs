@@ -203,10 +203,6 @@ fn a_full_disk_is_an_error() {
     // A limit on the size of files stands in for the disk under the store.
     let script = format!("trap '' XFSZ; ulimit -f 8; exec '{}' run --data-dir data Hi", env!("CARGO_BIN_EXE_agentlib"));
     let mut limited = std::process::Command::new("sh");
-    limited
-        .args(["-c", &script])
-        .current_dir(program.path(""))
-        .stdin(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::piped());
+    program.prepare(limited.args(["-c", &script]));
     Outcome::of(&mut limited, "").assert_refused(1, "the store failed");
 }

@@ -71,6 +71,11 @@ impl Hub {
         Self { unmetered: Some(network), ..self }
     }
 
+    /// What its answers depend on, unless it is not to be asked. The token itself is left out.
+    pub(crate) fn identity(&self) -> Option<String> {
+        (!self.offline).then(|| format!("{} {}", self.endpoint, self.token.is_some()))
+    }
+
     fn must_wait(&self) -> bool {
         self.unmetered.as_ref().is_some_and(|network| !network.is_unmetered())
     }

@@ -1,6 +1,6 @@
 //! `doctor`.
 
-use agentlib::models::STARTER_MODEL;
+use agentlib::models::{CatalogueEntry, ModelsError, STARTER_MODEL};
 use agentlib::{AgentSpec, EngineKind, ModelProvider, Plan, Reading, json};
 use agentlib_inference::device::{Cores, available_memory, cpu_features, total_memory};
 
@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::output::Output;
 use crate::{device, models, route};
 
-pub(crate) async fn run(global: &Global, flags: DoctorFlags, output: &mut Output) -> Result<(), Failure> {
+pub(crate) async fn run(global: &Global, mut flags: DoctorFlags, output: &mut Output) -> Result<(), Failure> {
     let (cores, features, engines) = (Cores::get(), cpu_features(), EngineKind::built_in());
     let (total, available) = (total_memory(), available_memory());
     let mut facts = json!({
@@ -40,10 +40,20 @@ pub(crate) async fn run(global: &Global, flags: DoctorFlags, output: &mut Output
     let known: Vec<_> = known.map(|(name, value)| format!("{name} {}", value.to_string().trim_matches('"'))).collect();
     lines.push(format!("Device   {}", if known.is_empty() { "no readings".into() } else { known.join(", ") }));
 
+    let suited = CatalogueEntry::for_memory(total).name;
+    facts["default_model"] = suited.into();
+    lines.push(format!("Suits    {suited}"));
     // It downloads only a model that was asked for by name.
-    if flags.models.model.is_empty() && models::library(flags.models.quant)?.path(STARTER_MODEL)?.is_none() {
-        lines.push(format!("Model    none; get one with `agentlib models pull {STARTER_MODEL}`, or give --model"));
-        return Ok(output.item(facts, lines.join("\n"))?);
+    if flags.models.model.is_empty() {
+        match models::library(flags.models.quant)?.choose(total).await {
+            Ok(installed) => flags.models.model.push(installed.entry.name.into()),
+            Err(ModelsError::NotDownloaded(_)) => {
+                let advice = format!("get {suited} or the starter model, {STARTER_MODEL}, with `agentlib models pull`");
+                lines.push(format!("Model    none; {advice}, or give --model"));
+                return Ok(output.item(facts, lines.join("\n"))?);
+            }
+            Err(error) => return Err(error.into()),
+        }
     }
     let listed = route::open(global, &flags.models, false, |model| model).await?;
     let mut models = Vec::new();

@@ -4,9 +4,10 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use agentlib::json;
-use agentlib::models::{CATALOGUE, Hub, Models, ModelsError, Progress, Quant, Stage};
+use agentlib::models::{CATALOGUE, CatalogueEntry, Hub, Models, ModelsError, Progress, Quant, STARTER_MODEL, Stage};
 use agentlib::transport::HttpTransport;
+use agentlib::{Sampling, Value, json};
+use agentlib_inference::device::total_memory;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::args::{Global, ModelChoice, ModelsCommand};
@@ -48,18 +49,53 @@ pub(crate) async fn run(global: &Global, command: ModelsCommand, output: &mut Ou
 
 /// The model's file, fetched with a display of progress if need be.
 pub(crate) async fn pull(global: &Global, spec: &str, quant: Option<Quant>) -> Result<PathBuf, Failure> {
-    let mut models = library(quant)?;
-    if let Some(path) = models.path(spec)? {
+    if let Some(path) = library(quant)?.path(spec)? {
         return Ok(path);
     }
+    let has_stand_in = CatalogueEntry::named(spec).is_some_and(|entry| entry.name != STARTER_MODEL);
+    match fetching(global, spec, quant, async |models| models.pull(spec).await).await? {
+        Err(error @ (ModelsError::Refused(_) | ModelsError::Network(_) | ModelsError::NotDownloaded(_)))
+            if has_stand_in =>
+        {
+            Err(Failure::failed(format!("{error}, or use the starter model, {STARTER_MODEL}")))
+        }
+        pulled => Ok(pulled?),
+    }
+}
+
+/// The name of the best model for this device that can be had. It is fetched if need be.
+pub(crate) async fn choose(global: &Global, quant: Option<Quant>) -> Result<&'static str, Failure> {
+    let choice = match library(quant)?.choose(total_memory()).await {
+        Ok(installed) if installed.missed.is_empty() => installed,
+        _ => fetching(global, "", quant, async |models| models.choose(total_memory()).await).await??,
+    };
+    if let Some((best, reason)) = choice.missed.first() {
+        let name = choice.entry.name;
+        let instead =
+            if name == STARTER_MODEL { format!("the starter model, {name}, which is weak,") } else { name.into() };
+        let retry = format!("`agentlib models pull {}` tries again", best.name);
+        writeln!(std::io::stderr(), "note: using {instead} in place of {}: {reason}. {retry}", best.name).ok();
+    }
+    Ok(choice.entry.name)
+}
+
+/// Does `work` with the hub at hand, unless the device is offline, and shows its progress.
+async fn fetching<T>(
+    global: &Global,
+    spec: &str,
+    quant: Option<Quant>,
+    work: impl AsyncFnOnce(Models) -> T,
+) -> Result<T, Failure> {
+    let mut models = library(quant)?;
     if !global.offline {
         models = models.hub(Hub::from_env(HttpTransport::new()?));
     }
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}")?);
     let (shown, name, last_stage) = (bar.clone(), spec.to_owned(), Mutex::new(None));
-    let show = move |Progress { stage, done, total, .. }| {
-        if last_stage.lock().is_ok_and(|mut last| last.replace(stage) != Some(stage)) {
+    let show = move |Progress { stage, done, total, chosen, .. }| {
+        if last_stage.lock().is_ok_and(|mut last| last.replace((stage, chosen)) != Some((stage, chosen))) {
+            let name = chosen.unwrap_or(&name);
             let message = format!("{} {name}", if stage == Stage::Download { "Downloading" } else { "Converting" });
             if !std::io::stderr().is_terminal() {
                 writeln!(std::io::stderr(), "{message} ({})", size(total)).ok();
@@ -70,29 +106,55 @@ pub(crate) async fn pull(global: &Global, spec: &str, quant: Option<Quant>) -> R
         }
         shown.set_position(done);
     };
-    let pulled = models.on_progress(show).pull(spec).await;
+    let outcome = work(models.on_progress(show)).await;
     bar.finish_and_clear();
-    Ok(pulled?)
+    Ok(outcome)
 }
 
+/// The installed models, and then the rest of the catalogue.
 fn list(output: &mut Output) -> Result<(), Failure> {
     let installed = library(None)?.installed()?;
     for model in &installed {
         let path = model.path.to_string_lossy();
-        let item = json!({"name": model.name, "installed": true, "bytes": model.bytes, "path": path});
-        output.item(item, format!("{:14} {:>8}  {path}", model.name, size(model.bytes)))?;
+        let (mut item, about) =
+            CatalogueEntry::named(&model.name).map_or((json!({"name": model.name}), String::new()), describe);
+        (item["installed"], item["bytes"], item["path"]) = (true.into(), model.bytes.into(), json!(path));
+        let row = format!("{:14} {:>8}  {path}\n{:25}{about}", model.name, size(model.bytes), "");
+        output.item(item, row.trim_end())?;
     }
     for entry in CATALOGUE.iter().filter(|entry| installed.iter().all(|model| model.name != entry.name)) {
-        let item = json!({"name": entry.name, "installed": false, "repository": entry.repository, "licence": entry.licence, "tested": entry.tested});
-        let caveat = if entry.tested { "" } else { "; untested" };
-        output
-            .item(item, format!("{:14} {:>8}  {} ({}{caveat})", entry.name, "-", entry.description, entry.licence))?;
+        let (item, about) = describe(entry);
+        output.item(item, format!("{:14} {:>5} MB  {about}", entry.name, entry.megabytes))?;
     }
     Ok(())
 }
 
+fn describe(entry: &CatalogueEntry) -> (Value, String) {
+    let CatalogueEntry { name, repository, description, licence, licence_limits, device_gigabytes, tested, .. } =
+        *entry;
+    let settings = |thinking| {
+        let Sampling { temperature, top_p, top_k, repetition_penalty, presence_penalty, .. } = entry.sampling(thinking);
+        // Widened as it is, 0.7 would show as 0.699999988079071.
+        let short = |value: f32| (f64::from(value) * 1000.0).round() / 1000.0;
+        json!({
+            "temperature": short(temperature), "top_p": short(top_p), "top_k": top_k,
+            "repetition_penalty": short(repetition_penalty), "presence_penalty": short(presence_penalty),
+        })
+    };
+    let is_default = name == CatalogueEntry::for_memory(total_memory()).name;
+    let item = json!({
+        "name": name, "installed": false, "bytes": u64::from(entry.megabytes) * 1_000_000, "repository": repository,
+        "licence": licence, "licence_limits": licence_limits, "device_gigabytes": device_gigabytes, "tested": tested,
+        "default": is_default, "sampling": settings(false), "sampling_for_thinking": settings(true),
+    });
+    let limits = licence_limits.map(|limits| format!(": {limits}")).unwrap_or_default();
+    let (run, default) =
+        (if tested { "tested" } else { "untested" }, if is_default { "; the default here" } else { "" });
+    (item, format!("{description}; for {device_gigabytes} GB; {run}{default} ({licence}{limits})"))
+}
+
 pub(crate) fn library(quant: Option<Quant>) -> Result<Models, ModelsError> {
-    Ok(Models::in_default_folder()?.quant(quant.unwrap_or_default()))
+    Ok(quant.into_iter().fold(Models::in_default_folder()?, Models::quant))
 }
 
 fn not_pulled(spec: &str) -> Failure {

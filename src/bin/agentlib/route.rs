@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentlib::models::STARTER_MODEL;
-use agentlib::{AgentSpec, CloudModel, LocalModel, ModelProvider, ModelRoute, RunConfig};
+use agentlib::models::CatalogueEntry;
+use agentlib::{AgentSpec, CloudModel, LocalModel, ModelProvider, ModelRoute, RunConfig, RunState};
 
 use crate::args::{Global, Policy, RouteFlags};
 use crate::failure::Failure;
@@ -17,7 +17,8 @@ pub(crate) struct Listed {
     pub(crate) local: Vec<Arc<LocalModel>>,
 }
 
-/// Fetches the local ones that are missing, and lets `tune` set each of those up.
+/// Fetches the local ones that are missing, and lets `tune` set each of those up. If the flags name
+/// no model, it chooses one.
 pub(crate) async fn open(
     global: &Global,
     flags: &RouteFlags,
@@ -25,7 +26,8 @@ pub(crate) async fn open(
     tune: impl Fn(LocalModel) -> LocalModel,
 ) -> Result<Listed, Failure> {
     let (mut providers, mut local) = (Vec::<Arc<dyn ModelProvider>>::new(), Vec::new());
-    for spec in flags.model.iter().map(String::as_str).chain(flags.model.is_empty().then_some(STARTER_MODEL)) {
+    let chosen = if flags.model.is_empty() { Some(models::choose(global, flags.quant).await?) } else { None };
+    for spec in flags.model.iter().map(String::as_str).chain(chosen) {
         if let Some(model) = CloudModel::from_spec(spec) {
             providers.push(Arc::new(model.with_env().thinking(thinking)));
             continue;
@@ -42,6 +44,11 @@ pub(crate) async fn open(
         local.push(model);
     }
     Ok(Listed { providers, local })
+}
+
+/// The catalogue's model that a run last had. It keeps that one, though a better may be there by now.
+pub(crate) fn model_of(run: &RunState) -> Option<String> {
+    run.routing().last.clone().filter(|name| CatalogueEntry::named(name).is_some())
 }
 
 impl Listed {

@@ -13,6 +13,8 @@ pub(crate) struct Behaviour {
     pub(crate) files: BTreeMap<String, Vec<u8>>,
     /// Answers everything with this status.
     pub(crate) status: Option<u16>,
+    /// Answers 403 to each path that holds this.
+    pub(crate) refuses: Option<&'static str>,
     /// Closes the connection on reaching this offset of a file.
     pub(crate) drop_at: Option<usize>,
     /// Closes the connection after this many bytes of each response.
@@ -65,7 +67,7 @@ fn serve(mut stream: TcpStream, behaviour: &Mutex<Behaviour>) {
 fn respond(behaviour: &Behaviour, path: &str, from: Option<usize>) -> (u16, String, Vec<u8>, usize) {
     let whole = |status, headers, body: String| (status, headers, body.into_bytes(), usize::MAX);
     let hash = |content: &[u8]| hex::encode(Sha256::digest(content));
-    if let Some(status) = behaviour.status {
+    if let Some(status) = behaviour.status.or(behaviour.refuses.filter(|part| path.contains(part)).map(|_| 403)) {
         return whole(status, String::new(), "no".into());
     }
     if path.ends_with("/revision/main") {

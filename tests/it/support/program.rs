@@ -5,30 +5,41 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use agentlib::Value;
+use agentlib::models::{CatalogueEntry, STARTER_MODEL};
 use tempfile::TempDir;
 
 use super::models::STARTER;
 
-pub(crate) struct Program(TempDir);
+pub(crate) struct Program {
+    folder: TempDir,
+    /// Has the starter model alone, whatever else the user has installed.
+    pub(crate) models: TempDir,
+}
 
 #[derive(Debug)]
 pub(crate) struct Outcome {
     pub(crate) status: i32,
     pub(crate) stdout: String,
+    /// Without `note`.
     pub(crate) stderr: String,
+    /// The line that says why the model is not the best for the device, or nothing.
+    pub(crate) note: String,
 }
 
 impl Program {
     /// The folder has `plain.toml`, an agent without tools.
     pub(crate) fn new() -> Self {
-        std::sync::LazyLock::force(&STARTER);
-        let program = Self(tempfile::tempdir().unwrap());
+        let program = Self { folder: tempfile::tempdir().unwrap(), models: tempfile::tempdir().unwrap() };
+        let starter = program.models.path().join(CatalogueEntry::named(STARTER_MODEL).unwrap().repository);
+        std::fs::create_dir_all(&starter).unwrap();
+        std::os::unix::fs::symlink(STARTER.canonicalize().unwrap(), starter.join(STARTER.file_name().unwrap()))
+            .unwrap();
         program.write("plain.toml", "name = \"plain\"\ninstructions = \"You are a storyteller.\"\ntools = []\n");
         program
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -52,7 +63,7 @@ impl Program {
     }
 
     pub(crate) fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.current_dir(self.0.path()).env("HF_HUB_OFFLINE", "1");
+        command.current_dir(self.folder.path()).env("HF_HUB_OFFLINE", "1").env("AGENTLIB_MODELS", self.models.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
     }
 
@@ -80,7 +91,9 @@ impl Outcome {
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         let status = output.status.code().unwrap_or_else(|| panic!("it died: {output:?}"));
-        Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+        let (note, stderr) =
+            text(output.stderr).split_inclusive('\n').partition(|line| line.starts_with("note: using "));
+        Self { status, stdout: text(output.stdout), stderr, note }
     }
 
     pub(crate) fn events(&self) -> Vec<Value> {

@@ -1,0 +1,193 @@
+//! The choice of a model when none is named, against a hub on loopback, and the catalogue's settings.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use agentlib::models::{CatalogueEntry, Choice, Hub, Models, Quant, STARTER_MODEL, total_memory};
+use agentlib::transport::HttpTransport;
+use agentlib::*;
+use agentlib_models::synthetic::{Mix, Synthetic};
+
+use crate::support::hub::MockHub;
+use crate::support::models::open;
+use crate::support::program::{Outcome, Program};
+use crate::support::*;
+
+const EIGHT_GB: Option<u64> = Some(7_800_000_000);
+
+/// Puts random weights where the catalogue's model of this name would be.
+fn install(folder: &Path, name: &str) -> PathBuf {
+    let folder = folder.join(CatalogueEntry::named(name).unwrap().repository);
+    fs::create_dir_all(&folder).unwrap();
+    let (layers, width, hidden, heads, kv_heads, vocabulary) = (1, 256, 256, 2, 2, 501);
+    let model =
+        Synthetic { layers, width, hidden, heads, kv_heads, vocabulary, tied: false, ..Synthetic::qwen3_600m() };
+    model.write(Mix::Q4_0, &folder.join("random-Q8_0.gguf")).unwrap();
+    folder.join("random-Q8_0.gguf")
+}
+
+fn hub() -> MockHub {
+    let model = fs::read(install(tempfile::tempdir().unwrap().path(), "qwen3-0.6b")).unwrap();
+    MockHub::serving([("random-Q8_0.gguf", model.clone()), ("Qwen3-4B-Q4_K_M.gguf", model)])
+}
+
+fn models(program: &Program, hub: &MockHub) -> Models {
+    Models::new(program.models.path()).hub(Hub::new(HttpTransport::new().unwrap()).endpoint(&hub.address))
+}
+
+fn requests(hub: &MockHub) -> usize {
+    std::mem::take(&mut hub.behaviour().requests).len()
+}
+
+fn names(choice: &Choice) -> (&str, Vec<&str>) {
+    (choice.entry.name, choice.missed.iter().map(|(entry, _)| entry.name).collect())
+}
+
+fn age_setbacks(program: &Program, minutes: u32) {
+    for file in fs::read_dir(program.models.path().join(".setbacks")).unwrap() {
+        fs::File::open(file.unwrap().path()).unwrap().set_modified(SystemTime::now() - SECOND * 60 * minutes).unwrap();
+    }
+}
+
+fn online(program: &Program, hub: &MockHub, words: &str, last: &str) -> Outcome {
+    Outcome::of(program.command(words, last).envs([("HF_ENDPOINT", &*hub.address), ("HF_HUB_OFFLINE", "0")]), "")
+}
+
+#[tokio::test]
+async fn the_best_model_for_the_memory_is_fetched_once_and_then_needs_no_hub() {
+    for (memory, name) in
+        [(EIGHT_GB, "qwen3-1.7b"), (Some(3_800_000_000), "qwen3-0.6b"), (Some(1 << 30), STARTER_MODEL)]
+    {
+        let (program, hub) = (Program::new(), hub());
+        assert_eq!(names(&models(&program, &hub).choose(memory).await.unwrap()), (name, vec![]));
+        assert_eq!(requests(&hub) > 0, name != STARTER_MODEL);
+        // Nor is a better one fetched, unless only the starter model is there.
+        let memory = if name == STARTER_MODEL { memory } else { EIGHT_GB };
+        assert_eq!(names(&models(&program, &hub).choose(memory).await.unwrap()), (name, vec![]));
+        assert_eq!(requests(&hub), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_leads_to_the_next_best_and_is_remembered_for_a_week() {
+    let (program, hub) = (Program::new(), hub());
+    hub.behaviour().refuses = Some("/Qwen/");
+    let choose = async || (models(&program, &hub).choose(EIGHT_GB).await.unwrap(), requests(&hub));
+    for (minutes, expected) in [(0, 2), (6 * 24 * 60, 0), (8 * 24 * 60, 2)] {
+        if minutes > 0 {
+            age_setbacks(&program, minutes);
+        }
+        let (choice, requests) = choose().await;
+        assert_eq!((names(&choice), requests), ((STARTER_MODEL, vec!["qwen3-1.7b", "qwen3-0.6b"]), expected));
+        assert_has(&choice.missed[0].1, "the hub refused Qwen/Qwen3-1.7B-GGUF (HTTP 403)");
+    }
+
+    // Another hub is asked at once.
+    let other = self::hub();
+    other.behaviour().refuses = Some("1.7B");
+    let choice = models(&program, &other).choose(EIGHT_GB).await.unwrap();
+    assert_eq!(names(&choice), ("qwen3-0.6b", vec!["qwen3-1.7b"]));
+}
+
+#[tokio::test]
+async fn a_hub_that_is_down_is_asked_for_one_model_and_again_after_ten_minutes() {
+    let (program, hub) = (Program::new(), hub());
+    hub.behaviour().status = Some(503);
+    for expected in [1, 0] {
+        let choice = models(&program, &hub).choose(EIGHT_GB).await.unwrap();
+        assert_eq!((names(&choice), requests(&hub)), ((STARTER_MODEL, vec!["qwen3-1.7b"]), expected));
+    }
+    hub.behaviour().status = None;
+    age_setbacks(&program, 11);
+    assert_eq!(models(&program, &hub).choose(EIGHT_GB).await.unwrap().entry.name, "qwen3-1.7b");
+}
+
+#[tokio::test]
+async fn an_entry_has_its_own_file_unless_a_quantization_is_asked_for() {
+    let (program, hub) = (Program::new(), hub());
+    assert!(models(&program, &hub).pull("Qwen3-4B").await.unwrap().ends_with("Qwen3-4B-Q4_K_M.gguf"));
+    assert!(models(&program, &hub).quant(Quant::Q8_0).pull("qwen3-4b").await.unwrap().ends_with("random-Q8_0.gguf"));
+    assert_has(program.succeed("models path qwen3-4b", "").stdout, "Q4_K_M");
+}
+
+#[test]
+fn with_no_flags_a_refused_run_says_so_answers_and_keeps_its_model() {
+    let (program, hub, best) = (Program::new(), hub(), CatalogueEntry::for_memory(total_memory()).name);
+    let provider = |outcome: &Outcome| {
+        outcome.events().into_iter().find(|event| event["type"] == "routed").unwrap()["provider"].clone()
+    };
+    hub.behaviour().refuses = Some("/Qwen/");
+    for (words, asks) in [("run --run-id r --max-tokens 4", true), ("run --max-tokens 4", false)] {
+        let outcome = online(&program, &hub, words, "hi");
+        assert_eq!((outcome.status, requests(&hub) > 0), (0, asks), "{outcome:?}");
+        assert_has(
+            &outcome.note,
+            &format!("the starter model, {STARTER_MODEL}, which is weak, in place of {best}: the hub refused"),
+        );
+    }
+    let offline = online(&program, &hub, "run --offline --agent plain.toml --max-tokens 4", "hi");
+    assert!(
+        offline.note.contains("downloads are off") && !offline.stdout.is_empty() && requests(&hub) == 0,
+        "{offline:?}"
+    );
+    online(&program, &hub, "run --model qwen3-0.6b", "hi").assert_refused(1, "or use the starter model, smollm2-135m");
+
+    hub.behaviour().refuses = None;
+    assert_eq!(online(&program, &hub, "models pull", best).status, 0);
+    let new = program.succeed("run --agent plain.toml --max-tokens 4 --json", "hi");
+    assert_eq!((provider(&new), &*new.note), (json!(best), ""));
+    program.write("r.json", program.succeed("runs export r", "").stdout);
+    assert_eq!(provider(&program.succeed("resume r --json", "More")), STARTER_MODEL);
+    program.succeed("runs delete r", "");
+    program.succeed("runs import r.json", "");
+    assert_eq!(provider(&program.succeed("resume r --json --max-tokens 4", "More")), STARTER_MODEL);
+}
+
+#[test]
+fn with_no_flags_a_run_fetches_the_best_model_and_doctor_fetches_none() {
+    let (program, hub, best) = (Program::new(), hub(), CatalogueEntry::for_memory(total_memory()).name);
+    let outcome = online(&program, &hub, "run --agent plain.toml --max-tokens 4 --json", "hi");
+    assert_eq!(outcome.events()[0]["provider"], best);
+    assert_has(outcome.stderr, &format!("Downloading {best}"));
+    let listed = program.succeed("models list --json", "").events();
+    let entry = |name: &str| listed.iter().find(|entry| entry["name"] == name).unwrap();
+    assert_eq!([&entry(best)["installed"], &entry(best)["default"], &entry(best)["tested"]], [true, true, false]);
+    assert_eq!((&entry(best)["sampling"]["temperature"], &entry(STARTER_MODEL)["tested"]), (&json!(0.7), &json!(true)));
+    assert_has(program.succeed("models list", "").stdout, "(LFM Open License v1.0: no commercial use");
+
+    fs::remove_dir_all(program.models.path()).unwrap();
+    requests(&hub);
+    assert_has(online(&program, &hub, "doctor", "").stdout, &format!("none; get {best} or the starter model"));
+    assert_eq!(requests(&hub), 0);
+}
+
+#[tokio::test]
+async fn an_entrys_sampling_is_used_for_all_that_the_user_leaves_unset() {
+    let program = Program::new();
+    let (listed, unlisted) = (install(program.models.path(), "qwen3-0.6b"), program.path("copy.gguf"));
+    fs::copy(&listed, &unlisted).unwrap();
+    let answer = async |path: &Path, thinking: bool, sampling: Sampling| {
+        let config = RunConfig::new(agent([]), open(path).thinking(thinking)).sampling(sampling.seed(1)).max_tokens(30);
+        Runner::start(config).await.unwrap().ask("hi").await.unwrap()
+    };
+    let (entry, unset) = (CatalogueEntry::named("qwen3-0.6b").unwrap(), Sampling::default());
+    let mut answers = Vec::new();
+    for (thinking, given, meant) in [
+        (false, unset.clone(), entry.sampling(false)),
+        (true, unset.clone(), entry.sampling(true)),
+        (false, unset.clone().temperature(9.0), entry.sampling(false).temperature(9.0)),
+        (false, unset.clone().temperature(0.0), unset),
+    ] {
+        let found = answer(&listed, thinking, given).await;
+        assert_eq!(found, answer(&unlisted, thinking, meant).await);
+        assert!(!answers.contains(&found));
+        answers.push(found);
+    }
+
+    let text =
+        |flags: &str| program.succeed(&format!("run --agent plain.toml --max-tokens 30 --seed 1 {flags}"), "hi").stdout;
+    assert_eq!(text("--model qwen3-0.6b --temperature 0"), text("--model copy.gguf"));
+    assert_eq!(text("--model qwen3-0.6b"), text("--model qwen3-0.6b --temperature 0.7"));
+    assert_ne!(text("--model qwen3-0.6b"), text("--model copy.gguf"));
+}
