@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use agentlib::vfs::FolderMount;
-use agentlib::{AgentSpec, Credential, Hook, McpServer, RunConfig, Sh};
+use agentlib::{AgentSpec, Credential, Hook, McpServer, RunConfig, Sh, Skills};
 
 use crate::args::ToolFlags;
 use crate::failure::Failure;
@@ -45,6 +45,9 @@ pub(crate) fn configure(config: RunConfig, flags: &ToolFlags) -> Result<RunConfi
     }
     if flags.local_only {
         config = config.local_only();
+    }
+    if let Some(folder) = &flags.skills {
+        config = config.skills(Skills::from_folder(folder)?);
     }
     with_workspace(config, flags.workspace.as_deref())
 }
