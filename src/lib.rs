@@ -14,6 +14,8 @@ pub mod push;
 mod runner;
 #[cfg(feature = "shell")]
 mod sh;
+#[cfg(feature = "skills")]
+mod skills;
 pub mod store;
 pub mod testing;
 mod toolbox;
@@ -47,13 +49,15 @@ pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
 #[cfg(feature = "download")]
-pub use local::local_model;
+pub use local::{default_model, local_model};
 #[cfg(feature = "push")]
 pub use push::PushPayload;
 pub use runner::{Events, Runner, Suspension};
 pub use serde_json::{Value, json};
 #[cfg(feature = "shell")]
 pub use sh::{Sh, Terminal};
+#[cfg(feature = "skills")]
+pub use skills::Skills;
 pub use store::MemoryStore;
 #[cfg(feature = "sqlite")]
 pub use store::SqliteStore;
@@ -61,9 +65,10 @@ pub use store::SqliteStore;
 /// Finding, fetching and converting model files.
 #[cfg(feature = "local")]
 pub mod models {
+    pub use agentlib_inference::device::total_memory;
     pub use agentlib_models::{
-        CATALOGUE, CatalogueEntry, InstalledModel, ModelInfo, Models, ModelsError, Progress, Quant, STARTER_MODEL,
-        Stage,
+        CATALOGUE, CatalogueEntry, Choice, InstalledModel, ModelInfo, Models, ModelsError, Progress, Quant,
+        STARTER_MODEL, Stage,
     };
     #[cfg(feature = "download")]
     pub use agentlib_models::{Hub, NetworkWatch};
@@ -115,8 +120,8 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
-#[cfg(all(doctest, feature = "download", feature = "cloud", feature = "mcp", feature = "shell"))]
+#[cfg(all(doctest, feature = "download", feature = "cloud", feature = "mcp", feature = "shell", feature = "skills"))]
 #[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
 #[doc = concat!(include_str!("../docs/providers.md"), include_str!("../docs/routing.md"))]
-#[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"))]
+#[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"), include_str!("../docs/skills.md"))]
 struct CodeInTheManual;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use agentlib_core::BoxFuture;
 use agentlib_core::decode::Interrupt;
 use agentlib_core::provider::{Capabilities, Estimate, ModelError, ModelProvider, ModelRequest, ModelStream};
-use agentlib_models::ModelsError;
 use agentlib_models::gguf::Gguf;
+use agentlib_models::{CatalogueEntry, ModelsError};
 use futures_util::{StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
 
@@ -213,7 +213,10 @@ impl ModelProvider for LocalModel {
         Box::pin(async { estimate::of(&self.settings, request) })
     }
 
-    fn stream(&self, request: ModelRequest) -> ModelStream {
+    fn stream(&self, mut request: ModelRequest) -> ModelStream {
+        if let Some(entry) = CatalogueEntry::of_file(self.settings.gguf.path()) {
+            request.sampling = request.sampling.or(&entry.sampling(self.settings.thinking));
+        }
         let (sender, mut receiver) = mpsc::channel(PASSES_AHEAD);
         match self.send(Command::Turn(Box::new(request), sender)) {
             Ok(()) => stream::poll_fn(move |context| receiver.poll_recv(context)).flat_map(stream::iter).boxed(),

@@ -126,7 +126,12 @@ fn check(config: &RunConfig) -> Result<Toolbox, Error> {
     let safe = config.store.is_durable() || config.save.is_some() || config.allow_repeats_after_kill;
     let risky = toolbox.specs.iter().find(|spec| !spec.idempotent);
     let risky = risky.map(|spec| format!("the tool {} is not idempotent", spec.name)).or_else(|| {
-        config.agent.sources.first().map(|source| format!("a tool of {} may not be idempotent", source.name()))
+        config
+            .agent
+            .sources
+            .iter()
+            .find(|source| !source.is_idempotent())
+            .map(|source| format!("a tool of {} may not be idempotent", source.name()))
     });
     match risky.filter(|_| !safe) {
         Some(risk) => Err(Error::Config(format!(

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary so that llama.cpp is linked once.
 
+mod catalogue;
 mod cli;
 mod cloud;
 mod convert;
@@ -20,5 +21,6 @@ mod runner;
 mod sh;
 mod shortcuts;
 mod simulator;
+mod skills;
 mod store;
 mod support;

@@ -9,7 +9,8 @@ const NEGLIGIBLE: f32 = 27.0;
 /// Logits are scanned in blocks of one mask word, which the compiler turns into vector code.
 const BLOCK: usize = 32;
 
-/// How tokens are picked. The default is greedy, which suits tool calls best.
+/// How tokens are picked. The default is greedy, but a model of the catalogue follows its makers'
+/// advice in all that is not set.
 ///
 /// The steps apply in the order that transformers uses: penalties, temperature, top-k, top-p and
 /// min-p. A grammar's mask comes before them all.
@@ -38,6 +39,8 @@ pub struct Sampling {
     pub min_tokens: u32,
     /// The answer ends before the first of these.
     pub stop: Vec<String>,
+    /// Tells a temperature of 0 that was asked for from the default.
+    has_temperature: bool,
 }
 
 impl Default for Sampling {
@@ -54,6 +57,7 @@ impl Default for Sampling {
             seed: None,
             min_tokens: 0,
             stop: Vec::new(),
+            has_temperature: false,
         }
     }
 }
@@ -62,7 +66,28 @@ impl Sampling {
     /// Sets the temperature.
     #[must_use]
     pub fn temperature(self, temperature: f32) -> Self {
-        Self { temperature, ..self }
+        Self { temperature, has_temperature: true, ..self }
+    }
+
+    /// These settings, with a model's `advice` for those that are left at their defaults. With a
+    /// [`temperature`](Self::temperature()) of 0 it takes none, so that the best token is picked.
+    #[must_use]
+    pub fn or(self, advice: &Self) -> Self {
+        fn pick<T: PartialEq>(given: T, usual: T, advised: T) -> T {
+            if given == usual { advised } else { given }
+        }
+        if self.has_temperature && self.temperature == 0.0 {
+            return self;
+        }
+        let usual = Self::default();
+        Self {
+            temperature: pick(self.temperature, usual.temperature, advice.temperature),
+            top_k: pick(self.top_k, usual.top_k, advice.top_k),
+            top_p: pick(self.top_p, usual.top_p, advice.top_p),
+            repetition_penalty: pick(self.repetition_penalty, usual.repetition_penalty, advice.repetition_penalty),
+            presence_penalty: pick(self.presence_penalty, usual.presence_penalty, advice.presence_penalty),
+            ..self
+        }
     }
 
     /// Sets the seed.

@@ -19,6 +19,11 @@ pub trait ToolSource: Send + Sync {
     /// The tools that are known now: the same `Arc` for as long as they are unchanged.
     fn tools(&self) -> Arc<[Arc<dyn Tool>]>;
 
+    /// Whether every tool that it can ever have is idempotent, so that a run needs no durable store for it.
+    fn is_idempotent(&self) -> bool {
+        false
+    }
+
     /// The app has woken or the network has changed, so open connections may be dead.
     fn reconnect(&self) {}
 }

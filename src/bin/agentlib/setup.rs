@@ -34,7 +34,7 @@ pub(crate) async fn config(
     flags: &RunFlags,
     store: &SqliteStore,
 ) -> Result<(RunConfig, Vec<McpServer>), Failure> {
-    let mut sampling = Sampling::default().temperature(flags.temperature.unwrap_or(0.0));
+    let mut sampling = flags.temperature.into_iter().fold(Sampling::default(), Sampling::temperature);
     sampling.seed = flags.seed;
     sampling.problem().map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
     let (agent, servers) = tools::agent(&flags.tools, None)?;
@@ -65,6 +65,7 @@ pub(crate) struct Remembered {
     quant: Option<String>,
     agent: Option<PathBuf>,
     pub(crate) workspace: Option<PathBuf>,
+    skills: Option<PathBuf>,
     mcp: Vec<String>,
     /// `sh` started it.
     pub(crate) script: bool,
@@ -79,7 +80,11 @@ impl Remembered {
     pub(crate) fn read(store: &SqliteStore, run: &str) -> Self {
         let known = store.runs().is_ok_and(|runs| runs.iter().any(|known| known.id == run));
         let read = || serde_json::from_slice(&fs::read(Self::path(store, run)?).ok()?).ok();
-        known.then(read).flatten().unwrap_or_default()
+        let mut remembered: Self = known.then(read).flatten().unwrap_or_default();
+        if known && remembered.models.is_empty() {
+            remembered.models.extend(store.load(run).ok().as_ref().and_then(route::model_of));
+        }
+        remembered
     }
 
     pub(crate) fn of(flags: &RunFlags) -> Self {
@@ -96,6 +101,7 @@ impl Remembered {
             quant: flags.models.quant.map(|quant| quant.to_string()),
             agent: flags.tools.agent.as_deref().and_then(absolute).map(PathBuf::from),
             workspace: flags.tools.workspace.as_deref().and_then(absolute).map(PathBuf::from),
+            skills: flags.tools.skills.as_deref().and_then(absolute).map(PathBuf::from),
             context: flags.models.context,
             max_tokens: flags.max_tokens,
             temperature: flags.temperature,
@@ -130,6 +136,7 @@ impl Remembered {
         let tools = ToolFlags {
             agent: flags.tools.agent.or(self.agent),
             workspace: flags.tools.workspace.or(self.workspace),
+            skills: flags.tools.skills.or(self.skills),
             mcp: if flags.tools.mcp.is_empty() { self.mcp } else { flags.tools.mcp },
             ..flags.tools
         };

@@ -83,7 +83,7 @@ pub(crate) struct DoctorFlags {
 #[derive(Args, Default)]
 pub(crate) struct RouteFlags {
     /// A catalogue name, a GGUF file, a safetensors folder, hf:OWNER/REPO[/FILE], anthropic:MODEL,
-    /// openai:MODEL, openai-chat:MODEL or gemini:MODEL. Repeat it in order of preference [default: smollm2-135m]
+    /// openai:MODEL, openai-chat:MODEL or gemini:MODEL. Repeat it in order of preference [default: by the device's memory]
     #[arg(long, value_name = "SPEC")]
     pub(crate) model: Vec<String>,
     /// How to choose among the models [default: prefer the first one's side]
@@ -95,7 +95,7 @@ pub(crate) struct RouteFlags {
     /// Treat the device as unplugged, with this charge
     #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(..=100))]
     pub(crate) battery: Option<u8>,
-    /// f16, q8_0 or q4_0, for a model that comes in several [default: q8_0]
+    /// f16, q8_0 or q4_0, for a model that comes in several [default: the catalogue's, or q8_0]
     #[arg(long)]
     pub(crate) quant: Option<Quant>,
     /// auto, candle or llama [default: auto]
@@ -128,7 +128,7 @@ pub(crate) struct RunFlags {
     /// The most tokens in one turn [default: 1024 if a model is local]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub(crate) max_tokens: Option<u32>,
-    /// 0 always picks the likeliest token [default: 0]
+    /// 0 always picks the likeliest token [default: the catalogue's, or 0]
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
     pub(crate) temperature: Option<f32>,
     /// Make sampling repeatable
@@ -150,6 +150,9 @@ pub(crate) struct ToolFlags {
     /// Mount this folder at /workspace
     #[arg(long, value_name = "DIR")]
     pub(crate) workspace: Option<PathBuf>,
+    /// Offer the skills in this folder, and mount it read-only at /skills
+    #[arg(long, value_name = "DIR")]
+    pub(crate) skills: Option<PathBuf>,
     /// Add the tools of the MCP server at an http, https, ws or wss address. It can be repeated
     #[arg(long, value_name = "NAME=URL")]
     pub(crate) mcp: Vec<String>,
