@@ -4,6 +4,7 @@
 mod agent;
 mod config;
 mod error;
+pub mod eval;
 mod folder;
 mod hooks;
 #[cfg(feature = "download")]

@@ -7,6 +7,7 @@ mod policy;
 mod track;
 mod trouble;
 
+use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
@@ -15,6 +16,7 @@ use core::time::Duration;
 
 pub use device::{DeviceState, Network, Thermal};
 pub use needs::{Needs, tokens_of};
+use offer::Weight;
 pub use offer::{Candidate, Obstacle, Offer};
 pub use track::{Timing, Track};
 pub use trouble::{Trouble, keeps_failing_calls};
@@ -26,7 +28,11 @@ type Choose = dyn Fn(&Situation, &[Offer]) -> Option<(usize, String)> + Send + S
 /// No policy is offered a provider that cannot serve the turn, or that a local-only run may not
 /// use. Where a policy sees no difference, the one that was listed first wins.
 #[derive(Clone)]
-pub struct ModelRoute(Policy);
+pub struct ModelRoute {
+    policy: Policy,
+    accuracies: BTreeMap<String, f32>,
+    least_accuracy: f32,
+}
 
 #[derive(Clone)]
 enum Policy {
@@ -43,29 +49,44 @@ impl ModelRoute {
 
     /// Never leaves the device. Unlike the local-only label, this is not stored or inherited.
     pub fn local_only() -> Self {
-        Self(Policy::LocalOnly)
+        Self::with(Policy::LocalOnly)
     }
 
     /// Stays on the device unless that is low on battery, saving power or hot, or the turn would
     /// take longer than `budget` and the cloud is quicker. A metered network doubles the budget.
     pub fn prefer_local(budget: Duration) -> Self {
-        Self(Policy::PreferLocal(budget))
+        Self::with(Policy::PreferLocal(budget))
     }
 
     /// Uses the device only when the cloud cannot serve.
     pub fn prefer_cloud() -> Self {
-        Self(Policy::PreferCloud)
+        Self::with(Policy::PreferCloud)
     }
 
     /// Takes whichever is expected to finish the turn first, whatever that costs the battery.
     pub fn fastest() -> Self {
-        Self(Policy::Fastest)
+        Self::with(Policy::Fastest)
     }
 
     /// The app's own. `choose` gets at least one offer, and returns the index of one with a reason
     /// that a person can read. `None` pauses the run.
     pub fn custom(choose: impl Fn(&Situation, &[Offer]) -> Option<(usize, String)> + Send + Sync + 'static) -> Self {
-        Self(Policy::Custom(Arc::new(choose)))
+        Self::with(Policy::Custom(Arc::new(choose)))
+    }
+
+    /// Says what share of an evaluation the provider of this name got right. One that is below
+    /// [`least_accuracy`](Self::least_accuracy) is avoided for an agent with tools, if another did better
+    /// or was not measured.
+    #[must_use]
+    pub fn measured(mut self, provider: impl Into<String>, accuracy: f32) -> Self {
+        self.accuracies.insert(provider.into(), accuracy);
+        self
+    }
+
+    /// The [`measured`](Self::measured) share that is good enough. The default is 0.8.
+    #[must_use]
+    pub fn least_accuracy(self, least_accuracy: f32) -> Self {
+        Self { least_accuracy, ..self }
     }
 
     /// The provider for a turn, or what stands in the way of each.
@@ -73,12 +94,13 @@ impl ModelRoute {
     pub fn decide(&self, situation: &Situation, candidates: &[Candidate]) -> Result<Decision, Vec<Obstacle>> {
         let (mut offers, mut obstacles) = (Vec::new(), Vec::new());
         for (index, candidate) in candidates.iter().enumerate() {
-            match candidate.obstacle(situation, matches!(self.0, Policy::LocalOnly)) {
+            match candidate.obstacle(situation, matches!(self.policy, Policy::LocalOnly)) {
                 Some(obstacle) => obstacles.push(obstacle),
-                None => offers.push(candidate.offer(index, situation, !matches!(self.0, Policy::Fastest))),
+                None => offers.push(candidate.offer(index, situation, !matches!(self.policy, Policy::Fastest))),
             }
         }
-        let chosen = match &self.0 {
+        self.weigh_accuracy(&mut offers, situation);
+        let chosen = match &self.policy {
             _ if offers.is_empty() => None,
             Policy::Custom(choose) => choose(situation, &offers).filter(|(index, _)| *index < offers.len()),
             _ if candidates.len() == 1 => Some((0, "it is the only provider".into())),
@@ -96,6 +118,21 @@ impl ModelRoute {
             reason += &format!("; not {obstacle}");
         }
         Ok(Decision { candidate: offers[chosen].candidate, reason, has_fallback: offers.len() > 1 })
+    }
+
+    fn with(policy: Policy) -> Self {
+        Self { policy, accuracies: BTreeMap::new(), least_accuracy: 0.8 }
+    }
+
+    fn weigh_accuracy(&self, offers: &mut [Offer], situation: &Situation) {
+        offers.iter_mut().for_each(|offer| offer.accuracy = self.accuracies.get(&offer.name).copied());
+        let best = offers.iter().map(|offer| offer.accuracy.unwrap_or(1.0)).fold(0.0, f32::max);
+        for offer in offers.iter_mut().filter(|offer| situation.needs.tools && offer.weight < Weight::Inaccurate) {
+            if let Some(accuracy) = offer.accuracy.filter(|accuracy| *accuracy < self.least_accuracy.min(best)) {
+                offer.weight = Weight::Inaccurate;
+                offer.drawback = Some(format!("it got {:.0}% of its evaluation right", accuracy * 100.0));
+            }
+        }
     }
 }
 

@@ -77,6 +77,8 @@ pub struct Offer {
     pub capabilities: Capabilities,
     /// How long the turn should take. Unknown for a model on the device that was never measured.
     pub seconds: Option<f32>,
+    /// The share of an evaluation that it got right, if the app has said.
+    pub accuracy: Option<f32>,
     /// It was the run's last choice.
     pub incumbent: bool,
     /// What speaks against it, such as a recent failure or a low battery.
@@ -90,6 +92,7 @@ pub struct Offer {
 pub(super) enum Weight {
     Nothing,
     Strain,
+    Inaccurate,
     RecentFailure,
     NotUpToIt,
 }
@@ -140,6 +143,7 @@ impl Candidate {
             name: self.name.clone(),
             capabilities: self.capabilities,
             seconds: self.track.forecast(self.capabilities.on_device, &self.estimate, situation),
+            accuracy: None,
             incumbent: self.incumbent,
             drawback,
             weight,

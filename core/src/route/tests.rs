@@ -138,3 +138,17 @@ fn a_provider_that_failed_rests_for_longer_each_time_and_is_then_tried_again() {
     candidates[1].track.failed(now * SECOND, &ModelError::overflow(2, 1));
     assert_picks(pick(&route, &at(now), &candidates), "cloud", "prefers the cloud");
 }
+
+#[test]
+fn a_model_that_scored_badly_is_avoided_for_tools_while_a_better_one_can_serve() {
+    let (route, mut situation) = (ModelRoute::prefer_local(5 * SECOND), on(DeviceState::default()));
+    let weak = route.clone().measured("local", 0.6);
+    assert_picks(pick(&weak, &situation, &pair(1.0)), "local", "on the device");
+    situation.needs.tools = true;
+    assert_picks(pick(&weak, &situation, &pair(1.0)), "cloud", "not local: it got 60% of its evaluation right");
+    assert_picks(pick(&weak.clone().least_accuracy(0.5), &situation, &pair(1.0)), "local", "on the device");
+    assert_picks(pick(&weak.clone().measured("cloud", 0.4), &situation, &pair(1.0)), "local", "not cloud: it got 40%");
+    assert_picks(pick(&route.measured("local", 0.8), &situation, &pair(1.0)), "local", "on the device");
+    situation.device = situation.device.network(Network::Offline);
+    assert_picks(pick(&weak, &situation, &pair(1.0)), "local", "offline");
+}

@@ -1,0 +1,140 @@
+//! A suite as it is written.
+
+use std::collections::BTreeMap;
+
+use agentlib_core::run::{Message, Part, Role, ToolCall, ToolResult};
+use agentlib_core::tool::{Example, FnTool, Schema, tool};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+type Unknown = BTreeMap<String, IgnoredAny>;
+
+#[derive(Deserialize)]
+pub(super) struct File {
+    #[serde(default)]
+    pub(super) instructions: String,
+    #[serde(default)]
+    pub(super) always_call_a_tool: bool,
+    pub(super) tools: Vec<ListedTool>,
+    pub(super) cases: Vec<Case>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ListedTool {
+    name: String,
+    #[serde(default)]
+    description: String,
+    schema: Value,
+    #[serde(default)]
+    examples: Vec<ListedExample>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+#[derive(Deserialize)]
+struct ListedExample {
+    prompt: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+/// A request, and the call that serves it.
+#[derive(Deserialize)]
+pub struct Case {
+    prompt: String,
+    #[serde(default)]
+    pub(super) earlier: Vec<Step>,
+    /// It may be null, but a case without it has a misspelling.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub(super) expect: Option<Expected>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Step {
+    pub(super) name: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+    result: Value,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Expected {
+    pub(super) name: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+impl File {
+    pub(super) fn unknown_fields(&self) -> impl Iterator<Item = &str> {
+        let of_tools = self.tools.iter().flat_map(|tool| {
+            std::iter::once(&tool.unknown).chain(tool.examples.iter().map(|example| &example.unknown))
+        });
+        let of_cases = (self.cases.iter())
+            .flat_map(|case| std::iter::once(&case.unknown).chain(case.expect.iter().map(|expect| &expect.unknown)));
+        std::iter::once(&self.unknown).chain(of_tools).chain(of_cases).flat_map(Unknown::keys).map(String::as_str)
+    }
+}
+
+impl ListedTool {
+    /// One that does nothing.
+    pub(super) fn stand_in(&self) -> FnTool {
+        let schema = Schema::from_json(self.schema.clone());
+        let bare = tool(self.name.clone(), self.description.clone(), schema, |_, _| async { Ok("done") });
+        let examples = self.examples.iter().map(|each| Example::new(&each.prompt, each.arguments.clone().into()));
+        examples.fold(bare, FnTool::example)
+    }
+}
+
+impl Case {
+    /// What the user says.
+    pub fn prompt(&self) -> &str {
+        &self.prompt
+    }
+
+    /// The prompt, and then the earlier calls with their results.
+    pub fn messages(&self) -> Vec<Message> {
+        let steps = (1..).zip(&self.earlier).flat_map(|(turn, step): (usize, _)| {
+            let id = format!("{turn}.0");
+            let call = ToolCall::new(id.clone(), &step.name, step.arguments.clone().into());
+            let output = step.result.as_str().map_or_else(|| step.result.to_string(), String::from);
+            let result = ToolResult::ok(id, output);
+            [Message::new(Role::Assistant, [Part::Call(call)]), Message::new(Role::Tool, [Part::Result(result)])]
+        });
+        std::iter::once(Message::user(&self.prompt)).chain(steps).collect()
+    }
+
+    /// Strings compare without case, and an argument that is not expected is not checked.
+    pub fn is_met_by(&self, call: Option<&ToolCall>) -> bool {
+        let Some((expected, call)) = self.expect.as_ref().zip(call) else {
+            return self.expect.is_none() && call.is_none();
+        };
+        expected.name == call.name && has_all(&expected.arguments, &call.arguments)
+    }
+}
+
+fn has_all(expected: &Map<String, Value>, found: &Value) -> bool {
+    expected.iter().all(|(name, value)| is_alike(value, &found[name]))
+}
+
+fn is_alike(expected: &Value, found: &Value) -> bool {
+    match (expected, found) {
+        (Value::String(expected), Value::String(found)) => expected.to_lowercase() == found.to_lowercase(),
+        (Value::Number(expected), Value::Number(found)) if expected.is_f64() || found.is_f64() => {
+            expected.as_f64() == found.as_f64()
+        }
+        (Value::Array(expected), Value::Array(found)) => {
+            expected.len() == found.len() && expected.iter().zip(found).all(|(one, other)| is_alike(one, other))
+        }
+        (Value::Object(expected), Value::Object(_)) => has_all(expected, found),
+        _ => expected == found,
+    }
+}
