@@ -81,7 +81,7 @@ run_benchmarks() {
 }
 
 case ${1:-} in
-run | resume | sh | runs | models | push | doctor)
+run | resume | sh | eval | runs | models | push | doctor)
     build
     exec "$programs/agentlib" "$@"
     ;;
@@ -89,7 +89,7 @@ test) run_tests "${@:2}" ;;
 bench) run_benchmarks "${@:2}" ;;
 *)
     cat >&2 <<'USAGE'
-usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, runs, models, push and doctor
+usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eval, runs, models, push and doctor
        ./x test [FILTER]  format, lints and tests
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
        ./x bench --adb    the benchmarks on every attached Android phone

@@ -223,7 +223,7 @@ impl ModelProvider for LocalModel {
 
     fn stream(&self, mut request: ModelRequest) -> ModelStream {
         if let Some(entry) = CatalogueEntry::of_file(self.settings.gguf.path()) {
-            request.sampling = request.sampling.or(&entry.sampling(self.settings.thinking));
+            request.sampling = request.sampling.or(&entry.sampling(self.settings.thinking.budget > 0));
         }
         let (sender, mut receiver) = mpsc::channel(PASSES_AHEAD);
         match self.send(Command::Turn(Box::new(request), sender)) {

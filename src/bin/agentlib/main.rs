@@ -5,6 +5,7 @@ mod args;
 mod conversation;
 mod device;
 mod doctor;
+mod eval;
 mod failure;
 mod input;
 mod models;
@@ -45,6 +46,7 @@ async fn dispatch(Cli { global, command }: Cli, output: &mut Output) -> Result<S
         Command::Run { prompt, run_id, flags } => conversation::run(&global, flags, run_id, prompt, output).await,
         Command::Resume { id, prompt, flags } => conversation::resume(&global, flags, &id, prompt, output).await,
         Command::Sh(flags) => sh::run(&global, flags, output).await,
+        Command::Eval(flags) => eval::run(&global, flags, output).await.map(|()| Status::Finished),
         Command::Runs(command) => runs::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Models(command) => models::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Doctor(flags) => doctor::run(&global, flags, output).await.map(|()| Status::Finished),

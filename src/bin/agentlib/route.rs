@@ -13,7 +13,7 @@ use crate::{device, models, setup};
 
 /// The models of the flags, in their order.
 pub(crate) struct Listed {
-    providers: Vec<Arc<dyn ModelProvider>>,
+    pub(crate) providers: Vec<Arc<dyn ModelProvider>>,
     pub(crate) local: Vec<Arc<LocalModel>>,
 }
 

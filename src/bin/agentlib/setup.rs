@@ -7,9 +7,10 @@ use agentlib::store::Store;
 use agentlib::{LocalModel, McpServer, RunConfig, Sampling, SqliteStore, json};
 use serde::{Deserialize, Serialize};
 
-use crate::args::{Global, Policy, RouteFlags, RunFlags, ToolFlags};
+use crate::args::{GenerationFlags, Global, Policy, RouteFlags, RunFlags, ToolFlags};
 use crate::failure::Failure;
-use crate::{device, route, tools};
+use crate::route::{self, Listed};
+use crate::{device, tools};
 
 /// Small models can repeat themselves until the context is full.
 const DEFAULT_MAX_TOKENS: u32 = 1024;
@@ -28,29 +29,37 @@ fn data_dir(global: &Global) -> Result<PathBuf, Failure> {
     folder.ok_or_else(|| Failure::usage("there is no data folder; give --data-dir"))
 }
 
+/// The models that the flags name, and how they pick tokens.
+pub(crate) async fn models(
+    global: &Global,
+    models: &RouteFlags,
+    flags: &GenerationFlags,
+) -> Result<(Listed, Sampling), Failure> {
+    let mut sampling = flags.temperature.into_iter().fold(Sampling::default(), Sampling::temperature);
+    sampling.seed = flags.seed;
+    sampling.problem().map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
+    let tuned = |model| {
+        let model = flags.threads.into_iter().fold(model, |model: LocalModel, threads| model.threads(threads.into()));
+        flags.think_budget.into_iter().fold(model, LocalModel::thinking_budget)
+    };
+    let listed = route::open(global, models, flags.think, tuned).await?;
+    // A model that cannot run should leave no run behind. Among several, it may never be needed.
+    if let ([only], ..=1) = (&listed.local[..], models.model.len()) {
+        only.load().await?;
+    }
+    Ok((listed, sampling))
+}
+
 /// With the servers, which are to be closed.
 pub(crate) async fn config(
     global: &Global,
     flags: &RunFlags,
     store: &SqliteStore,
 ) -> Result<(RunConfig, Vec<McpServer>), Failure> {
-    let mut sampling = flags.temperature.into_iter().fold(Sampling::default(), Sampling::temperature);
-    sampling.seed = flags.seed;
-    sampling.problem().map_or(Ok(()), |problem| Err(Failure::usage(problem)))?;
     let (agent, servers) = tools::agent(&flags.tools, None)?;
-
-    let tuned = |model| {
-        let model = flags.threads.into_iter().fold(model, |model: LocalModel, threads| model.threads(threads.into()));
-        flags.think_budget.into_iter().fold(model, LocalModel::thinking_budget)
-    };
-    let listed = route::open(global, &flags.models, flags.think, tuned).await?;
-    // A model that cannot run should leave no run behind. Among several, it may never be needed.
-    if let ([only], ..=1) = (&listed.local[..], flags.models.model.len()) {
-        only.load().await?;
-    }
-
+    let (listed, sampling) = models(global, &flags.models, &flags.generation).await?;
     let mut config = listed.config(agent, global, &flags.models).store(store.clone()).sampling(sampling);
-    if let Some(most) = flags.max_tokens.or((!listed.local.is_empty()).then_some(DEFAULT_MAX_TOKENS)) {
+    if let Some(most) = flags.generation.max_tokens.or((!listed.local.is_empty()).then_some(DEFAULT_MAX_TOKENS)) {
         config = config.max_tokens(most);
     }
     if flags.tell_time {
@@ -109,9 +118,9 @@ impl Remembered {
             workspace: flags.tools.workspace.as_deref().and_then(absolute).map(PathBuf::from),
             skills: flags.tools.skills.as_deref().and_then(absolute).map(PathBuf::from),
             context: flags.models.context,
-            max_tokens: flags.max_tokens,
-            temperature: flags.temperature,
-            seed: flags.seed,
+            max_tokens: flags.generation.max_tokens,
+            temperature: flags.generation.temperature,
+            seed: flags.generation.seed,
             tell_time: flags.tell_time,
             mcp: flags.tools.mcp.clone(),
             ..Self::default()
@@ -147,15 +156,14 @@ impl Remembered {
             mcp: if flags.tools.mcp.is_empty() { self.mcp } else { flags.tools.mcp },
             ..flags.tools
         };
-        RunFlags {
-            models,
-            tools,
-            max_tokens: flags.max_tokens.or(self.max_tokens),
-            temperature: flags.temperature.or(self.temperature),
-            seed: flags.seed.or(self.seed),
-            tell_time: flags.tell_time || self.tell_time,
-            ..flags
-        }
+        let given = flags.generation;
+        let generation = GenerationFlags {
+            max_tokens: given.max_tokens.or(self.max_tokens),
+            temperature: given.temperature.or(self.temperature),
+            seed: given.seed.or(self.seed),
+            ..given
+        };
+        RunFlags { models, tools, generation, tell_time: flags.tell_time || self.tell_time, ..flags }
     }
 
     fn path(store: &SqliteStore, run: &str) -> Option<PathBuf> {

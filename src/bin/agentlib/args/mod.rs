@@ -57,6 +57,8 @@ pub(crate) enum Command {
     },
     /// Run a script over the workspace and the agent's tools, and exit with its status
     Sh(ShFlags),
+    /// Score each model on a file of tools and cases. No tool runs
+    Eval(EvalFlags),
     /// List, show, move, revert and delete runs
     #[command(subcommand)]
     Runs(RunsCommand),
@@ -122,6 +124,28 @@ pub(crate) struct RunFlags {
     /// Send this PNG, JPEG, GIF or WebP file with the first message. It can be repeated
     #[arg(long, value_name = "FILE")]
     pub(crate) image: Vec<PathBuf>,
+    /// Tell the model the time, zone and locale with each message
+    #[arg(long)]
+    pub(crate) tell_time: bool,
+    #[command(flatten)]
+    pub(crate) generation: GenerationFlags,
+    #[command(flatten)]
+    pub(crate) tools: ToolFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct EvalFlags {
+    /// A JSON file with `tools` and `cases`
+    pub(crate) file: PathBuf,
+    #[command(flatten)]
+    pub(crate) models: RouteFlags,
+    #[command(flatten)]
+    pub(crate) generation: GenerationFlags,
+}
+
+/// How a model writes a turn.
+#[derive(Args, Default)]
+pub(crate) struct GenerationFlags {
     /// Threads that compute [default: by calibration, or one a big core up to 4]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) threads: Option<u16>,
@@ -137,14 +161,9 @@ pub(crate) struct RunFlags {
     /// Let a model that can think do so first
     #[arg(long)]
     pub(crate) think: bool,
-    /// Tell the model the time, zone and locale with each message
-    #[arg(long)]
-    pub(crate) tell_time: bool,
     /// Let a local model think for at most this many tokens in each turn
     #[arg(long, value_name = "N")]
     pub(crate) think_budget: Option<usize>,
-    #[command(flatten)]
-    pub(crate) tools: ToolFlags,
 }
 
 /// The agent, and what its tools can reach.
