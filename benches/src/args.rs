@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
+use crate::bfcl;
 use crate::resume::Role;
 
 #[derive(Parser)]
@@ -123,6 +124,13 @@ pub(crate) enum Measurement {
         #[arg(long, value_name = "TOKENS", default_value_t = 2048)]
         context: usize,
     },
+    /// The score on questions of the Berkeley Function Calling Leaderboard
+    Bfcl {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        options: bfcl::Options,
+    },
     /// The prompts that `speed` uses, with their tokens
     #[command(hide = true)]
     Workload {
@@ -161,6 +169,7 @@ impl Measurement {
             Self::Batch(target) => ("batch", target),
             Self::Perplexity { target, .. } => ("perplexity", target),
             Self::Lifecycle(target) => ("lifecycle", target),
+            Self::Bfcl { target, .. } => ("bfcl", target),
             Self::LongRun { target, .. } => ("long-run", target),
             Self::Workload { target, .. } | Self::TurnSide { target, .. } | Self::ResumeSide { target, .. } => {
                 ("part", target)

@@ -2,6 +2,7 @@
 
 mod args;
 mod baseline;
+mod bfcl;
 mod cases;
 mod compare;
 mod conditions;
@@ -81,6 +82,7 @@ async fn measure(measurement: &Measurement) -> Result<Value, BoxError> {
         Measurement::Perplexity { target, text } => engine::perplexity(target, text),
         Measurement::Lifecycle(target) => lifecycle::measure(target).await,
         Measurement::LongRun { target, turns, context } => long_run::measure(target, *turns, *context).await,
+        Measurement::Bfcl { target, options } => bfcl::measure(target, options).await,
         Measurement::Workload { target, depth } => {
             Ok(json!(workload::Workload::for_model(&target.model, depth.depth)?))
         }

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agentlib::provider::ModelRequest;
+use agentlib::eval::Suite;
 use agentlib::store::Store;
-use agentlib::{BoxError, EngineKind, Message, RunConfig, RunEvent, Runner, SqliteStore};
+use agentlib::{BoxError, EngineKind, Message, RunConfig, RunEvent, Runner, SqliteStore, ToolCall};
 use agentlib_core::decode::{Piece, TurnParser};
 use agentlib_inference::Shortcuts;
 use agentlib_inference::grammar::Grammars;
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::args::{Rounds, Shortcut, Target, TurnOptions};
 use crate::baseline::Baseline;
-use crate::cases::{Call, Cases, INSTRUCTIONS};
+use crate::cases;
 use crate::support::{BASELINE, CONTEXT, median, median_ratio, milliseconds, peak_mib, word_for};
 
 const MAX_TOKENS: usize = 256;
@@ -34,7 +34,8 @@ struct Side {
 }
 
 pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -> Result<Value, BoxError> {
-    let cases = Cases::read(options.cases.as_deref())?.cases;
+    let suite = cases::read(options.cases.as_deref())?;
+    let cases = suite.cases();
     let mut words: Vec<OsString> = vec!["turn-side".into()];
     words.extend(options.cases.iter().flat_map(|path| ["--cases".into(), path.into()]));
     words.extend(options.without.iter().map(|shortcut| format!("--without={}", word_for(*shortcut)).into()));
@@ -46,7 +47,7 @@ pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -
     let right = |side: usize| sides[side].iter().map(|round| round.right.iter().filter(|right| **right).count()).min();
     let requests = cases.iter().enumerate().map(|(index, case)| {
         let [ours, baseline] = [0, 1].map(|side| median(sides[side].iter().map(|round| round.ms[index])));
-        json!({"ours_ms": ours, "baseline_ms": baseline, "right": sides[0][0].right[index], "prompt": case.prompt})
+        json!({"ours_ms": ours, "baseline_ms": baseline, "right": sides[0][0].right[index], "prompt": case.prompt()})
     });
     Ok(json!({
         "requests": requests.collect::<Vec<_>>(),
@@ -63,7 +64,7 @@ pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -
 }
 
 pub(crate) async fn one_side(target: &Target, options: &TurnOptions) -> Result<Value, BoxError> {
-    let cases = Cases::read(options.cases.as_deref())?;
+    let cases = cases::read(options.cases.as_deref())?;
     if target.engine == BASELINE {
         baseline(target, &cases).await
     } else {
@@ -73,13 +74,13 @@ pub(crate) async fn one_side(target: &Target, options: &TurnOptions) -> Result<V
 
 /// `answer` gives the time, the call and the passes of the engine.
 async fn each_case(
-    cases: &Cases,
-    mut answer: impl AsyncFnMut(&str) -> Result<(Duration, Option<Call>, usize), BoxError>,
+    cases: &Suite,
+    mut answer: impl AsyncFnMut(&str) -> Result<(Duration, Option<ToolCall>, usize), BoxError>,
 ) -> Result<Value, BoxError> {
     answer(WARM_UP).await?;
     let mut side = Side { ms: Vec::new(), right: Vec::new(), passes: 0, peak_mib: None };
-    for case in &cases.cases {
-        let (time, call, passes) = answer(&case.prompt).await?;
+    for case in cases.cases() {
+        let (time, call, passes) = answer(case.prompt()).await?;
         side.ms.push(milliseconds(time));
         side.right.push(case.is_met_by(call.as_ref()));
         side.passes += passes;
@@ -88,7 +89,7 @@ async fn each_case(
 }
 
 /// A new run for each request, with its journal and its cache file.
-async fn ours(target: &Target, cases: &Cases, without: &[Shortcut]) -> Result<Value, BoxError> {
+async fn ours(target: &Target, cases: &Suite, without: &[Shortcut]) -> Result<Value, BoxError> {
     let [forced, chosen, speculation] =
         [Shortcut::Forced, Shortcut::Chosen, Shortcut::Speculation].map(|each| !without.contains(&each));
     let (model, folder) =
@@ -103,7 +104,7 @@ async fn ours(target: &Target, cases: &Cases, without: &[Shortcut]) -> Result<Va
         while let Some(event) = events.next().await {
             match event {
                 RunEvent::ToolCalled(call) => {
-                    called = Some((start.elapsed(), Call { name: call.name, arguments: call.arguments }));
+                    called = Some((start.elapsed(), call));
                 }
                 RunEvent::Failed { error, .. } => return Err(error.into()),
                 _ => {}
@@ -118,13 +119,12 @@ async fn ours(target: &Target, cases: &Cases, without: &[Shortcut]) -> Result<Va
     .await
 }
 
-async fn baseline(target: &Target, cases: &Cases) -> Result<Value, BoxError> {
+async fn baseline(target: &Target, cases: &Suite) -> Result<Value, BoxError> {
     let (backend, model) = Baseline::load(&target.model)?;
     let (mut baseline, gguf) = (Baseline::new(&backend, &model, target.threads)?, Arc::new(Gguf::open(&target.model)?));
     let vocabulary = EngineKind::Auto.load(&gguf)?.vocabulary();
-    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?;
-    let (mut grammars, mut request) = (Grammars::new(vocabulary.clone(), prompter.dialect()), ModelRequest::default());
-    (request.instructions, request.tools, request.must_call) = (INSTRUCTIONS.into(), cases.specs().into(), true);
+    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?.with_embeddings_of(gguf.clone());
+    let (mut grammars, mut request) = (Grammars::new(vocabulary.clone(), prompter.dialect()), cases.request(&cases.cases()[0]));
     each_case(cases, async |prompt| {
         let start = Instant::now();
         request.messages = Arc::new(vec![Message::user(prompt)]);
@@ -134,7 +134,7 @@ async fn baseline(target: &Target, cases: &Cases) -> Result<Value, BoxError> {
         tokens.iter().for_each(|token| vocabulary.piece(*token, &mut bytes));
         TurnParser::new(true, false).push(&String::from_utf8_lossy(&bytes), &mut pieces);
         let call = pieces.into_iter().find_map(|piece| {
-            if let Piece::Call(name, arguments) = piece { Some(Call { name, arguments }) } else { None }
+            if let Piece::Call(name, arguments) = piece { Some(ToolCall::new("1.0", name, arguments)) } else { None }
         });
         Ok((start.elapsed(), call, tokens.len()))
     })

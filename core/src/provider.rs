@@ -125,6 +125,8 @@ pub struct Capabilities {
     pub background: bool,
     /// The most tokens in a prompt and its answer, if that is known. The run compacts to stay within it.
     pub context_tokens: Option<u32>,
+    /// The most tokens that it spends on the tools, if it shows only some of them when they are many.
+    pub tool_tokens: Option<u32>,
 }
 
 impl Default for Capabilities {
@@ -137,6 +139,7 @@ impl Default for Capabilities {
             structured_output: true,
             background: true,
             context_tokens: None,
+            tool_tokens: None,
         }
     }
 }
@@ -178,6 +181,8 @@ pub struct ModelRequest {
     pub tools: Arc<[ToolSpec]>,
     /// This turn must be a call to one of them.
     pub must_call: bool,
+    /// No call is wanted in this turn, as for a summary. The tools are there to keep the cache.
+    pub in_words: bool,
     /// If set, the answer is JSON of this shape.
     pub output_schema: Option<Schema>,
     /// How to pick tokens.

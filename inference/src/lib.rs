@@ -7,8 +7,15 @@
 //!
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
+macro_rules! knob {
+    ($name:ident, $default:expr) => {{
+        static V: std::sync::OnceLock<f32> = std::sync::OnceLock::new();
+        *V.get_or_init(|| std::env::var(concat!("K_", stringify!($name))).map_or($default, |v| v.parse().unwrap()))
+    }};
+}
 mod cache;
 mod calibration;
+mod dequantize;
 pub mod device;
 pub mod engines;
 mod estimate;
@@ -18,7 +25,9 @@ mod idle;
 mod local;
 mod plan;
 pub mod prompt;
+mod relevance;
 mod session;
+mod steering;
 mod turn;
 mod worker;
 

@@ -42,6 +42,7 @@ impl LocalModel {
             threads: None,
             context: gguf.setting("context_length").unwrap_or(u64::MAX).min(DEFAULT_CONTEXT as u64) as usize,
             thinking: false.into(),
+            steering: true,
             cache_limit: DEFAULT_CACHE_LIMIT,
             memory_budget: None,
             shortcuts: Shortcuts::default(),
@@ -92,6 +93,13 @@ impl LocalModel {
     #[must_use]
     pub fn thinking_budget(self, tokens: usize) -> Self {
         self.with(|settings| settings.thinking = Thinking { budget: tokens })
+    }
+
+    /// Whether a model that was not trained on tools is biased towards the tool that a request is about,
+    /// and towards arguments that were really said. That is on by default.
+    #[must_use]
+    pub fn steering(self, steering: bool) -> Self {
+        self.with(|settings| settings.steering = steering)
     }
 
     /// The most disk space for the KV caches of all runs in a store. The default is 1 GiB. With 0
@@ -212,6 +220,7 @@ impl ModelProvider for LocalModel {
         let mut capabilities = Capabilities::default();
         (capabilities.on_device, capabilities.continues_drafts) = (true, true);
         capabilities.context_tokens = self.settings.context.try_into().ok();
+        capabilities.tool_tokens = capabilities.context_tokens.map(|context| context / 2);
         // iOS takes the GPU away in the background.
         capabilities.background = self.settings.engine != EngineKind::Metal;
         capabilities

@@ -21,6 +21,7 @@ pub(crate) struct Settings {
     pub(crate) threads: Option<usize>,
     pub(crate) context: usize,
     pub(crate) thinking: Thinking,
+    pub(crate) steering: bool,
     pub(crate) cache_limit: u64,
     pub(crate) memory_budget: Option<u64>,
     pub(crate) shortcuts: Shortcuts,

@@ -29,7 +29,7 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(crate) fn open(model: &'a dyn Model, plan: Plan, settings: &'a Settings) -> Result<Self, ModelError> {
         let template = settings.gguf.string("tokenizer.chat_template");
-        let prompter = Prompter::new(template, model.vocabulary(), settings.thinking)?;
+        let prompter = Prompter::new(template, model.vocabulary(), settings.thinking)?.with_embeddings_of(settings.gguf.clone());
         let engine = model.open(&EngineSettings { context: settings.context, threads: plan.threads });
         let pace =
             Pace::new(settings.calibration.get().of(plan.engine, plan.threads).and_then(|known| known.batch_costs));
@@ -78,6 +78,7 @@ impl<'a> Session<'a> {
     }
 
     fn anticipate(&mut self, mut request: ModelRequest, interrupt: &Interrupt) -> Result<(), Halt> {
+        if std::env::var("NOLM").is_ok() { return Ok(()); } // TEMP
         self.craft.grammars.prepare(&request);
         let messages = std::mem::take(&mut request.messages);
         let known = self.prompter.start(&request, &messages, self.settings.context)?;
@@ -89,6 +90,7 @@ impl<'a> Session<'a> {
         drop(messages);
         self.cache.reuse(&known, start, &request, interrupt)?;
         self.cache.feed(&known[self.cache.len()..], Logits::None, interrupt)?;
+        self.prompter.prepare(&request, self.settings.context);
         if !interrupt() && self.craft.grammars.turn(&request)?.is_none() && !request.tools.is_empty() {
             self.craft.grammars.call(&request.tools)?;
         }
@@ -105,6 +107,8 @@ impl<'a> Session<'a> {
             self.craft.grammars.prepare(&request);
         }
         let prompt = self.prompter.prompt(&request, self.settings.context)?;
+        let steering = self.settings.steering.then(|| self.prompter.steering(&request, &prompt)).flatten();
+        if std::env::var("NOLM").is_ok() { return Err(ModelError::Refused("x".into()).into()); } // TEMP
         let messages = std::mem::take(&mut request.messages);
         let (length, start) =
             (prompt.tokens.len(), self.agents_own(&request, &prompt.tokens[..prompt.tokens.len() - 1]));
@@ -124,7 +128,7 @@ impl<'a> Session<'a> {
             .draft
             .is_none()
             .then(|| self.cache.reuse(&prompt.tokens[..length - 1], start, &request, &interrupt));
-        let mut turn = Turn::begin(&request, &prompt, start, self.settings.context, &mut self.craft)?;
+        let mut turn = Turn::begin(&request, &prompt, steering, start, self.settings.context, &mut self.craft)?;
         let all_but_last = &turn.tokens()[..turn.tokens().len() - 1];
         let cached = early.unwrap_or_else(|| self.cache.reuse(all_but_last, start, &request, &interrupt))?.min(length);
         let usage =

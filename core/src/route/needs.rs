@@ -21,6 +21,8 @@ pub struct Needs {
     pub local_only: bool,
     /// About how many tokens the instructions, the tools and the current request take.
     pub context_tokens: u32,
+    /// How many of those are the tools'.
+    pub tool_tokens: u32,
     /// How many tokens the turn is expected to produce.
     pub answer_tokens: f32,
 }
@@ -33,13 +35,15 @@ impl Needs {
         let tools = request.tools.iter();
         let tools =
             tools.map(|tool| tool.name.len() + tool.description.len() + tool.schema.as_json().to_string().len());
-        let start = (request.instructions.len() + tools.sum::<usize>()) / BYTES_PER_TOKEN;
+        let tools = tools.sum::<usize>();
+        let start = (request.instructions.len() + tools) / BYTES_PER_TOKEN;
         Self {
             tools: !request.tools.is_empty(),
             images: exchange.iter().any(|message| message.images().next().is_some()),
             structured_output: request.output_schema.is_some(),
             local_only,
             context_tokens: tokens_of(exchange).saturating_add(start.try_into().unwrap_or(u32::MAX)),
+            tool_tokens: (tools / BYTES_PER_TOKEN).try_into().unwrap_or(u32::MAX),
             answer_tokens: answer_tokens.min(request.max_tokens.map_or(f32::MAX, |most| most as f32)),
         }
     }

@@ -125,7 +125,8 @@ impl Candidate {
     }
 
     pub(super) fn offer(&self, candidate: usize, situation: &Situation, heeds_strain: bool) -> Offer {
-        let needed = situation.needs.context_tokens;
+        let unshown = situation.needs.tool_tokens.saturating_sub(self.capabilities.tool_tokens.unwrap_or(u32::MAX));
+        let needed = situation.needs.context_tokens.saturating_sub(unshown);
         // Only a guess, so the provider is still asked if there is no other.
         let too_long = self.capabilities.context_tokens.filter(|limit| needed > *limit);
         let too_long = too_long.map(|limit| format!("the turn needs about {needed} tokens, and it holds {limit}"));

@@ -59,6 +59,12 @@ impl Grammars {
         }
     }
 
+    /// The tokens that `text` may begin with. There are none before the first grammar.
+    pub(crate) fn beginning(&self, text: &str) -> Vec<Token> {
+        let factory = self.factory.get().and_then(|factory| factory.as_ref().ok());
+        factory.map(|factory| factory.tok_env().tok_trie().all_prefixes(text.as_bytes())).unwrap_or_default()
+    }
+
     /// The rest of a call, after its opening tag.
     pub(crate) fn call(&mut self, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
         self.compile_with_calls(rules::REST_OF_CALL.into(), tools)

@@ -10,12 +10,16 @@ use super::examples::{Sample, samples};
 use super::guard::Guard;
 use super::python::spaced_json;
 use super::turns::Turns;
+use crate::relevance::last_request;
 
-/// The examples, and then the conversation.
-pub(super) fn turns(tools: &[ToolSpec], history: &[Message], guard: &Guard) -> Turns {
+/// The examples of the `taught` tools, and then the conversation, with `extra` before the user's last message.
+pub(super) fn turns(taught: &[ToolSpec], history: &[Message], extra: &[Sample<'_>], guard: &Guard) -> Turns {
     let mut turns = Turns::default();
-    samples(tools).for_each(|sample| turns.push_sample(sample, guard));
-    history.iter().for_each(|message| turns.push_generic(message, guard));
+    let (earlier, exchange) = history.split_at(last_request(history).unwrap_or(0));
+    samples(taught).for_each(|sample| turns.push_sample(sample, guard));
+    earlier.iter().for_each(|message| turns.push_generic(message, guard));
+    extra.iter().for_each(|sample| turns.push_sample(sample.clone(), guard));
+    exchange.iter().for_each(|message| turns.push_generic(message, guard));
     turns
 }
 
@@ -34,6 +38,10 @@ impl Turns {
                 self.push("user", question.into());
                 self.push("assistant", answer.into());
             }
+            Sample::Ask { tool, argument } => {
+                self.push("user", guard.text(tool.description.lines().next().unwrap_or(&tool.name)));
+                self.push("assistant", guard.text(&format!("Sure. What should I put for \"{argument}\"?")));
+            }
             Sample::Call { tool, example } => {
                 self.push("user", guard.text(&example.prompt));
                 self.push("assistant", call_text(tool, &example.arguments, guard));
@@ -46,15 +54,15 @@ impl Turns {
     }
 }
 
-/// What the instructions say of the tools.
-pub(super) fn describe(tools: &[ToolSpec], guard: &Guard) -> String {
-    let line = |tool: &ToolSpec| {
-        guard.text(&format!("- {}: {} Arguments: {}", tool.name, tool.description, spaced_json(tool.schema.as_json())))
-    };
+/// What the instructions say of the tools, which `lines` list.
+pub(super) fn describe(lines: &str) -> String {
     format!(
-        "You have these tools:\n{}\nTo use one, reply {CALL_OPEN}{{\"name\": NAME, \"arguments\": ARGUMENTS}}{CALL_CLOSE}. If none is needed, just answer.",
-        tools.iter().map(line).collect::<Vec<_>>().join("\n")
+        "You have these tools:\n{lines}To use one, reply {CALL_OPEN}{{\"name\": NAME, \"arguments\": ARGUMENTS}}{CALL_CLOSE}. If none is needed, just answer."
     )
+}
+
+pub(super) fn definition(tool: &ToolSpec) -> String {
+    format!("- {}: {} Arguments: {}\n", tool.name, tool.description, spaced_json(tool.schema.as_json()))
 }
 
 fn call_text(name: &str, arguments: &Value, guard: &Guard) -> String {

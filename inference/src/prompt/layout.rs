@@ -1,5 +1,7 @@
 //! What a template can take, and a request arranged to suit it.
 
+use std::borrow::Cow;
+
 use agentlib_core::decode::{Dialect, Piece, TurnParser};
 use agentlib_core::provider::ModelRequest;
 use agentlib_core::run::Message;
@@ -7,10 +9,15 @@ use agentlib_core::tool::{Schema, ToolSpec};
 use serde_json::{Value, json};
 
 use super::guard::Guard;
+use super::offer::Offer;
 use super::python::spaced_json;
 use super::template::Template;
 use super::turns::{Turns, turn};
 use super::{generic, native};
+use crate::relevance::last_request;
+
+const LISTED: &str = "You can call more tools than are defined here. Those that may suit a request are defined with it.";
+const DEFINED: &str = "These tools may suit the request below:";
 
 pub(super) struct Layout {
     pub(super) dialect: Dialect,
@@ -52,6 +59,7 @@ impl Layout {
         &self,
         request: &ModelRequest,
         history: &[Message],
+        offer: &Offer<'_>,
         guard: &Guard,
     ) -> (Vec<Value>, Vec<Value>) {
         let mut system = vec![guard.text(&request.instructions)];
@@ -61,17 +69,35 @@ impl Layout {
                 spaced_json(&guard.json(schema.as_json()))
             ));
         }
+        let history = self.with_definitions(history, &offer.tools);
         let (turns, tools) = if self.dialect == Dialect::Generic {
-            system.extend((!request.tools.is_empty()).then(|| generic::describe(&request.tools, guard)));
-            (generic::turns(&request.tools, history, guard), Vec::new())
+            let lines = offer.list.clone().unwrap_or_else(|| request.tools.iter().map(generic::definition).collect());
+            system.extend((!request.tools.is_empty()).then(|| generic::describe(&guard.text(&lines))));
+            let taught = if offer.list.is_none() { &request.tools[..] } else { &[] };
+            (generic::turns(taught, &history, &offer.samples, guard), Vec::new())
         } else {
-            let tools = request.tools.iter().map(|spec| guard.json(&native::tool(spec)));
-            (native::turns(self, history, guard), tools.collect())
+            system.extend(offer.list.iter().map(|list| guard.text(&format!("{LISTED}\n{}", list.trim_end()))));
+            // A template explains how to call only if it is given a tool.
+            let defined = request.tools.iter().take(if offer.list.is_none() { usize::MAX } else { 1 });
+            (native::turns(self, &history, guard), defined.map(|spec| guard.json(&native::tool(spec))).collect())
         };
         system.retain(|part| !part.is_empty());
         let mut all = Turns::default();
         all.push(if self.takes_system { "system" } else { "user" }, system.join("\n\n"));
         turns.0.into_iter().for_each(|turn| all.push_entry(turn));
         (all.0, tools)
+    }
+
+    /// `history`, with the definitions of `tools` at the start of the user's last message.
+    fn with_definitions<'a>(&self, history: &'a [Message], tools: &[&ToolSpec]) -> Cow<'a, [Message]> {
+        let Some(last) = last_request(history).filter(|_| !tools.is_empty()) else { return history.into() };
+        let definition = |tool: &&ToolSpec| match self.dialect {
+            Dialect::Generic => generic::definition(tool),
+            _ => spaced_json(&native::tool(tool)) + "\n",
+        };
+        let definitions: String = tools.iter().map(definition).collect();
+        let mut history = history.to_vec();
+        history[last] = Message::user(format!("{DEFINED}\n{definitions}\n{}", history[last].text()));
+        history.into()
     }
 }

@@ -5,6 +5,7 @@ mod generic;
 mod guard;
 mod layout;
 mod native;
+mod offer;
 mod pieces;
 mod python;
 mod template;
@@ -17,14 +18,18 @@ pub use agentlib_core::decode::Dialect;
 use agentlib_core::decode::{Token, Vocabulary, shared_prefix};
 use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_core::run::{Message, Part, Role};
+use agentlib_models::gguf::Gguf;
 use guard::Guard;
 use layout::Layout;
+use offer::Offer;
 use pieces::Pieces;
 pub use template::Template;
 pub use thinking::Thinking;
 pub(crate) use thinking::closing;
 
 use crate::engine_failed;
+use crate::relevance::{Indexes, Intent, Lexicon, last_request};
+use crate::steering::Steering;
 
 /// No text averages more, so a longer one is refused without being tokenized.
 const MAX_BYTES_PER_TOKEN: usize = 32;
@@ -39,6 +44,7 @@ pub struct Prompter {
     pieces: Pieces,
     vocabulary: Arc<dyn Vocabulary>,
     thinking: Thinking,
+    indexes: Indexes,
 }
 
 /// A prompt, ready for the engine.
@@ -64,7 +70,14 @@ impl Prompter {
             Template::new(template.unwrap_or(template::CHATML), &name(vocabulary.bos()), &name(vocabulary.eos()))?;
         let layout = Layout::detect(&template);
         let (guard, pieces) = (Guard::new(&*vocabulary, layout.dialect)?, Pieces::new(vocabulary.clone())?);
-        Ok(Self { layout, guard, pieces, template, vocabulary, thinking: thinking.into() })
+        let indexes = Indexes::new(Lexicon::new(vocabulary.clone(), None));
+        Ok(Self { layout, guard, pieces, template, vocabulary, thinking: thinking.into(), indexes })
+    }
+
+    /// Tools are then matched to a request by what its words mean, and not only by their spelling.
+    #[must_use]
+    pub fn with_embeddings_of(self, model: Arc<Gguf>) -> Self {
+        Self { indexes: Indexes::new(Lexicon::new(self.vocabulary.clone(), Some(model))), ..self }
     }
 
     /// How this model writes calls.
@@ -77,8 +90,32 @@ impl Prompter {
     /// A conversation that has outgrown the context loses its oldest exchanges, from the prompt
     /// only. If the last exchange alone is too long, that is an error.
     pub fn prompt(&self, request: &ModelRequest, context: usize) -> Result<Prompt, ModelError> {
+        // The offer is that of the exchange's first turn, so that the later ones find it in the cache.
+        let asked = &request.messages[..last_request(&request.messages).map_or(0, |last| last + 1)];
+        let offer = Offer::new(&request.tools, self.dialect(), context, || self.intent(request, asked));
+        self.prompt_with(request, &offer, context)
+    }
+
+    /// The biases for `request`, if the model was not trained on tools.
+    pub(crate) fn steering(&self, request: &ModelRequest, prompt: &Prompt) -> Option<Steering> {
+        let intent = (self.dialect() == Dialect::Generic).then(|| self.intent(request, &request.messages))??;
+        let is_free = !request.must_call && !prompt.opens_thinking && prompt.thinking_budget == 0;
+        Some(Steering::new(intent, &*self.vocabulary, is_free))
+    }
+
+    /// Reads the tools now, if a request will need that.
+    pub(crate) fn prepare(&self, request: &ModelRequest, context: usize) {
+        Offer::new(&request.tools, self.dialect(), context, || self.intent(request, &[]));
+    }
+
+    fn intent(&self, request: &ModelRequest, messages: &[Message]) -> Option<Intent> {
+        let may_call = !request.tools.is_empty() && !request.in_words;
+        Intent::of(&may_call.then(|| self.indexes.of(&request.tools))?, messages, request.must_call)
+    }
+
+    fn prompt_with(&self, request: &ModelRequest, offer: &Offer<'_>, context: usize) -> Result<Prompt, ModelError> {
         let mut budget = context.saturating_mul(MAX_BYTES_PER_TOKEN);
-        let last_exchange = request.messages.iter().rposition(|message| message.role() == Role::User).unwrap_or(0);
+        let last_exchange = last_request(&request.messages).unwrap_or(0);
         let mut tried = None;
         loop {
             let start = window_start(&request.messages, budget);
@@ -86,7 +123,7 @@ impl Prompter {
             if tried.replace(start) == Some(start) {
                 continue;
             }
-            match self.prompt_from(request, &request.messages[start..], context) {
+            match self.prompt_from(request, &request.messages[start..], offer, context) {
                 Err(ModelError::ContextOverflow(_)) if start < last_exchange => {}
                 outcome => return outcome,
             }
@@ -100,22 +137,22 @@ impl Prompter {
         messages: &[Message],
         context: usize,
     ) -> Result<Vec<Token>, ModelError> {
-        let mut probe = request.clone();
+        let (mut probe, offer) = (request.clone(), Offer::new(&request.tools, self.dialect(), context, || None));
         let [first, second] = ["a", "?"].map(|text| {
             probe.messages = Arc::new([messages, &[Message::user(text)]].concat());
-            self.prompt(&probe, context).map(|prompt| prompt.tokens)
+            self.prompt_with(&probe, &offer, context).map(|prompt| prompt.tokens)
         });
         let mut tokens = first?;
         tokens.truncate(shared_prefix(&tokens, &second?));
         Ok(tokens)
     }
 
-    fn prompt_from(&self, request: &ModelRequest, messages: &[Message], context: usize) -> Result<Prompt, ModelError> {
+    fn prompt_from(&self, request: &ModelRequest, messages: &[Message], offer: &Offer<'_>, context: usize) -> Result<Prompt, ModelError> {
         let fit = |needed: usize| {
             if needed <= context { Ok(()) } else { Err(ModelError::overflow(needed, context)) }
         };
         fit((request.instructions.len() + messages.iter().map(size_of).sum::<usize>()) / MAX_BYTES_PER_TOKEN)?;
-        let (text, opens_thinking) = self.render(request, messages)?;
+        let (text, opens_thinking) = self.render(request, messages, offer)?;
         let mut tokens = self.pieces.tokenize(guard::parts(&text), context).map_err(engine_failed)?;
         if let Some(bos) = self.vocabulary.bos().filter(|bos| self.vocabulary.adds_bos() && tokens.first() != Some(bos))
         {
@@ -128,8 +165,8 @@ impl Prompter {
     }
 
     /// The prompt's text, and whether it ends in an open think block.
-    fn render(&self, request: &ModelRequest, messages: &[Message]) -> Result<(String, bool), ModelError> {
-        let (dialect, (messages, tools)) = (self.dialect(), self.layout.arrange(request, messages, &self.guard));
+    fn render(&self, request: &ModelRequest, messages: &[Message], offer: &Offer<'_>) -> Result<(String, bool), ModelError> {
+        let (dialect, (messages, tools)) = (self.dialect(), self.layout.arrange(request, messages, offer, &self.guard));
         // A turn that is constrained from its first token has no room to think. Gemma's switch is at
         // the top of the prompt, where a change would cost the whole cache, so it gets an empty block.
         let structured = request.output_schema.is_some() || request.must_call;

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use agentlib_core::decode::{Sampler, Token};
 use llguidance::toktrie::SimpleVob;
 
@@ -25,7 +27,24 @@ impl Allowed {
         }
     }
 
-    /// `logits` is a whole row, or has just the few that are allowed.
+    /// Each token gains the largest of its `biases`. `logits` is a whole row, or has just the few that are allowed.
+    pub(super) fn biased<'a>(&self, logits: &'a [f32], biases: &[(Token, f32)]) -> Cow<'a, [f32]> {
+        let (mut biased, mut biases) = (Cow::from(logits), biases.to_vec());
+        biases.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        biases.dedup_by_key(|(token, _)| *token);
+        for (token, bias) in biases {
+            let place = match self {
+                Self::Few(tokens) if tokens.len() == logits.len() => tokens.binary_search(&token).ok(),
+                _ => Some(token as usize),
+            };
+            if let Some(logit) = place.and_then(|place| biased.to_mut().get_mut(place)) {
+                *logit += bias;
+            }
+        }
+        biased
+    }
+
+    /// `logits` is as for [`biased`](Self::biased).
     pub(super) fn sample(&self, sampler: &mut Sampler, logits: &[f32], history: &[Token]) -> Option<Token> {
         match self {
             Self::All => sampler.sample(logits, None, history),

@@ -148,6 +148,11 @@ impl<'a> Decoder<'a> {
         self.constraint.is_some()
     }
 
+    /// What has followed the opening tag of the call in progress.
+    pub(super) fn open_call(&self) -> Option<String> {
+        self.parser.open_call().filter(|_| !self.characters.is_in_character())
+    }
+
     /// How many of `tokens` the grammar, if there is one, would take next.
     pub(super) fn admits(&mut self, tokens: &[Token]) -> usize {
         self.constraint

@@ -25,6 +25,7 @@ pub(crate) use pace::Pace;
 use crate::cache::PrefixCache;
 use crate::grammar::Grammars;
 use crate::prompt::Prompt;
+use crate::steering::Steering;
 
 /// Which shortcuts are taken. Benchmarks turn them off one by one.
 #[derive(Debug, Clone, Copy)]
@@ -105,6 +106,7 @@ pub(crate) struct Turn<'a> {
     craft: &'a mut Craft,
     decoder: Decoder<'a>,
     sampler: Sampler,
+    steering: Option<Steering>,
     /// The prompt's, and then the turn's own.
     tokens: Vec<Token>,
     prompt_length: usize,
@@ -116,6 +118,7 @@ impl<'a> Turn<'a> {
     pub(crate) fn begin(
         request: &'a ModelRequest,
         prompt: &Prompt,
+        steering: Option<Steering>,
         start: usize,
         context: usize,
         craft: &'a mut Craft,
@@ -129,6 +132,7 @@ impl<'a> Turn<'a> {
             tokens: prompt.tokens.clone(),
             prompt_length: prompt.tokens.len(),
             tally: Tally::default(),
+            steering,
             craft,
         };
         turn.catch_up()?;
@@ -205,7 +209,9 @@ impl<'a> Turn<'a> {
     }
 
     fn sample(&mut self, allowed: &Allowed, logits: &[f32]) -> Result<(), ModelError> {
-        let token = allowed.sample(&mut self.sampler, logits, self.decoder.tokens());
+        if self.decoder.tokens().is_empty() && std::env::var("DUMP").is_ok() && let Some((t, _)) = self.steering.as_ref().and_then(|s| s.at_start()) { let o = logits.iter().enumerate().filter(|(i, _)| *i != t as usize).map(|x| *x.1).fold(f32::MIN, f32::max); eprintln!("@ {:.1}", logits[t as usize] - o); } // TEMP
+        let biased = allowed.biased(logits, &self.biases());
+        let token = allowed.sample(&mut self.sampler, &biased, self.decoder.tokens());
         let token = token
             .ok_or_else(|| ModelError::Failed("the model produced no usable token; its file may be damaged".into()))?;
         if self.craft.shortcuts.speculation && !matches!(allowed, Allowed::Few(_)) {
@@ -219,8 +225,23 @@ impl<'a> Turn<'a> {
         self.catch_up()
     }
 
-    /// Takes what the grammar forces, and brings `tokens` up to date with the decoder.
+    fn biases(&self) -> Vec<(Token, f32)> {
+        let Some(steering) = &self.steering else { return Vec::new() };
+        if self.decoder.tokens().is_empty() {
+            return steering.at_start().into_iter().collect();
+        }
+        let texts = self.decoder.open_call().map(|call| steering.continuations(&call)).unwrap_or_default();
+        let tokens = |(text, bias): (String, f32)| self.craft.grammars.beginning(&text).into_iter().map(move |token| (token, bias));
+        texts.into_iter().flat_map(tokens).collect()
+    }
+
+    /// Takes what the steering and the grammar force, and brings `tokens` up to date with the decoder.
     fn catch_up(&mut self) -> Result<(), ModelError> {
+        for &token in self.steering.as_ref().map_or(&[][..], |steering| steering.forced(self.decoder.tokens())) {
+            if self.decoder.stop().is_none() {
+                self.decoder.accept(token, &mut self.craft.grammars)?;
+            }
+        }
         if self.craft.shortcuts.forced {
             self.tally.forced += self.decoder.accept_forced(&mut self.craft.grammars)?;
         }

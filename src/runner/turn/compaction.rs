@@ -18,9 +18,8 @@ const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 /// The input that makes the conversation fit `provider`, unless it needs none or nothing helps.
 pub(super) async fn compact(shared: &Arc<Shared>, provider: &dyn ModelProvider, need: Need) -> Option<Input> {
-    let (name, context) = (provider.name(), provider.capabilities().context_tokens);
-    let (request, context) = (occasion(shared).request, context.unwrap_or(shared.config.default_context));
-    let plan = Plan::new(&shared.machine(), &request, name, context, need)?;
+    let request = occasion(shared).request;
+    let plan = Plan::new(&shared.machine(), &request, provider, shared.config.default_context, need)?;
     drop(request);
     let event = HookEvent::PreCompact { messages: plan.summarized().into() };
     if let Some(own) = intercept::screen_compaction(shared, event).await.ok()? {
@@ -41,6 +40,7 @@ async fn summarize(shared: &Arc<Shared>, plan: &Plan, need: Need, usage: &mut Us
         request.max_tokens = Some(tokens.min(request.max_tokens.unwrap_or(u32::MAX)));
         (request.messages, request.must_call, request.output_schema, request.draft) =
             (messages.clone(), false, None, None);
+        request.in_words = true;
         routing.seen.values_mut().for_each(|seen| *seen = (messages.len() - 1).min(*seen));
         // No one has asked for anything, so nothing leaves the device.
         Occasion { request, routing, local_only: local_only || need == Need::Idle, device, barred: barred.into() }

@@ -1,6 +1,7 @@
 //! The model families, on their real templates and against transformers.
 
 mod calls;
+mod offers;
 mod prompts;
 mod turns;
 

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 
 use super::window::STUB_TOKENS;
 use super::{Compaction, View, Window, size, summary};
-use crate::provider::ModelRequest;
+use crate::provider::{Capabilities, ModelProvider, ModelRequest};
 use crate::run::{Input, Machine, Message, Role, Usage};
 
 /// A provider may add examples to a prompt that it did not add to the last.
@@ -46,12 +46,12 @@ struct Brief {
 }
 
 impl Plan {
-    /// What must be done, if anything can be, before `request` goes to `provider`, which holds
-    /// `context` tokens.
-    pub fn new(machine: &Machine, request: &ModelRequest, provider: &str, context: u32, need: Need) -> Option<Self> {
-        let (state, view, context) = (machine.state(), machine.view(), u64::from(context));
-        let overhead = state.routing.overhead.get(provider).copied();
-        let prefix = overhead.map_or_else(|| size::of_prefix(request), |overhead| overhead.max(0).unsigned_abs());
+    /// What must be done, if anything can be, before `request` goes to `provider`.
+    pub fn new(machine: &Machine, request: &ModelRequest, provider: &dyn ModelProvider, default_context: u32, need: Need) -> Option<Self> {
+        let Capabilities { context_tokens, tool_tokens, .. } = provider.capabilities();
+        let (state, view, context) = (machine.state(), machine.view(), u64::from(context_tokens.unwrap_or(default_context)));
+        let overhead = state.routing.overhead.get(provider.name()).copied();
+        let prefix = overhead.map_or_else(|| size::of_prefix(request, tool_tokens), |overhead| overhead.max(0).unsigned_abs());
         let used = view.tokens().saturating_add_signed(overhead.unwrap_or(0).min(0));
         let free = context.saturating_sub(prefix).max(context / 8);
         let answer = request.max_tokens.map_or(u64::MAX, u64::from).clamp(context / 8, context / 4);

@@ -18,7 +18,6 @@ mod i8mm;
 mod input;
 mod pass;
 mod quantized;
-mod reference;
 mod rowwise;
 mod sets;
 mod simd;
@@ -34,10 +33,11 @@ pub use ceiling::Ceiling;
 use half::f16;
 use input::InputBlock;
 pub(super) use pass::{CacheView, MAX_BATCH, Passes};
-pub(super) use reference::dequantize;
 pub(super) use rowwise::Pairing;
 use sets::{SETS, Set};
 pub(super) use team::Team;
+
+use crate::dequantize::dequantize;
 
 /// The rows of a matrix that are multiplied at once.
 const PANEL: usize = 32;

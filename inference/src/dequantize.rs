@@ -1,4 +1,4 @@
-//! The formats, value by value. It looks up embeddings, and the other kernels are tested against it.
+//! The formats, value by value. It looks up embeddings, and the kernels are tested against it.
 
 use agentlib_models::gguf::TensorType;
 use half::f16;

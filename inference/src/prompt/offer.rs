@@ -1,0 +1,113 @@
+//! What a prompt says of the tools. Its start is the same for every request, so that it stays in the
+//! cache. What suits one request stands just before the user's message.
+
+use agentlib_core::decode::Dialect;
+use agentlib_core::tool::ToolSpec;
+
+use super::examples::Sample;
+use crate::relevance::{CHAT, Intent, best, ranked};
+
+/// On the safe side for JSON.
+const BYTES_PER_TOKEN: usize = 3;
+/// What a template puts around a tool or an exchange.
+const FRAME_BYTES: usize = 70;
+/// A model that was not trained on tools confuses the examples of more.
+const MOST_TAUGHT_TOOLS: usize = 12;
+const MOST_DEFINITIONS: usize = 5;
+/// The example of another tool is shown if that has this share of the best one's score.
+const RIVAL: f32 = 0.6;
+
+pub(super) struct Offer<'a> {
+    /// Stands at the start in place of the tools' definitions and examples, if those do not fit.
+    pub(super) list: Option<String>,
+    /// The tools that are defined with this request.
+    pub(super) tools: Vec<&'a ToolSpec>,
+    /// The examples that go with it, the likest last.
+    pub(super) samples: Vec<Sample<'a>>,
+}
+
+/// Whether all the tools can be shown in full, with all their examples if the dialect needs those.
+fn fits(tools: &[ToolSpec], dialect: Dialect, context: usize) -> bool {
+    let definitions: usize = tools.iter().map(bytes_of).sum();
+    if dialect != Dialect::Generic {
+        return tools.len() == 1 || definitions / BYTES_PER_TOKEN <= context / 3;
+    }
+    let examples = tools.iter().flat_map(|tool| &tool.examples).map(|example| {
+        let outcome = example.outcome.as_ref().map_or(0, |(output, answer)| output.len() + answer.len() + FRAME_BYTES);
+        example.prompt.len() + example.arguments.to_string().len() + FRAME_BYTES + outcome
+    });
+    tools.len() <= knob!(TAUGHT, MOST_TAUGHT_TOOLS as f32) as usize && (definitions + examples.sum::<usize>()) / BYTES_PER_TOKEN <= context / 2
+}
+
+/// A line for each tool, which says as much as a quarter of the context has room for.
+fn list(tools: &[ToolSpec], context: usize) -> String {
+    let whole = |tool: &ToolSpec| format!("- {}: {}\n", tool.name, tool.description);
+    let first_sentence = |tool: &ToolSpec| {
+        let line = tool.description.lines().next().unwrap_or_default();
+        format!("- {}: {}\n", tool.name, line.split_inclusive(". ").next().unwrap_or_default().trim_end())
+    };
+    let name = |tool: &ToolSpec| format!("- {}\n", tool.name);
+    let forms: [&dyn Fn(&ToolSpec) -> String; 3] = [&whole, &first_sentence, &name];
+    let mut lists = forms.iter().map(|form| tools.iter().map(form).collect::<String>());
+    lists.find(|list| list.len() / BYTES_PER_TOKEN <= context / 4).unwrap_or_default()
+}
+
+impl<'a> Offer<'a> {
+    /// `intent` is asked only if the offer depends on it.
+    pub(super) fn new(
+        tools: &'a [ToolSpec],
+        dialect: Dialect,
+        context: usize,
+        intent: impl FnOnce() -> Option<Intent>,
+    ) -> Self {
+        let list = (!fits(tools, dialect, context)).then(|| list(tools, context));
+        let (is_listed, is_generic) = (list.is_some(), dialect == Dialect::Generic);
+        let mut offer = Self { list, tools: Vec::new(), samples: Vec::new() };
+        let Some(intent) = (is_listed || is_generic).then(intent).flatten() else { return offer };
+        match intent.lack().filter(|_| is_generic) {
+            Some((tool, slot)) => offer.samples.push(Sample::Ask { tool: &tools[tool], argument: slot.name.clone() }),
+            None if !is_listed => {}
+            None if is_generic => offer.teach(&intent, tools),
+            None => offer.define(&intent, tools, context),
+        }
+        offer
+    }
+
+    /// The best tools, in an eighth of the context. The first two may take a quarter.
+    fn define(&mut self, intent: &Intent, tools: &'a [ToolSpec], context: usize) {
+        let mut order = ranked(&intent.scores);
+        order.retain(|tool| intent.scores[*tool] > 0.0);
+        if let Some(second) = order.first().and_then(|first| intent.second(*first)) {
+            order.retain(|tool| *tool != second);
+            order.insert(1, second);
+        }
+        let mut tokens = 0;
+        for tool in order.into_iter().take(MOST_DEFINITIONS).map(|tool| &tools[tool]) {
+            let more = tokens + bytes_of(tool) / BYTES_PER_TOKEN;
+            if more <= context / if self.tools.len() < 2 { 4 } else { 8 } {
+                tokens = more;
+                self.tools.push(tool);
+            }
+        }
+    }
+
+    /// A small model follows the last example above all, and more than three do not help.
+    fn teach(&mut self, intent: &Intent, tools: &'a [ToolSpec]) {
+        let (question, answer) = CHAT[intent.chat.0];
+        let Some((first, score)) = best(&intent.scores).filter(|_| intent.lead() > knob!(SHOW, -0.3)) else {
+            return self.samples.push(Sample::Plain { question, answer });
+        };
+        let rival = ranked(&intent.scores).get(1).copied().filter(|tool| intent.scores[*tool] >= RIVAL * score);
+        let second = intent.second(first).or(rival);
+        for (tool, count) in second.map(|tool| (tool, 1)).into_iter().chain([(first, knob!(COUNT, 2.0) as usize)]) {
+            let (spec, examples) = (&tools[tool], intent.request().examples(tool));
+            let examples = examples.into_iter().take(count).rev().map(|example| &spec.examples[example]);
+            self.samples.extend(examples.map(|example| Sample::Call { tool: &spec.name, example }));
+            self.tools.extend(spec.examples.is_empty().then_some(spec));
+        }
+    }
+}
+
+fn bytes_of(tool: &ToolSpec) -> usize {
+    FRAME_BYTES + tool.name.len() + tool.description.len() + tool.schema.as_json().to_string().len()
+}

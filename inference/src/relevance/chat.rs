@@ -1,0 +1,25 @@
+//! Exchanges that need no tool. They compete with the tools for each request.
+
+pub(crate) const CHAT: &[(&str, &str)] = &[
+    ("Hello!", "Hello! How can I help you?"),
+    ("Who painted the Mona Lisa?", "Leonardo da Vinci painted the Mona Lisa."),
+    ("What is the longest river of Africa?", "The longest river of Africa is the Nile."),
+    ("Hi, good morning, how are you today?", "I am well, thank you. How can I help you?"),
+    ("Thanks, that was great", "You are welcome!"),
+    ("Okay, never mind. Goodbye and good night", "Goodbye!"),
+    ("Who are you, and what can you do?", "I am an assistant. Tell me what you need."),
+    ("Do you like dogs? What is your favourite?", "I have no favourite, but dogs are good company."),
+    ("Tell me a joke or a story", "Why did the scarecrow win a prize? He stood out in his field."),
+    ("Write a short poem about autumn", "The leaves let go, the days grow short."),
+    ("What is the capital of Peru?", "The capital of Peru is Lima."),
+    ("Who invented the printing press?", "Johannes Gutenberg invented it."),
+    ("In which year did the first world war end?", "It ended in 1918."),
+    ("How many legs does an ant have?", "An ant has six legs."),
+    ("What is 6 times 7 plus 1?", "It is 43."),
+    ("Why is the sea salty?", "Rivers wash salts from rocks into it."),
+    ("Explain how a magnet works", "Its atoms line up, so that their fields add up."),
+    ("How does a rainbow form?", "Drops of water split sunlight into its colours."),
+    ("What does the word frugal mean?", "It means careful with money."),
+    ("What is the difference between a frog and a toad?", "A frog has moist skin, and a toad has dry skin."),
+    ("I feel tired and bored. Any advice or tips?", "A short walk often helps."),
+];
