@@ -51,9 +51,9 @@ pub use agentlib_providers::{InvalidMcpServer, McpServer};
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
+pub use local::{default_model, local_model};
 #[cfg(feature = "download")]
 pub use moment::Moment;
-pub use local::{default_model, local_model};
 #[cfg(feature = "push")]
 pub use push::PushPayload;
 pub use runner::{Events, Runner, Suspension};
@@ -129,5 +129,6 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
 #[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
 #[doc = concat!(include_str!("../docs/providers.md"), include_str!("../docs/routing.md"))]
 #[doc = concat!(include_str!("../docs/agents.md"), include_str!("../docs/subagents.md"))]
+#[doc = include_str!("../docs/evaluation.md")]
 #[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"), include_str!("../docs/skills.md"))]
 struct CodeInTheManual;

@@ -123,8 +123,10 @@ async fn baseline(target: &Target, cases: &Suite) -> Result<Value, BoxError> {
     let (backend, model) = Baseline::load(&target.model)?;
     let (mut baseline, gguf) = (Baseline::new(&backend, &model, target.threads)?, Arc::new(Gguf::open(&target.model)?));
     let vocabulary = EngineKind::Auto.load(&gguf)?.vocabulary();
-    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?.with_embeddings_of(gguf.clone());
-    let (mut grammars, mut request) = (Grammars::new(vocabulary.clone(), prompter.dialect()), cases.request(&cases.cases()[0]));
+    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?
+        .with_embeddings_of(gguf.clone());
+    let (mut grammars, mut request) =
+        (Grammars::new(vocabulary.clone(), prompter.dialect()), cases.request(&cases.cases()[0]));
     each_case(cases, async |prompt| {
         let start = Instant::now();
         request.messages = Arc::new(vec![Message::user(prompt)]);

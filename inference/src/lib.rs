@@ -7,12 +7,6 @@
 //!
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
-macro_rules! knob {
-    ($name:ident, $default:expr) => {{
-        static V: std::sync::OnceLock<f32> = std::sync::OnceLock::new();
-        *V.get_or_init(|| std::env::var(concat!("K_", stringify!($name))).map_or($default, |v| v.parse().unwrap()))
-    }};
-}
 mod cache;
 mod calibration;
 mod dequantize;

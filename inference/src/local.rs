@@ -22,6 +22,9 @@ const DEFAULT_CACHE_LIMIT: u64 = 1 << 30;
 /// How many passes the engine may run ahead of the reader.
 const PASSES_AHEAD: usize = 16;
 
+/// A larger model is taken to judge a request better than a match of words does.
+const STEERED_PARAMETERS: u64 = 1_000_000_000;
+
 /// A GGUF model that runs on the device, on threads of its own.
 ///
 /// It loads at its first turn. Runs can share one through an `Arc`, and then take turns.
@@ -42,7 +45,7 @@ impl LocalModel {
             threads: None,
             context: gguf.setting("context_length").unwrap_or(u64::MAX).min(DEFAULT_CONTEXT as u64) as usize,
             thinking: false.into(),
-            steering: true,
+            steering: gguf.info().parameters < STEERED_PARAMETERS,
             cache_limit: DEFAULT_CACHE_LIMIT,
             memory_budget: None,
             shortcuts: Shortcuts::default(),
@@ -96,7 +99,7 @@ impl LocalModel {
     }
 
     /// Whether a model that was not trained on tools is biased towards the tool that a request is about,
-    /// and towards arguments that were really said. That is on by default.
+    /// and towards arguments that were really said. By default it is, below a billion parameters.
     #[must_use]
     pub fn steering(self, steering: bool) -> Self {
         self.with(|settings| settings.steering = steering)

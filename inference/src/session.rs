@@ -29,7 +29,8 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(crate) fn open(model: &'a dyn Model, plan: Plan, settings: &'a Settings) -> Result<Self, ModelError> {
         let template = settings.gguf.string("tokenizer.chat_template");
-        let prompter = Prompter::new(template, model.vocabulary(), settings.thinking)?.with_embeddings_of(settings.gguf.clone());
+        let prompter =
+            Prompter::new(template, model.vocabulary(), settings.thinking)?.with_embeddings_of(settings.gguf.clone());
         let engine = model.open(&EngineSettings { context: settings.context, threads: plan.threads });
         let pace =
             Pace::new(settings.calibration.get().of(plan.engine, plan.threads).and_then(|known| known.batch_costs));
@@ -78,7 +79,6 @@ impl<'a> Session<'a> {
     }
 
     fn anticipate(&mut self, mut request: ModelRequest, interrupt: &Interrupt) -> Result<(), Halt> {
-        if std::env::var("NOLM").is_ok() { return Ok(()); } // TEMP
         self.craft.grammars.prepare(&request);
         let messages = std::mem::take(&mut request.messages);
         let known = self.prompter.start(&request, &messages, self.settings.context)?;
@@ -108,7 +108,6 @@ impl<'a> Session<'a> {
         }
         let prompt = self.prompter.prompt(&request, self.settings.context)?;
         let steering = self.settings.steering.then(|| self.prompter.steering(&request, &prompt)).flatten();
-        if std::env::var("NOLM").is_ok() { return Err(ModelError::Refused("x".into()).into()); } // TEMP
         let messages = std::mem::take(&mut request.messages);
         let (length, start) =
             (prompt.tokens.len(), self.agents_own(&request, &prompt.tokens[..prompt.tokens.len() - 1]));

@@ -130,7 +130,11 @@ fn check(config: &RunConfig) -> Result<Toolbox, Error> {
     config.all_providers().try_for_each(Providers::check)?;
     let safe = config.store.is_durable() || config.save.is_some() || config.allow_repeats_after_kill;
     let risky = toolbox.first_risky().map(|name| format!("the tool {name} is not idempotent")).or_else(|| {
-        config.agent.all_sources().find(|source| !source.is_idempotent()).map(|source| format!("a tool of {} may not be idempotent", source.name()))
+        config
+            .agent
+            .all_sources()
+            .find(|source| !source.is_idempotent())
+            .map(|source| format!("a tool of {} may not be idempotent", source.name()))
     });
     match risky.filter(|_| !safe) {
         Some(risk) => Err(Error::Config(format!(

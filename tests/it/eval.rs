@@ -49,7 +49,10 @@ async fn the_first_call_is_scored_without_case_and_without_what_is_not_expected(
 async fn earlier_calls_reach_the_model_with_their_results_and_a_broken_model_ends_the_evaluation() {
     let mut case = expecting(json!({}));
     case["earlier"] = json!([{"name": "weather", "arguments": {"city": "Oslo"}, "result": {"sky": "wet"}}]);
-    let (suite, model) = (Suite::from_json(&file(json!([case])).to_string()).unwrap(), ScriptedProvider::from_fn(|_| ScriptedTurn::error("down")));
+    let (suite, model) = (
+        Suite::from_json(&file(json!([case])).to_string()).unwrap(),
+        ScriptedProvider::from_fn(|_| ScriptedTurn::error("down")),
+    );
     assert_has(suite.run(&model, |_| ()).await.unwrap_err(), "down");
     let messages = &model.requests()[0].messages;
     assert!(messages.len() == 3 && calls_have_results(messages));
@@ -58,7 +61,8 @@ async fn earlier_calls_reach_the_model_with_their_results_and_a_broken_model_end
 
 #[test]
 fn the_program_scores_a_file_as_windows_saves_it_and_stores_no_run() {
-    let (program, mut suite) = (Program::new(), file(json!([expecting(json!({"city": "århus"})), expecting(json!({"city": "Lima"}))])));
+    let (program, mut suite) =
+        (Program::new(), file(json!([expecting(json!({"city": "århus"})), expecting(json!({"city": "Lima"}))])));
     suite["cases"][0]["promt"] = "?".into();
     program.write("my süite.json", format!("\u{feff}{suite:#}").replace('\n', "\r\n"));
     let outcome = program.succeed("eval --json --threads 1 --model smollm2-135m", "my süite.json");

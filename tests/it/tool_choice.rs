@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use agentlib::eval::Suite;
-use agentlib::provider::ModelProvider;
 use agentlib::*;
 use futures_util::StreamExt;
 
@@ -45,7 +44,10 @@ async fn thirty_tools_fit_a_small_context_and_their_list_stays_in_the_cache() {
     for (message, tool) in [("Set the brightness to 35", "brightness.set"), ("Block Quentin", "phone.block")] {
         let (made, usage, _) = calls(&runner, message).await;
         assert_eq!(made[0][0], tool);
-        assert!(usage.cached_tokens > list.input_tokens / 2 && usage.input_tokens - usage.cached_tokens < 300, "{usage:?}");
+        assert!(
+            usage.cached_tokens > list.input_tokens / 2 && usage.input_tokens - usage.cached_tokens < 300,
+            "{usage:?}"
+        );
     }
 }
 
@@ -64,7 +66,9 @@ async fn it_chats_asks_for_what_is_missing_and_follows_up() {
 #[tokio::test]
 async fn it_looks_something_up_and_then_acts_on_it() {
     let schema = |name| Schema::object([(name, Schema::string())]);
-    let find = tool("contacts.find", "Look up a contact.", schema("name"), |_, _| async { Ok(r#"{"city": "Ghent", "number": "555-0188"}"#) });
+    let find = tool("contacts.find", "Look up a contact.", schema("name"), |_, _| async {
+        Ok(r#"{"city": "Ghent", "number": "555-0188"}"#)
+    });
     let dial = tool("phone.dial", "Dial a number.", schema("number"), |_, _| async { Ok("Ringing.") });
     let tools = [
         find.example(Example::new("Look up Greta in my contacts", json!({"name": "Greta"}))),
@@ -82,10 +86,29 @@ async fn any_message_and_any_schema_can_be_steered() {
         "list": {"type": "array", "items": {"type": "string", "maxLength": 6}, "maxItems": 2},
         "mode": {"enum": [1, null, "", ["a"]]}, "any": true, "deep": {"type": "object", "properties": {"k": {"type": "boolean"}}},
     }});
-    let examples = json!([{"prompt": "", "arguments": {"n": 1}}, {"prompt": "İ ß 東京 'a'", "arguments": {"list": ["東京", ""]}}]);
+    let examples =
+        json!([{"prompt": "", "arguments": {"n": 1}}, {"prompt": "İ ß 東京 'a'", "arguments": {"list": ["東京", ""]}}]);
     let file = json!({"tools": [{"name": "odd", "schema": odd, "examples": examples}], "cases": [{"prompt": "", "expect": null}]});
     let (suite, model) = (Suite::from_json(&file.to_string()).unwrap().max_tokens(40), starter());
-    let pieces = ["odd", " ", "\"", "İ", "東", "🦀", "-", "1e999", "007", "1,5", "</tool_call>", "\\", "\n", "(", "'s", "twenty-one", "+"];
+    let pieces = [
+        "odd",
+        " ",
+        "\"",
+        "İ",
+        "東",
+        "🦀",
+        "-",
+        "1e999",
+        "007",
+        "1,5",
+        "</tool_call>",
+        "\\",
+        "\n",
+        "(",
+        "'s",
+        "twenty-one",
+        "+",
+    ];
     let mut random = fastrand::Rng::with_seed(8);
     for length in [0, 1, 3, 6, 6, 12, 12, 24, 400] {
         let mut request = suite.request(&suite.cases()[0]);

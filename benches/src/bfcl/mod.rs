@@ -5,8 +5,8 @@ mod questions;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use agentlib::provider::{ModelEvent, ModelProvider, ModelRequest};
-use agentlib::{BoxError, LocalModel, Message, ToolSpec};
+use agentlib::provider::{ModelEvent, ModelRequest};
+use agentlib::{BoxError, LocalModel, Message, ModelProvider, ToolSpec};
 use clap::{Args, ValueEnum, value_parser};
 use futures_util::StreamExt;
 use questions::Question;
@@ -54,7 +54,6 @@ pub(crate) async fn measure(target: &Target, options: &Options) -> Result<Value,
             let (each, mut asked, mut right) = (usize::from(options.each), 0, 0);
             for question in all.iter().skip(options.offset).step_by((all.len() / each).max(1)).take(each) {
                 let call = first_call(&model, question, mode).await?;
-                if std::env::var("DUMP").is_ok() { eprintln!("{} {}\n    {call:?}\n    {:?}", question.accepts(call.as_ref()), question.prompt, question.answer.clone().map(|a| Value::Object(a).to_string())); }
                 (asked, right) = (asked + 1, right + usize::from(question.accepts(call.as_ref())));
             }
             rows.push(json!({"mode": word_for(mode), "category": category, "questions": asked, "right": right}));

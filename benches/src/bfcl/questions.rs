@@ -42,7 +42,8 @@ struct Answered {
 
 pub(super) fn read(data: &Path, category: &str, has_answers: bool) -> Result<Vec<Question>, BoxError> {
     let file = format!("BFCL_v4_{category}.json");
-    let answers: Vec<Answered> = if has_answers { lines(&data.join("possible_answer").join(&file))? } else { Vec::new() };
+    let answers: Vec<Answered> =
+        if has_answers { lines(&data.join("possible_answer").join(&file))? } else { Vec::new() };
     let question = |Asked { id, question, function }: Asked| {
         let answer = answers.iter().find(|answer| answer.id == id).and_then(|answer| answer.ground_truth.first());
         if has_answers && answer.is_none() {
@@ -88,7 +89,8 @@ impl Question {
 
 /// An object lists the accepted values of each field, with an empty string if it may be left out.
 fn is_same(accepted: &Value, found: &Value) -> bool {
-    let bare = |text: &str| text.replace([' ', ',', '.', '/', '-', '_', '*', '^'], "").replace('\'', "\"").to_lowercase();
+    let bare =
+        |text: &str| text.replace([' ', ',', '.', '/', '-', '_', '*', '^'], "").replace('\'', "\"").to_lowercase();
     match (accepted, found) {
         (Value::Object(accepted), Value::Object(found)) => {
             let is_met = |(name, values): (&String, &Value)| {

@@ -22,6 +22,8 @@ pub(crate) use tokens::visible_piece;
 const KEPT: usize = 8;
 /// Uses of a grammar share its lexer's states, and so its limit on them. Short uses leave few.
 const TOKENS_FOR_ONE_LEXER: usize = 2048;
+/// What comes later in a text has next to no bearing on its first token.
+const LOOKAHEAD_BYTES: usize = 24;
 
 /// Compiles grammars for one model, and keeps the last of them.
 pub struct Grammars {
@@ -59,10 +61,12 @@ impl Grammars {
         }
     }
 
-    /// The tokens that `text` may begin with. There are none before the first grammar.
+    /// The token that the model would begin `text` with, and then all that it can begin with. There are
+    /// none before the first grammar.
     pub(crate) fn beginning(&self, text: &str) -> Vec<Token> {
-        let factory = self.factory.get().and_then(|factory| factory.as_ref().ok());
-        factory.map(|factory| factory.tok_env().tok_trie().all_prefixes(text.as_bytes())).unwrap_or_default()
+        let Some(Ok(factory)) = self.factory.get() else { return Vec::new() };
+        let (tokens, start) = (factory.tok_env(), &text.as_bytes()[..text.floor_char_boundary(LOOKAHEAD_BYTES)]);
+        tokens.tokenize_bytes(start).into_iter().take(1).chain(tokens.tok_trie().all_prefixes(start)).collect()
     }
 
     /// The rest of a call, after its opening tag.

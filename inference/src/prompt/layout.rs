@@ -16,7 +16,8 @@ use super::turns::{Turns, turn};
 use super::{generic, native};
 use crate::relevance::last_request;
 
-const LISTED: &str = "You can call more tools than are defined here. Those that may suit a request are defined with it.";
+const LISTED: &str =
+    "You can call more tools than are defined here. Those that may suit a request are defined with it.";
 const DEFINED: &str = "These tools may suit the request below:";
 
 pub(super) struct Layout {

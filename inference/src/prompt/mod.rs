@@ -147,7 +147,13 @@ impl Prompter {
         Ok(tokens)
     }
 
-    fn prompt_from(&self, request: &ModelRequest, messages: &[Message], offer: &Offer<'_>, context: usize) -> Result<Prompt, ModelError> {
+    fn prompt_from(
+        &self,
+        request: &ModelRequest,
+        messages: &[Message],
+        offer: &Offer<'_>,
+        context: usize,
+    ) -> Result<Prompt, ModelError> {
         let fit = |needed: usize| {
             if needed <= context { Ok(()) } else { Err(ModelError::overflow(needed, context)) }
         };
@@ -165,7 +171,12 @@ impl Prompter {
     }
 
     /// The prompt's text, and whether it ends in an open think block.
-    fn render(&self, request: &ModelRequest, messages: &[Message], offer: &Offer<'_>) -> Result<(String, bool), ModelError> {
+    fn render(
+        &self,
+        request: &ModelRequest,
+        messages: &[Message],
+        offer: &Offer<'_>,
+    ) -> Result<(String, bool), ModelError> {
         let (dialect, (messages, tools)) = (self.dialect(), self.layout.arrange(request, messages, offer, &self.guard));
         // A turn that is constrained from its first token has no room to think. Gemma's switch is at
         // the top of the prompt, where a change would cost the whole cache, so it gets an empty block.

@@ -16,6 +16,8 @@ const MOST_TAUGHT_TOOLS: usize = 12;
 const MOST_DEFINITIONS: usize = 5;
 /// The example of another tool is shown if that has this share of the best one's score.
 const RIVAL: f32 = 0.6;
+/// A tool that falls short of a call by more than this is not shown.
+const NEAR_MISS: f32 = 0.3;
 
 pub(super) struct Offer<'a> {
     /// Stands at the start in place of the tools' definitions and examples, if those do not fit.
@@ -36,7 +38,7 @@ fn fits(tools: &[ToolSpec], dialect: Dialect, context: usize) -> bool {
         let outcome = example.outcome.as_ref().map_or(0, |(output, answer)| output.len() + answer.len() + FRAME_BYTES);
         example.prompt.len() + example.arguments.to_string().len() + FRAME_BYTES + outcome
     });
-    tools.len() <= knob!(TAUGHT, MOST_TAUGHT_TOOLS as f32) as usize && (definitions + examples.sum::<usize>()) / BYTES_PER_TOKEN <= context / 2
+    tools.len() <= MOST_TAUGHT_TOOLS && (definitions + examples.sum::<usize>()) / BYTES_PER_TOKEN <= context / 2
 }
 
 /// A line for each tool, which says as much as a quarter of the context has room for.
@@ -94,12 +96,12 @@ impl<'a> Offer<'a> {
     /// A small model follows the last example above all, and more than three do not help.
     fn teach(&mut self, intent: &Intent, tools: &'a [ToolSpec]) {
         let (question, answer) = CHAT[intent.chat.0];
-        let Some((first, score)) = best(&intent.scores).filter(|_| intent.lead() > knob!(SHOW, -0.3)) else {
+        let Some((first, score)) = best(&intent.scores).filter(|_| intent.lead() > -NEAR_MISS) else {
             return self.samples.push(Sample::Plain { question, answer });
         };
         let rival = ranked(&intent.scores).get(1).copied().filter(|tool| intent.scores[*tool] >= RIVAL * score);
         let second = intent.second(first).or(rival);
-        for (tool, count) in second.map(|tool| (tool, 1)).into_iter().chain([(first, knob!(COUNT, 2.0) as usize)]) {
+        for (tool, count) in second.map(|tool| (tool, 1)).into_iter().chain([(first, 2)]) {
             let (spec, examples) = (&tools[tool], intent.request().examples(tool));
             let examples = examples.into_iter().take(count).rev().map(|example| &spec.examples[example]);
             self.samples.extend(examples.map(|example| Sample::Call { tool: &spec.name, example }));

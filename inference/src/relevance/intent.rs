@@ -10,6 +10,18 @@ use super::{Index, Kind, Reading, SAME_STEM, Shape, Slot, best};
 /// No more of a tool's result is read.
 const RESULT_BYTES: usize = 1024;
 const READ_RESULTS: usize = 2;
+/// The score that a tool must pass to be called first, and the share of the chat's score that is added to it.
+const FIRST_BAR: f32 = 0.15;
+const CHAT_SHARE: f32 = 0.3;
+/// The score to pass once a call has been made, and that of a second tool which the message asks for at once.
+const LATER_BAR: f32 = 0.45;
+const SECOND_BAR: f32 = 1.0;
+/// A message with this score is a request of its own, and no reply to a question.
+const FRESH: f32 = 1.2;
+/// What the last tool gains from a message that only names another value.
+const FOLLOW_UP: f32 = 1.0;
+/// The score of a tool that has been called for this message.
+const CALLED: f32 = -0.5;
 
 pub(crate) struct Intent {
     /// Where arguments may come from. The first is the user's message.
@@ -39,7 +51,7 @@ impl Intent {
             !request.spent[at] && !called.iter().any(is_served)
         };
         let (mut scores, chat) = (reading.scores(is_open), reading.chat());
-        called.iter().for_each(|tool| scores[*tool] = -0.5);
+        called.iter().for_each(|tool| scores[*tool] = CALLED);
 
         let has_failed = exchange.iter().flat_map(Message::results).last().is_some_and(|result| result.is_error);
         let results: Vec<_> = exchange.iter().flat_map(Message::results).filter(|result| !result.is_error).collect();
@@ -49,7 +61,14 @@ impl Intent {
             calls.iter().for_each(|call| source.spend(&call.arguments));
             source
         });
-        let mut intent = Self { sources: [request].into_iter().chain(results).collect(), scores, chat, is_under_way: !calls.is_empty(), has_failed, must_call };
+        let mut intent = Self {
+            sources: [request].into_iter().chain(results).collect(),
+            scores,
+            chat,
+            is_under_way: !calls.is_empty(),
+            has_failed,
+            must_call,
+        };
         if let Some(before) = last_request(history).filter(|_| calls.is_empty()) {
             intent.follow(index, &history[before..]);
         }
@@ -60,19 +79,20 @@ impl Intent {
     fn follow(&mut self, index: &Arc<Index>, last: &[Message]) {
         let call = last.iter().flat_map(Message::calls).last();
         let asked = call.is_none() && last[1..].last().is_some_and(|answer| answer.text().trim_end().ends_with('?'));
-        if asked && best(&self.scores).is_some_and(|(_, score)| score < knob!(FRESH, 1.2)) {
+        if asked && best(&self.scores).is_some_and(|(_, score)| score < FRESH) {
             let earlier = Self::of(index, &last[..1], false).filter(|earlier| earlier.lead() > 0.0);
-            if let Some(earlier) = earlier.filter(|_| self.chat.1 < knob!(FRESH, 1.2)) {
+            if let Some(earlier) = earlier.filter(|_| self.chat.1 < FRESH) {
                 self.scores.iter_mut().zip(earlier.scores).for_each(|(score, earlier)| *score += earlier);
                 self.sources.extend(earlier.sources);
             }
         } else if let Some(tool) = call.and_then(|call| number_of(index, call)) {
             let reading = self.request();
             let is_value = |at: usize| reading.words[at].shape != Shape::Plain;
-            let is_empty = |at: usize| reading.terms[at].is_common() || reading.likeness(at, &index.tools[tool].frame) > 0.5;
+            let is_empty =
+                |at: usize| reading.terms[at].is_common() || reading.likeness(at, &index.tools[tool].frame) > 0.5;
             let all = 0..reading.words.len();
             if all.clone().any(is_value) && all.filter(|at| !is_value(*at) && !is_empty(*at)).count() <= 1 {
-                self.scores[tool] += knob!(FOLLOW, 1.0);
+                self.scores[tool] += FOLLOW_UP;
             }
         }
     }
@@ -87,27 +107,28 @@ impl Intent {
             return f32::INFINITY;
         }
         let tool = best(&self.scores).map_or(0.0, |(_, score)| score);
-        tool - if self.is_under_way { knob!(LATER, 0.7) } else { knob!(BAR, 0.5) + knob!(CHAT, 0.5) * self.chat.1 }
+        tool - if self.is_under_way { LATER_BAR } else { FIRST_BAR + CHAT_SHARE * self.chat.1 }
     }
 
     /// The best tool, and an argument that it needs and that nothing said can fill.
     pub(crate) fn lack(&self) -> Option<(usize, &Slot)> {
         let (tool, _) = best(&self.scores).filter(|_| self.lead() > 0.0 && !self.is_under_way && !self.must_call)?;
         let profile = &self.request().index.tools[tool];
-        let mut left: usize = self.sources.iter().map(|source| source.phrases(profile)).sum();
-        let mut copied = profile.slots.iter().filter(|slot| slot.required && matches!(slot.kind, Kind::Text | Kind::Number));
-        let is_lacking = |slot: &&Slot| {
-            let has_no_number = matches!(slot.kind, Kind::Number) && slot.is_verbatim && self.sources.iter().all(|source| source.values(profile, slot).is_empty() && !source.reading.is_cut);
-            has_no_number || left.checked_sub(1).map(|rest| left = rest).is_none()
+        let named: usize = self.sources.iter().map(|source| source.phrases(profile)).sum();
+        let has_no_number = |slot: &Slot| {
+            let is_silent = |source: &Source| !source.reading.is_cut && source.values(profile, slot).is_empty();
+            matches!(slot.kind, Kind::Number) && slot.is_verbatim && self.sources.iter().all(is_silent)
         };
-        copied.find(is_lacking).map(|slot| (tool, slot))
+        let copied =
+            profile.slots.iter().filter(|slot| slot.required && matches!(slot.kind, Kind::Text | Kind::Number));
+        copied.enumerate().find(|(before, slot)| *before >= named || has_no_number(slot)).map(|(_, slot)| (tool, slot))
     }
 
     /// The tool that the rest of the message asks for once `first` has had its words, if there is one.
     pub(crate) fn second(&self, first: usize) -> Option<usize> {
         let reading = self.request();
         let scores = reading.scores(|at| reading.likeness(at, &reading.index.tools[first].frame) < SAME_STEM);
-        best(&scores).filter(|(tool, score)| *tool != first && *score > knob!(SECOND, 1.0)).map(|(tool, _)| tool)
+        best(&scores).filter(|(tool, score)| *tool != first && *score > SECOND_BAR).map(|(tool, _)| tool)
     }
 }
 
@@ -117,7 +138,12 @@ pub(crate) fn last_request(messages: &[Message]) -> Option<usize> {
 
 /// The user's own words, which follow the time and whatever else the run puts first.
 fn said(message: &Message) -> &str {
-    message.parts().iter().rev().find_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None }).unwrap_or("")
+    message
+        .parts()
+        .iter()
+        .rev()
+        .find_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None })
+        .unwrap_or("")
 }
 
 fn number_of(index: &Index, call: &ToolCall) -> Option<usize> {

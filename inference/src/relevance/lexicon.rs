@@ -9,13 +9,19 @@ use super::words::{Shape, Word};
 use crate::dequantize::dequantize;
 
 /// Tokenizers number their tokens from the most frequent on. Rarity rises from the one to the other.
-const COMMON_TOKEN: f32 = 300.0;
-const RARE_TOKEN: f32 = 3000.0;
+const COMMON_TOKEN: f32 = 500.0;
+const RARE_TOKEN: f32 = 10_000.0;
 const LEAST_RARITY: f32 = 0.1;
+const COMMON_RARITY: f32 = 0.2;
+/// The cosines between which two words go from unrelated to the same in meaning.
+const UNRELATED: f32 = 0.1;
+const SYNONYMOUS: f32 = 0.55;
+const FREQUENT_TOKENS: usize = 2000;
 /// Enough rows to find what all embeddings have in common.
 const SAMPLED_ROWS: usize = 256;
-/// The likeness of two forms of one word. That of other words is less.
+/// The likeness of two forms of one word, and the most that two different words have.
 pub(crate) const SAME_STEM: f32 = 0.9;
+const SYNONYM: f32 = 0.8;
 /// No more of a word is looked at.
 const WORD_BYTES: usize = 48;
 
@@ -47,7 +53,7 @@ impl Lexicon {
         let text = &word.text[..word.text.floor_char_boundary(WORD_BYTES)];
         let mut tokens = self.tokens(text);
         let rank = if let [only] = tokens[..] { only as f32 } else { f32::MAX };
-        let rarity = ((rank / knob!(CT, COMMON_TOKEN)).ln() / (knob!(RT, RARE_TOKEN) / knob!(CT, COMMON_TOKEN)).ln()).clamp(knob!(LR, LEAST_RARITY), 1.0);
+        let rarity = (rank / COMMON_TOKEN).log(RARE_TOKEN / COMMON_TOKEN).clamp(LEAST_RARITY, 1.0);
         // A name is often one token with its capital, and meaningless pieces without.
         if tokens.len() > 1 {
             let (first, rest) = text.split_at(text.ceil_char_boundary(1));
@@ -93,7 +99,7 @@ impl Lexicon {
             self.mean(rows.into_iter())
         };
         let mut directions = Vec::<Vec<f32>>::new();
-        for mut mean in [sample(size, true), sample(knob!(FREQ, 2000.0) as usize, true), sample(size, false), sample(600, true)].into_iter().take(knob!(DIRS, 3.0) as usize) {
+        for mut mean in [sample(size, true), sample(FREQUENT_TOKENS, true), sample(size, false)] {
             directions.iter().for_each(|earlier| take_out(&mut mean, earlier));
             directions.push(mean);
         }
@@ -123,16 +129,21 @@ impl Term {
         let shared = self.trigrams.iter().filter(|three| other.trigrams.binary_search(three).is_ok()).count();
         let spelling = 2.0 * shared as f32 / (self.trigrams.len() + other.trigrams.len()) as f32;
         let cosine = dot(&self.direction, &other.direction) / (self.length * other.length).max(1.0);
-        let meaning = (cosine - knob!(UNRELATED, 0.25)) / (knob!(SYNONYMOUS, 0.75) - knob!(UNRELATED, 0.25));
+        let meaning = (cosine - UNRELATED) / (SYNONYMOUS - UNRELATED);
         if spelling >= 0.5 && meaning >= 1.0 || spelling >= 0.7 {
             return SAME_STEM;
         }
-        meaning.max(if spelling >= 0.5 { spelling } else { 0.0 }).min(knob!(CAP, 0.8))
+        meaning.max(if spelling >= 0.5 { spelling } else { 0.0 }).min(SYNONYM)
     }
 
     /// Whether it is a word such as "the" or "my", which says nothing by itself.
     pub(crate) fn is_common(&self) -> bool {
-        self.rarity < knob!(COMMON, 0.4)
+        self.rarity < COMMON_RARITY
+    }
+
+    /// Whether it is among the commonest of those, which never name anything.
+    pub(crate) fn is_commonest(&self) -> bool {
+        self.rarity <= LEAST_RARITY
     }
 }
 

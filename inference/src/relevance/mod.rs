@@ -5,6 +5,7 @@ mod intent;
 mod lexicon;
 mod profile;
 mod reading;
+mod spans;
 mod values;
 mod words;
 

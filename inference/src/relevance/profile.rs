@@ -11,6 +11,9 @@ use super::words::{Shape, Word, spelled_out, words};
 
 /// No more of a description or an example is read.
 const TEXT_WORDS: usize = 512;
+/// How much the words of a tool's name and of its examples' values count. All others count 1.
+const NAME_WEIGHT: f32 = 1.4;
+const VALUE_WEIGHT: f32 = 0.8;
 /// Stands for the start or the end of a text, as a word's neighbour.
 pub(crate) const EDGE: &str = "";
 
@@ -88,7 +91,7 @@ impl Profile {
     pub(crate) fn of_tool(tool: &ToolSpec, terms: &mut Terms, lexicon: &Lexicon) -> Self {
         let (mut profile, schema) = (Self::default(), tool.schema.as_json());
         profile.name = terms.add_all(&spelled_out(&tool.name), lexicon);
-        for (text, weight) in [(&spelled_out(&tool.name), knob!(NAME, 1.4)), (&tool.description, 1.0)] {
+        for (text, weight) in [(&spelled_out(&tool.name), NAME_WEIGHT), (&tool.description, 1.0)] {
             let found = terms.add_all(text, lexicon);
             profile.terms.extend(found.iter().map(|term| (*term, weight)));
             profile.frame.extend(found);
@@ -99,7 +102,7 @@ impl Profile {
             let choices = property["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let about: Vec<_> = choices.chain(property["description"].as_str()).collect();
             let about = terms.add_all(&about.join(" ").replace('_', " "), lexicon);
-            profile.terms.extend(slot.label.iter().chain(&about).map(|term| (*term, knob!(SCHEMA, 0.7))));
+            profile.terms.extend(slot.label.iter().chain(&about).map(|term| (*term, 1.0)));
             profile.frame.extend(&slot.label);
             profile.slots.push(slot);
         }
@@ -122,7 +125,7 @@ impl Profile {
         }
         let found: Vec<_> = said.iter().map(|word| terms.add(word, lexicon)).collect();
         for (at, (&term, is_value)) in found.iter().zip(is_value).enumerate() {
-            self.terms.push((term, if is_value { knob!(VALUE, 0.6) } else { 1.0 }));
+            self.terms.push((term, if is_value { VALUE_WEIGHT } else { 1.0 }));
             self.frame.extend((!is_value).then_some(term));
             self.pairs.insert((text(at.checked_sub(1)), text(Some(at))));
         }
@@ -172,7 +175,18 @@ impl Slot {
         };
         let label = terms.add_all(&spelled_out(name), lexicon);
         let (before, after) = Default::default();
-        Self { name: name.into(), required, is_list, kind, label, before, after, seen: Vec::new(), known: Vec::new(), is_verbatim }
+        Self {
+            name: name.into(),
+            required,
+            is_list,
+            kind,
+            label,
+            before,
+            after,
+            seen: Vec::new(),
+            known: Vec::new(),
+            is_verbatim,
+        }
     }
 }
 

@@ -2,10 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{EDGE, Index, Kind, Profile, SAME_STEM, Shape, Term, Word, words};
+use super::{EDGE, Index, Kind, Profile, SAME_STEM, Shape, Slot, Term, Word, words};
 
 /// Of a longer text, half as many are read at each end, where people put what they want done.
 const READ_WORDS: usize = 160;
+/// What a word adds that follows the same word as in a tool's example.
+const PAIR: f32 = 0.05;
+/// Likewise for chat, which shows more in its form, and most in how it begins.
+const CHAT_PAIR: f32 = 0.1;
+const CHAT_OPENING: f32 = 0.15;
+/// A word that `n` tools share counts `n` to this power.
+const SHARED: f32 = -0.4;
+/// The least rarity of a word that is in a tool's name.
+const NAME_RARITY: f32 = 0.4;
+/// How well a name, a number or an address matches a tool that takes one.
+const FITTING_SHAPE: f32 = 0.3;
 
 pub(crate) struct Reading {
     pub(crate) index: Arc<Index>,
@@ -38,17 +49,31 @@ impl Reading {
 
     /// How much the words that are `open` speak for each tool. One rare word of a tool's own gives about 1.
     pub(crate) fn scores(&self, open: impl Fn(usize) -> bool) -> Vec<f32> {
-        self.scores_among(&self.index.tools, open)
+        let tools = &self.index.tools;
+        let mut scores = vec![0.0; tools.len()];
+        for at in (0..self.words.len()).filter(|at| open(*at)) {
+            let matches: Vec<_> = tools.iter().map(|tool| self.matches(at, tool)).collect();
+            // A word that many tools share says little about which is meant.
+            let most = matches.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+            let sharers: f32 = matches.iter().map(|each| (each / most).powi(2)).sum();
+            let floor = matches.iter().sum::<f32>() / matches.len().max(4) as f32 / 2.0;
+            let (share, pair) = (sharers.max(1.0).powf(SHARED), self.pair(at));
+            for ((score, matched), tool) in scores.iter_mut().zip(matches).zip(tools) {
+                let rarity = self.terms[at].rarity.max(if self.names(at, tool) { NAME_RARITY } else { 0.0 });
+                *score += share * rarity * (matched - floor).max(0.0);
+                *score += if tool.pairs.contains(&pair) { PAIR } else { 0.0 };
+            }
+        }
+        scores
     }
 
     /// The kind of chat that it is most like, with its score.
     pub(crate) fn chat(&self) -> (usize, f32) {
         let score = |chat: &Profile| {
             let word = |at: usize| {
-                let before = at.checked_sub(1).map_or(EDGE, |before| &self.words[before].text);
-                let is_paired = chat.pairs.contains(&(before.to_owned(), self.words[at].text.clone()));
-                let pair = if at == 0 { knob!(CFIRST, 0.15) } else { knob!(CPAIR, 0.1) };
-                self.terms[at].rarity * self.likeness(at, &chat.frame).powf(knob!(CPOW, 2.0)) + if is_paired { pair } else { 0.0 }
+                let pair = if at == 0 { CHAT_OPENING } else { CHAT_PAIR };
+                let by_meaning = self.terms[at].rarity * self.likeness(at, &chat.frame).powi(2);
+                by_meaning + if chat.pairs.contains(&self.pair(at)) { pair } else { 0.0 }
             };
             (0..self.words.len()).map(word).sum()
         };
@@ -63,38 +88,33 @@ impl Reading {
         ranked(&self.index.tools[tool].examples.iter().map(score).collect::<Vec<_>>())
     }
 
-    fn scores_among(&self, profiles: &[Profile], open: impl Fn(usize) -> bool) -> Vec<f32> {
-        let mut scores = vec![0.0; profiles.len()];
-        for at in (0..self.words.len()).filter(|at| open(*at)) {
-            let matches: Vec<_> = profiles.iter().map(|profile| self.matches(at, profile)).collect();
-            // A word that many tools share says little about which is meant.
-            let most = matches.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-            let sharers: f32 = matches.iter().map(|each| (each / most).powi(2)).sum();
-            let floor = knob!(FLOOR, 0.0) * matches.iter().sum::<f32>() / matches.len().max(4) as f32;
-            let share = sharers.max(1.0).powf(-knob!(IDF, 0.4));
-            let before = at.checked_sub(1).map_or(EDGE, |before| &self.words[before].text);
-            let pair = (before.to_owned(), self.words[at].text.clone());
-            for ((score, matched), profile) in scores.iter_mut().zip(matches).zip(profiles) {
-                let weight = share * self.terms[at].rarity.max(if self.names(at, profile) { knob!(NF, 0.5) } else { 0.0 });
-                *score += weight * (matched - floor).max(0.0).powf(knob!(POW, 1.0)) + if profile.pairs.contains(&pair) { if at == 0 { knob!(FIRST, 0.15) } else { knob!(PAIR, 0.15) } } else { 0.0 };
-            }
-        }
-        scores
+    /// Word `at`, after the one before it.
+    fn pair(&self, at: usize) -> (String, String) {
+        let before = at.checked_sub(1).map_or(EDGE, |before| &self.words[before].text);
+        (before.into(), self.words[at].text.clone())
     }
 
     /// Whether word `at` is in the tool's name. Even a common one then counts, such as "call".
-    fn names(&self, at: usize, profile: &Profile) -> bool {
-        self.terms[at].rarity > knob!(LR, 0.1) && self.likeness(at, &profile.name) >= SAME_STEM
+    fn names(&self, at: usize, tool: &Profile) -> bool {
+        !self.terms[at].is_commonest() && self.likeness(at, &tool.name) >= SAME_STEM
     }
 
-    fn matches(&self, at: usize, profile: &Profile) -> f32 {
+    fn matches(&self, at: usize, tool: &Profile) -> f32 {
         let shape = self.words[at].shape;
-        let fills = profile.slots.iter().any(|slot| {
-            slot.seen.iter().any(|(seen, _)| *seen == shape) || matches!((&slot.kind, shape), (Kind::Number, Shape::Number))
-        });
-        let by_shape = if fills && shape != Shape::Plain { knob!(SHAPE, 0.5) } else { 0.0 };
-        let terms = profile.terms.iter().filter(|_| shape != Shape::Number);
-        terms.map(|(term, weight)| weight * self.likeness[at][*term] * self.index.terms.all[*term].rarity.powf(knob!(TR, 0.0))).fold(by_shape.max(if self.names(at, profile) { knob!(NM, 1.0) } else { 0.0 }), f32::max)
+        let takes = |slot: &Slot| {
+            slot.seen.iter().any(|(seen, _)| *seen == shape)
+                || matches!((&slot.kind, shape), (Kind::Number, Shape::Number))
+        };
+        let least = match shape {
+            _ if self.names(at, tool) => 1.0,
+            Shape::Plain => 0.0,
+            _ if tool.slots.iter().any(takes) => FITTING_SHAPE,
+            _ => 0.0,
+        };
+        let like = |(term, weight): &(usize, f32)| {
+            weight * self.likeness[at][*term] * self.index.terms.all[*term].rarity.sqrt()
+        };
+        tool.terms.iter().filter(|_| shape != Shape::Number).map(like).fold(least, f32::max)
     }
 }
 

@@ -150,7 +150,8 @@ impl<'a> Decoder<'a> {
 
     /// What has followed the opening tag of the call in progress.
     pub(super) fn open_call(&self) -> Option<String> {
-        self.parser.open_call().filter(|_| !self.characters.is_in_character())
+        // No text goes on from a part of a character.
+        self.parser.open_call().map(|call| if self.characters.is_in_character() { String::new() } else { call })
     }
 
     /// How many of `tokens` the grammar, if there is one, would take next.

@@ -209,7 +209,6 @@ impl<'a> Turn<'a> {
     }
 
     fn sample(&mut self, allowed: &Allowed, logits: &[f32]) -> Result<(), ModelError> {
-        if self.decoder.tokens().is_empty() && std::env::var("DUMP").is_ok() && let Some((t, _)) = self.steering.as_ref().and_then(|s| s.at_start()) { let o = logits.iter().enumerate().filter(|(i, _)| *i != t as usize).map(|x| *x.1).fold(f32::MIN, f32::max); eprintln!("@ {:.1}", logits[t as usize] - o); } // TEMP
         let biased = allowed.biased(logits, &self.biases());
         let token = allowed.sample(&mut self.sampler, &biased, self.decoder.tokens());
         let token = token
@@ -227,12 +226,10 @@ impl<'a> Turn<'a> {
 
     fn biases(&self) -> Vec<(Token, f32)> {
         let Some(steering) = &self.steering else { return Vec::new() };
-        if self.decoder.tokens().is_empty() {
-            return steering.at_start().into_iter().collect();
+        match self.decoder.open_call() {
+            Some(call) => steering.within(&call, &self.craft.grammars),
+            None => steering.outside(self.decoder.tokens()).into_iter().collect(),
         }
-        let texts = self.decoder.open_call().map(|call| steering.continuations(&call)).unwrap_or_default();
-        let tokens = |(text, bias): (String, f32)| self.craft.grammars.beginning(&text).into_iter().map(move |token| (token, bias));
-        texts.into_iter().flat_map(tokens).collect()
     }
 
     /// Takes what the steering and the grammar force, and brings `tokens` up to date with the decoder.

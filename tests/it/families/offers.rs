@@ -32,7 +32,8 @@ fn each_request_brings_its_tools_after_a_start_that_never_changes() {
         assert!(second.starts_with(spell(&first).split("her title").next().unwrap()), "{name}: {second}");
         assert!(!second.contains("\"battery.status\""), "{name}: a result chose a tool");
 
-        messages.extend([Message::new(Role::Assistant, [Part::Text("Done.".into())]), "How full is the battery?".into()]);
+        messages
+            .extend([Message::new(Role::Assistant, [Part::Text("Done.".into())]), "How full is the battery?".into()]);
         let third = prompter.prompt(&asking(&messages), 4096).unwrap().tokens;
         assert!(third.starts_with(&prompter.start(&asking(&[]), &messages[..4], 4096).unwrap()), "{name}");
         let rest = spell(third.strip_prefix(&start[..]).unwrap());

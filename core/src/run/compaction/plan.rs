@@ -47,11 +47,19 @@ struct Brief {
 
 impl Plan {
     /// What must be done, if anything can be, before `request` goes to `provider`.
-    pub fn new(machine: &Machine, request: &ModelRequest, provider: &dyn ModelProvider, default_context: u32, need: Need) -> Option<Self> {
+    pub fn new(
+        machine: &Machine,
+        request: &ModelRequest,
+        provider: &dyn ModelProvider,
+        default_context: u32,
+        need: Need,
+    ) -> Option<Self> {
         let Capabilities { context_tokens, tool_tokens, .. } = provider.capabilities();
-        let (state, view, context) = (machine.state(), machine.view(), u64::from(context_tokens.unwrap_or(default_context)));
+        let (state, view, context) =
+            (machine.state(), machine.view(), u64::from(context_tokens.unwrap_or(default_context)));
         let overhead = state.routing.overhead.get(provider.name()).copied();
-        let prefix = overhead.map_or_else(|| size::of_prefix(request, tool_tokens), |overhead| overhead.max(0).unsigned_abs());
+        let prefix =
+            overhead.map_or_else(|| size::of_prefix(request, tool_tokens), |overhead| overhead.max(0).unsigned_abs());
         let used = view.tokens().saturating_add_signed(overhead.unwrap_or(0).min(0));
         let free = context.saturating_sub(prefix).max(context / 8);
         let answer = request.max_tokens.map_or(u64::MAX, u64::from).clamp(context / 8, context / 4);
