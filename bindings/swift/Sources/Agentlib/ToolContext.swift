@@ -1,0 +1,124 @@
+import Foundation
+
+/// What a tool can reach during its call. Its methods throw once the tool has returned.
+public struct ToolContext: Sendable {
+    /// How things stand for a call.
+    public struct Conditions: Sendable {
+        /// The run's clock.
+        public let now: Date
+        /// Nothing of this run may leave the device.
+        public let isLocalOnly: Bool
+        /// The device has no network.
+        public let isOffline: Bool
+        /// The run is suspended.
+        public let isSuspended: Bool
+    }
+
+    let request: Request
+
+    /// The run's id.
+    public var runID: String { request.input["run"].text }
+
+    /// The call's id.
+    public var callID: String { request.input["call"].text }
+
+    /// The same on each run of this call. Send it to servers that drop repeats.
+    public var idempotencyKey: String { request.input["idempotency_key"].text }
+
+    /// Whether the run has stopped waiting for the result.
+    public var isCancelled: Bool { request.cancelled.value }
+
+    /// The run's files. Writes commit together with the result.
+    public var vfs: Vfs { Vfs(request: request) }
+
+    /// What `checkpoint` last saved before a kill.
+    public func lastCheckpoint<Value: Decodable>(as type: Value.Type) throws -> Value? {
+        try request.input["last_checkpoint"].decode(as: Optional<Value>.self)
+    }
+
+    /// Saves the progress of a long call, with its writes so far.
+    public func checkpoint<Value: Encodable>(_ value: Value) async throws {
+        let json = try RawJSON.encoding(value)
+        try await request.call("call.checkpoint", ["value": json])
+    }
+
+    /// Reads a value that the model never sees.
+    public func scratch<Value: Decodable>(_ key: String, as type: Value.Type) async throws -> Value? {
+        let reply = try await request.call("call.scratch", ["key": key])
+        return try reply.decode(as: Optional<Value>.self)
+    }
+
+    /// Stores such a value.
+    public func setScratch<Value: Encodable>(_ key: String, to value: Value) async throws {
+        let json = try RawJSON.encoding(value)
+        try await request.call("call.set_scratch", ["key": key, "value": json])
+    }
+
+    /// Calls another tool, through validation, the hooks and the journal.
+    public func call<Arguments: Encodable>(_ name: String, arguments: Arguments) async throws -> String {
+        let json = try RawJSON.encoding(arguments)
+        let output = try await request.call("call.tool", ["name": name, "arguments": json])
+        return output.asString ?? output.wire
+    }
+
+    /// How things stand now.
+    public func conditions() async throws -> Conditions {
+        let reply = try await request.call("call.conditions")
+        return Conditions(
+            now: Date(timeIntervalSince1970: Double(reply["now_ms"].number) / 1000),
+            isLocalOnly: reply["is_local_only"].flag,
+            isOffline: reply["is_offline"].flag,
+            isSuspended: reply["is_suspended"].flag
+        )
+    }
+}
+
+/// A run's files, as one call sees them. Relative paths start at `/workspace`.
+public struct Vfs: Sendable {
+    /// What is at a path.
+    public enum Entry: Equatable, Sendable {
+        case folder
+        case file(size: Int)
+    }
+
+    let request: Request
+
+    /// A file's content.
+    public func read(_ path: String) async throws -> Data {
+        let reply = try await request.call("call.read", ["path": path])
+        return reply.bytes
+    }
+
+    /// The names in a folder.
+    public func list(_ path: String) async throws -> [String] {
+        let reply = try await request.call("call.list", ["path": path])
+        return reply.list.map { $0.text }
+    }
+
+    /// What is at the path, if anything.
+    public func stat(_ path: String) async throws -> Entry? {
+        let reply = try await request.call("call.stat", ["path": path])
+        if let size = reply["file"].asInt { return Entry.file(size: size) }
+        return reply.text == "folder" ? Entry.folder : nil
+    }
+
+    /// Creates or replaces a file.
+    public func write(_ path: String, _ content: Data) async throws {
+        try await request.call("call.write", ["path": path, "content": WireBytes(data: content)])
+    }
+
+    /// Adds to the end of a file.
+    public func append(_ path: String, _ content: Data) async throws {
+        try await request.call("call.append", ["path": path, "content": WireBytes(data: content)])
+    }
+
+    /// Removes what is at the path.
+    public func remove(_ path: String) async throws {
+        try await request.call("call.remove", ["path": path])
+    }
+
+    /// Creates a folder.
+    public func createFolder(_ path: String) async throws {
+        try await request.call("call.create_folder", ["path": path])
+    }
+}

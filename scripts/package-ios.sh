@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Builds the bridge for iPhones and for the simulator on Apple silicon, and puts it into the Swift
+# package and the Flutter plugin as an XCFramework.
+#
+# usage: scripts/package-ios.sh [FEATURE...]
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$root"
+# shellcheck source=scripts/install.sh
+source scripts/install.sh
+
+[[ $OSTYPE == darwin* ]] || fail "the iOS package needs Xcode, which runs on macOS only"
+# The command line tools have an xcrun too, but no iOS SDK.
+xcrun --sdk iphoneos --show-sdk-path >/dev/null 2>&1 ||
+    fail "the iOS package needs Xcode; install it, then run: sudo xcode-select --switch /Applications/Xcode.app"
+install_build_tools
+use_second_build_folder
+
+swift=bindings/swift
+flutter=bindings/flutter/ios
+framework=AgentlibBridge.xcframework
+module=agentlib_bridgeFFI
+work=$CARGO_TARGET_DIR/ios
+
+slices=()
+for target in aarch64-apple-ios aarch64-apple-ios-sim; do
+    [[ -d $(rustc --print target-libdir --target "$target") ]] || rustup target add "$target" ||
+        fail "Rust's standard library for $target is missing, and rustup cannot add it"
+    say "building for $target"
+    # Package.swift and the podspec name the same version.
+    IPHONEOS_DEPLOYMENT_TARGET=15.0 cargo rustc --release --locked --package agentlib-bridge --lib \
+        --crate-type staticlib --target "$target" --features "$*"
+    library=$CARGO_TARGET_DIR/$target/release/libagentlib_bridge.a
+    slices+=(-library "$library" -headers "$work/headers")
+done
+
+rm -rf "$work" "${swift:?}/$framework" "$swift/Sources/AgentlibBridge"
+rm -rf "${flutter:?}/$framework" "$flutter/Classes/Shared"
+# Xcode merges the headers of all an app's XCFrameworks, so a module map at the top would clash with another's.
+mkdir -p "$work/headers/$module" "$swift/Sources/AgentlibBridge"
+scripts/generate-bindings.sh "$work/generated" "$library"
+cp "$work/generated/swift/$module.h" "$work/headers/$module"
+printf 'module %s {\n    header "%s.h"\n    export *\n}\n' "$module" "$module" >"$work/headers/$module/module.modulemap"
+xcodebuild -create-xcframework "${slices[@]}" -output "$swift/$framework"
+
+cp "$work"/generated/swift/*.swift "$swift/Sources/AgentlibBridge"
+cp -R "$swift/$framework" "$flutter/$framework"
+cp -R "$swift/Sources/Agentlib/Shared" "$flutter/Classes/Shared"
+say "the Swift package is in $swift, and the Flutter plugin in ${flutter%/*}"
