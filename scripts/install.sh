@@ -103,6 +103,7 @@ install_test_peers() {
 }
 
 arm=aarch64-unknown-linux-gnu
+phones=(aarch64-linux-android aarch64-apple-ios)
 
 # For builds with other flags than ./x's own, which would otherwise replace each other.
 use_second_build_folder() {
@@ -110,18 +111,28 @@ use_second_build_folder() {
     unset CARGO_BUILD_BUILD_DIR
 }
 
-has_arm_library() { [[ -d $(rustc --print target-libdir --target "$arm") ]]; }
+has_targets() {
+    local target
+    for target; do
+        [[ -d $(rustc --print target-libdir --target "$target") ]] || return
+    done
+}
 
-# Sets up this shell to build static programs for 64-bit Arm Linux, which Android runs too.
+# Sets up this shell to build static programs for 64-bit Arm Linux, which Android runs too, and to
+# type-check for Android and iOS.
 use_arm_toolchain() {
     has aarch64-linux-gnu-g++ ||
         install_package g++-aarch64-linux-gnu gcc-c++-aarch64-linux-gnu aarch64-linux-gnu-gcc aarch64-unknown-linux-gnu
-    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/arm-rust version=1.93.1
-    if [[ ! -x $folder/bin/cargo ]] && ! has_arm_library && ! rustup target add "$arm" 2>/dev/null; then
-        say "rustup cannot add $arm, so Rust $version for it comes from conda-forge, through micromamba"
-        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "rust=$version" "rust-std-$arm=$version"
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/arm-rust version=1.93.1 targets=("$arm" "${phones[@]}")
+    if ! has_targets "${targets[@]}" && ! rustup target add "${targets[@]}" 2>/dev/null; then
+        PATH=$folder/bin:$PATH
+        if ! has_targets "${targets[@]}"; then
+            say "rustup cannot add $arm, so Rust $version for it comes from conda-forge, through micromamba"
+            local libraries=("${targets[@]/#/rust-std-}")
+            micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "rust=$version" "${libraries[@]/%/=$version}"
+            hash -r
+        fi
     fi
-    has_arm_library || PATH=$folder/bin:$PATH
     export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
     export RUSTFLAGS="-C target-feature=+crt-static"
 }

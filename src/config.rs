@@ -275,11 +275,11 @@ impl RunConfig {
         [&self.providers].into_iter().chain(own)
     }
 
-    pub(crate) fn quiesce(&self, time_left: Duration) -> impl Future + use<> {
+    pub(crate) fn quiesce(&self, time_left: Duration) -> impl Future<Output = Vec<()>> + use<> {
         join_all(self.all_providers().flat_map(Providers::all).map(|provider| provider.quiesce(time_left)))
     }
 
-    pub(crate) fn unload(&self) -> impl Future + use<> {
+    pub(crate) fn unload(&self) -> impl Future<Output = Vec<()>> + use<> {
         join_all(self.all_providers().flat_map(Providers::all).map(|provider| provider.unload()))
     }
 }

@@ -51,8 +51,8 @@ pub use agentlib_providers::{InvalidMcpServer, McpServer};
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
-pub use local::{default_model, local_model};
 #[cfg(feature = "download")]
+pub use local::{default_model, local_model};
 pub use moment::Moment;
 #[cfg(feature = "push")]
 pub use push::PushPayload;

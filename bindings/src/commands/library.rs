@@ -1,0 +1,117 @@
+//! The folder of models, and downloads into it.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use agentlib::Network;
+use agentlib::models::{Hub, Models, NetworkWatch, Progress, Quant, Stage, total_memory};
+use agentlib::transport::HttpTransport;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::{Items, Reply, State, blocking};
+use crate::Maybe;
+use crate::fault::Kind;
+
+/// Often enough for a progress bar.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Command {
+    Pull(Pull),
+    List {},
+    Remove { spec: String },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Pull {
+    spec: Option<String>,
+    quant: Option<String>,
+    endpoint: Option<String>,
+    token: Option<String>,
+    #[serde(default)]
+    only_unmetered: bool,
+    memory_bytes: Option<u64>,
+}
+
+pub(super) async fn run(state: &State, folder: Option<PathBuf>, command: Command, items: &Items<'_>) -> Reply {
+    let models = folder.map_or_else(Models::in_default_folder, |folder| Ok(Models::new(folder)))?;
+    match command {
+        Command::Pull(pull) => pull.run(state, models, items).await,
+        Command::Remove { spec } => blocking(move || Ok(models.remove(&spec)?.into())).await,
+        Command::List {} => {
+            let installed = blocking(move || Ok(models.installed()?)).await?;
+            Ok(installed
+                .iter()
+                .map(|it| json!({"name": it.name, "path": it.path.to_string_lossy(), "bytes": it.bytes}))
+                .collect())
+        }
+    }
+}
+
+impl Pull {
+    async fn run(self, state: &State, models: Models, items: &Items<'_>) -> Reply {
+        let transport = blocking(|| HttpTransport::new().map_err(|error| Kind::System.because(error))).await?;
+        let quant =
+            self.quant.map(|quant| quant.parse::<Quant>()).transpose().map_err(|error| Kind::Config.because(error))?;
+        let (network, (reports, mut progress)) = (NetworkWatch::new(Network::Metered), watch::channel(None));
+        // The environment's token is for the environment's hub.
+        let hub = match self.endpoint {
+            Some(endpoint) => Hub::new(transport).endpoint(endpoint),
+            None => Hub::from_env(transport),
+        };
+        let hub =
+            hub.maybe(self.token, Hub::token).when(self.only_unmetered, |hub| hub.only_unmetered(network.clone()));
+        let report = move |at| reports.send_modify(|last| *last = Some(at));
+        let models = models.hub(hub).maybe(quant, Models::quant).on_progress(report);
+        let outcome = tokio::select! {
+            biased;
+            never = follow_network(state, &network) => match never {},
+            outcome = fetch(&models, self.spec, self.memory_bytes) => outcome,
+            never = show(&mut progress, items) => match never {},
+        };
+        show_latest(&mut progress, items).await;
+        outcome
+    }
+}
+
+async fn fetch(models: &Models, spec: Option<String>, memory: Option<u64>) -> Reply {
+    let Some(spec) = spec else {
+        let choice = models.choose(memory.or_else(total_memory)).await?;
+        let missed: Value =
+            choice.missed.iter().map(|(entry, reason)| json!({"name": entry.name, "reason": reason})).collect();
+        return Ok(json!({"name": choice.entry.name, "path": choice.path.to_string_lossy(), "missed": missed}));
+    };
+    Ok(json!({"path": models.pull(&spec).await?.to_string_lossy(), "name": spec, "missed": []}))
+}
+
+/// A network that the app has not reported may cost money.
+async fn follow_network(state: &State, network: &NetworkWatch) -> Infallible {
+    let mut device = state.device.subscribe();
+    loop {
+        network.set(device.borrow_and_update().network.unwrap_or(Network::Metered));
+        device.changed().await.ok();
+    }
+}
+
+async fn show(progress: &mut watch::Receiver<Option<Progress>>, items: &Items<'_>) -> Infallible {
+    loop {
+        if progress.changed().await.is_ok() {
+            progress.mark_changed();
+        }
+        show_latest(progress, items).await;
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+    }
+}
+
+async fn show_latest(progress: &mut watch::Receiver<Option<Progress>>, items: &Items<'_>) {
+    let news = Some(progress.borrow_and_update()).filter(watch::Ref::has_changed).and_then(|latest| *latest);
+    if let Some(Progress { stage, done, total, .. }) = news {
+        let stage = if stage == Stage::Convert { "convert" } else { "download" };
+        items.send(json!({"stage": stage, "done": done, "total": total})).await;
+    }
+}

@@ -1,0 +1,133 @@
+//! What a host can ask for. A command's name is its group, a dot, and a variant of that group's enum.
+
+mod call;
+mod device;
+#[cfg(feature = "local")]
+mod library;
+#[cfg(feature = "local")]
+mod model;
+mod open;
+mod runner;
+mod stored;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use agentlib::{DeviceState, ModelProvider, PendingModel};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use tokio::sync::watch;
+
+use crate::callbacks::{Host, Platforms};
+use crate::fault::{Fault, Kind};
+use crate::lock;
+use crate::outbox::Outbox;
+
+pub(crate) type Reply = Result<Value, Fault>;
+
+/// What one bridge has open, by the host's numbers.
+pub(crate) struct State {
+    pub(crate) host: Arc<Host>,
+    pub(crate) platforms: Platforms,
+    runs: Mutex<HashMap<u64, open::Run>>,
+    models: Mutex<HashMap<u64, Slot>>,
+    device: watch::Sender<DeviceState>,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "local"), expect(dead_code))]
+enum Slot {
+    Open(Arc<dyn ModelProvider>),
+    Reserved(PendingModel),
+}
+
+/// Where a command's events or progress go.
+pub(crate) struct Items<'a> {
+    pub(crate) id: u64,
+    pub(crate) outbox: &'a Outbox,
+}
+
+struct Command {
+    name: String,
+    fields: Map<String, Value>,
+}
+
+pub(crate) async fn run(state: &Arc<State>, mut fields: Map<String, Value>, items: &Items<'_>) -> Reply {
+    fields.remove("id");
+    let full: String = take(&mut fields, "do")?;
+    let (group, name) = full.split_once('.').unwrap_or_default();
+    let mut command = Command { name: name.into(), fields };
+    match (group, name) {
+        ("run", "start" | "reopen" | "resume" | "resume_from_push") => {
+            open::open(state, command.take("runner")?, command.take("config")?, command.parse()?).await
+        }
+        ("run", "close") => open::close(state, command.take("runner")?).await,
+        ("run", _) => runner::run(&open::find(state, command.take("runner")?)?, command.parse()?, items).await,
+        ("runs", _) => stored::run(command.take("store")?, command.parse()?).await,
+        ("call", _) => call::in_tool(state.host.scope(command.take("request")?), command.parse()?).await,
+        ("hook", "serialize_state") => call::state_in_hook(state.host.scope(command.take("request")?)).await,
+        ("device", _) => device::run(state, command.parse()?).await,
+        ("platform", "changed") => {
+            state.platforms.changes.send_replace(());
+            Ok(Value::Null)
+        }
+        #[cfg(feature = "local")]
+        ("models", _) => library::run(state, command.take("folder")?, command.parse()?, items).await,
+        #[cfg(feature = "local")]
+        ("model", _) => model::run(state, command.take("model")?, command.parse()?).await,
+        #[cfg(not(feature = "local"))]
+        ("models" | "model", _) => Err(Fault::lacks("tuned")),
+        _ => Err(Kind::Invalid.because(format!("there is no command {full:.64?}"))),
+    }
+}
+
+impl State {
+    pub(crate) fn new(host: Arc<Host>) -> Self {
+        Self {
+            host,
+            platforms: Platforms::default(),
+            runs: Mutex::default(),
+            models: Mutex::default(),
+            device: watch::Sender::default(),
+        }
+    }
+
+    pub(crate) fn model(&self, number: u64) -> Result<Arc<dyn ModelProvider>, Fault> {
+        match lock(&self.models).get(&number).cloned() {
+            Some(Slot::Open(model)) => Ok(model),
+            Some(Slot::Reserved(place)) => Ok(Arc::new(place)),
+            None => Err(Kind::Closed.because("the model is closed")),
+        }
+    }
+}
+
+impl Items<'_> {
+    async fn send(&self, item: Value) {
+        self.outbox.room().await;
+        self.outbox.push(&json!({"id": self.id, "item": item}));
+    }
+}
+
+impl Command {
+    fn take<T: DeserializeOwned>(&mut self, field: &str) -> Result<T, Fault> {
+        take(&mut self.fields, field)
+    }
+
+    fn parse<T: DeserializeOwned>(self) -> Result<T, Fault> {
+        Ok(serde_json::from_value(Map::from_iter([(self.name, self.fields.into())]).into())?)
+    }
+}
+
+fn take<T: DeserializeOwned>(fields: &mut Map<String, Value>, field: &str) -> Result<T, Fault> {
+    let value = fields.shift_remove(field).unwrap_or_default();
+    serde_json::from_value(value).map_err(|error| Kind::Invalid.because(format!("`{field}`: {error}")))
+}
+
+fn done((): ()) -> Reply {
+    Ok(Value::Null)
+}
+
+/// For work on files, and for what takes time with the size of a run.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Fault> + Send + 'static) -> Result<T, Fault> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Kind::Internal.because(error))?
+}

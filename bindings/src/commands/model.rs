@@ -1,0 +1,90 @@
+//! Local models, opened once for the whole process.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::SystemTime;
+
+use agentlib::{EngineKind, LocalModel, ModelProvider, PendingModel};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Reply, Slot, State, blocking};
+use crate::fault::{Fault, Kind};
+use crate::{Maybe, lock};
+
+/// A second isolate must not load a second copy. The time tells a file from one that has replaced it.
+type Key = (Settings, Option<SystemTime>);
+static OPEN: Mutex<Vec<(Key, Weak<LocalModel>)>> = Mutex::new(Vec::new());
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Command {
+    Open(Settings),
+    Reserve { name: String },
+    Close {},
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    path: PathBuf,
+    name: Option<String>,
+    context: Option<usize>,
+    engine: Option<String>,
+    threads: Option<usize>,
+    thinking: Option<bool>,
+    thinking_budget: Option<usize>,
+    steering: Option<bool>,
+    speculation: Option<bool>,
+    memory_budget: Option<u64>,
+    cache_limit: Option<u64>,
+    calibration_dir: Option<PathBuf>,
+}
+
+pub(super) async fn run(state: &State, number: u64, command: Command) -> Reply {
+    match command {
+        Command::Open(settings) => {
+            let model = blocking(move || shared(settings)).await?;
+            let mut models = lock(&state.models);
+            if let Some(Slot::Reserved(place)) = models.get(&number) {
+                place.ready(model);
+                return Ok(place.name().into());
+            }
+            models.insert(number, Slot::Open(model.clone()));
+            return Ok(model.name().into());
+        }
+        Command::Reserve { name } => lock(&state.models).insert(number, Slot::Reserved(PendingModel::new(name))),
+        Command::Close {} => lock(&state.models).remove(&number),
+    };
+    Ok(Value::Null)
+}
+
+fn shared(settings: Settings) -> Result<Arc<LocalModel>, Fault> {
+    let (key, mut open) =
+        ((settings.clone(), settings.path.metadata().and_then(|file| file.modified()).ok()), lock(&OPEN));
+    open.retain(|(_, model)| model.strong_count() > 0);
+    if let Some(model) = open.iter().filter(|(known, _)| *known == key).find_map(|(_, model)| model.upgrade()) {
+        return Ok(model);
+    }
+    let model = Arc::new(settings.open()?);
+    open.push((key, Arc::downgrade(&model)));
+    Ok(model)
+}
+
+impl Settings {
+    fn open(self) -> Result<LocalModel, Fault> {
+        let engine = self.engine.map(|engine| engine.parse::<EngineKind>()).transpose();
+        Ok(LocalModel::open(self.path)?
+            .maybe(engine.map_err(|error| Kind::Config.because(error))?, LocalModel::engine)
+            .maybe(self.name, LocalModel::named)
+            .maybe(self.context, LocalModel::context)
+            .maybe(self.threads, LocalModel::threads)
+            .maybe(self.thinking, LocalModel::thinking)
+            .maybe(self.thinking_budget, LocalModel::thinking_budget)
+            .maybe(self.steering, LocalModel::steering)
+            .maybe(self.speculation, LocalModel::speculation)
+            .maybe(self.memory_budget, LocalModel::memory_budget)
+            .maybe(self.cache_limit, LocalModel::cache_limit)
+            .maybe(self.calibration_dir, LocalModel::calibration_dir))
+    }
+}
