@@ -1,0 +1,33 @@
+/// Runs a tool-using agent inside an app, and carries on where it was after a kill.
+///
+/// Describe it with an [AgentSpec] and a [RunConfig], and drive it with a [Runner].
+library;
+
+import 'dart:async';
+import 'dart:convert';
+import 'dart:io';
+import 'dart:typed_data';
+
+import 'src/bridge.dart';
+import 'src/exceptions.dart';
+import 'src/json.dart';
+
+export 'src/exceptions.dart';
+
+part 'src/agent.dart';
+part 'src/cloud.dart';
+part 'src/config.dart';
+part 'src/device.dart';
+part 'src/events.dart';
+part 'src/hook_events.dart';
+part 'src/hook_kinds.dart';
+part 'src/hooks.dart';
+part 'src/local_model.dart';
+part 'src/messages.dart';
+part 'src/models.dart';
+part 'src/platform_model.dart';
+part 'src/push.dart';
+part 'src/runner.dart';
+part 'src/schema.dart';
+part 'src/state.dart';
+part 'src/tool.dart';

@@ -1,0 +1,136 @@
+part of '../agentlib.dart';
+
+/// A name, instructions and tools.
+final class AgentSpec {
+  /// Describes an agent.
+  const AgentSpec({
+    required this.name,
+    required this.instructions,
+    this.tools = const [],
+    this.sh,
+    this.mcp = const [],
+    this.skills,
+    this.subagents = const [],
+    this.alwaysCallATool = false,
+    this.outputSchema,
+  });
+
+  /// Runs of one name share `/memory`.
+  final String name;
+
+  /// What the model reads first.
+  final String instructions;
+
+  /// The app's own tools.
+  final List<Tool> tools;
+
+  /// Gives it the shell.
+  final Sh? sh;
+
+  /// Servers whose tools it gets.
+  final List<McpServer> mcp;
+
+  /// A folder of skills.
+  final String? skills;
+
+  /// Agents that it can call as tools.
+  final List<Subagent> subagents;
+
+  /// Makes the first turn after each message a call.
+  final bool alwaysCallATool;
+
+  /// Makes each answer JSON of this shape.
+  final Schema? outputSchema;
+
+  Json _encode(Scope scope) => {
+    'name': name,
+    'instructions': instructions,
+    'tools': [for (final tool in tools) tool._encode(scope)],
+    'sh': ?sh?._json,
+    'mcp': [for (final server in mcp) server._encode(scope)],
+    'skills': ?skills,
+    'subagents': [for (final subagent in subagents) subagent._encode(scope)],
+    'always_call_a_tool': alwaysCallATool,
+    'output_schema': ?outputSchema,
+  };
+}
+
+/// The `sh` tool, which runs pipelines over the run's files and tools.
+final class Sh {
+  /// With a [timeLimit] for each script; [highImpact] makes [Hook.consent] ask about each.
+  Sh({Duration? timeLimit, bool highImpact = false})
+    : _json = {'time_limit_ms': ?timeLimit?.inMilliseconds, 'high_impact': highImpact};
+
+  final Json _json;
+}
+
+/// An agent that another calls as a tool, and that works in a context of its own.
+final class Subagent {
+  /// Its [models], [route], [maxTurns] and [maxTokens] are its parent's unless they are given.
+  ///
+  /// [tokenBudget] and [timeout] limit each task, and the rest is as for a [tool].
+  Subagent(
+    AgentSpec agent, {
+    required String description,
+    List<Model>? models,
+    ModelRoute? route,
+    int? maxTurns,
+    int? maxTokens,
+    int? tokenBudget,
+    Duration? timeout,
+    bool highImpact = false,
+    bool localOnly = false,
+    List<Example> examples = const [],
+  }) : _encode = ((scope) => {
+         'agent': agent._encode(scope),
+         'description': description,
+         if (models != null) 'models': _encodeModels(models, scope),
+         'route': ?route?._json,
+         'max_turns': ?maxTurns,
+         'max_tokens': ?maxTokens,
+         'token_budget': ?tokenBudget,
+         'timeout_ms': ?timeout?.inMilliseconds,
+         'high_impact': highImpact,
+         'local_only': localOnly,
+         'examples': [for (final example in examples) example._json],
+       });
+
+  final Json Function(Scope) _encode;
+}
+
+/// A Model Context Protocol server, whose tools appear as `mcp.NAME.TOOL`.
+final class McpServer {
+  /// The server at an `http`, `https`, `ws` or `wss` [url]. Lists name tools as the server does.
+  ///
+  /// - [credentials]: asked before the first request, and once more after each 401.
+  /// - [allow]: the only tools to offer.
+  /// - [idempotent], [highImpact]: the tools that are so.
+  /// - [trustAnnotations]: takes the server's word for those two.
+  /// - [waitForNetwork]: a call that never left pauses the run.
+  /// - [timeout]: the time limit of a call.
+  McpServer(
+    String name,
+    String url, {
+    FutureOr<Credential> Function()? credentials,
+    Map<String, String>? headers,
+    List<String>? allow,
+    List<String>? idempotent,
+    List<String>? highImpact,
+    bool trustAnnotations = false,
+    bool waitForNetwork = false,
+    Duration? timeout,
+  }) : _encode = ((scope) => {
+         'name': name,
+         'url': url,
+         'credentials': ?Credential._callback(scope, credentials),
+         'headers': ?headers,
+         'allow': ?allow,
+         'idempotent': ?idempotent,
+         'high_impact': ?highImpact,
+         'trust_annotations': trustAnnotations,
+         'wait_for_network': waitForNetwork,
+         'timeout_ms': ?timeout?.inMilliseconds,
+       });
+
+  final Json Function(Scope) _encode;
+}

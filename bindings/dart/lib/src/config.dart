@@ -1,0 +1,214 @@
+part of '../agentlib.dart';
+
+/// An agent with its models, store, hooks and limits. A limit that is null has the library's default.
+final class RunConfig {
+  /// Describes a run.
+  RunConfig({
+    required this.agent,
+    required this.models,
+    this.route,
+    this.store,
+    this.onSave,
+    this.allowRepeatsAfterKill = false,
+    this.runId,
+    Hooks? hooks,
+    this.mounts = const [],
+    this.quotas = const {},
+    this.sampling,
+    this.place,
+    this.push,
+    this.maxTokens,
+    this.maxTurns,
+    this.maxRepeats,
+    this.tokenBudget,
+    this.maxResultBytes,
+    this.toolTimeout,
+    this.lowBatteryPercent,
+    this.localOnly = false,
+    this.takeOver = false,
+    this.startSuspended = false,
+  }) : hooks = hooks ?? Hooks();
+
+  /// What runs.
+  final AgentSpec agent;
+
+  /// What answers, in order of preference.
+  final List<Model> models;
+
+  /// How one of them is picked for each turn.
+  final ModelRoute? route;
+
+  /// Where the run is kept. Without one it lives in memory.
+  final Store? store;
+
+  /// Stores the state before it returns, for an app that has no [store].
+  final FutureOr<void> Function(RunState state)? onSave;
+
+  /// Lets a tool that is not idempotent run with neither [store] nor [onSave].
+  final bool allowRepeatsAfterKill;
+
+  /// The id of a new run, which is otherwise made up.
+  final String? runId;
+
+  /// Those that are registered by the time the run opens.
+  final Hooks hooks;
+
+  /// Real folders among the run's files.
+  final List<FolderMount> mounts;
+
+  /// The most bytes in each of these folders.
+  final Map<String, int> quotas;
+
+  /// How tokens are picked.
+  final Sampling? sampling;
+
+  /// Tells the model the time, and is asked as the run opens and for each message. [Place.here] will do.
+  final Place Function()? place;
+
+  /// Whose pushes are accepted.
+  final PushTrust? push;
+
+  /// The most tokens in a turn.
+  final int? maxTokens;
+
+  /// The most turns in a request.
+  final int? maxTurns;
+
+  /// How many turns in a row may only repeat earlier calls.
+  final int? maxRepeats;
+
+  /// The most tokens in a request.
+  final int? tokenBudget;
+
+  /// A longer result moves to a file.
+  final int? maxResultBytes;
+
+  /// The time limit of a tool that has none of its own.
+  final Duration? toolTimeout;
+
+  /// The charge at which [OnLowBattery] fires and the route spares the device.
+  final int? lowBatteryPercent;
+
+  /// Keeps the run on the device for good.
+  final bool localOnly;
+
+  /// Takes the run from a [Runner] that still has it, as in another isolate.
+  final bool takeOver;
+
+  /// Does no work until [Runner.wake].
+  final bool startSuspended;
+
+  Json _encode(Scope scope) => {
+    'agent': agent._encode(scope),
+    'models': _encodeModels(models, scope),
+    'route': ?route?._json,
+    'store': ?store?.folder,
+    if (onSave case final save?)
+      'on_save': scope.add((request) async {
+        await save(RunState.fromJson(request.input as String));
+        return null;
+      }),
+    'allow_repeats_after_kill': allowRepeatsAfterKill,
+    'run_id': ?runId,
+    'hooks': [for (final hook in hooks._hooks) hook._encode(scope)],
+    'mounts': [for (final mount in mounts) mount._json],
+    'quotas': quotas,
+    'sampling': ?sampling?._json,
+    'place': ?place?.call()._json,
+    'push': ?push?._encode(scope),
+    'max_tokens': ?maxTokens,
+    'max_turns': ?maxTurns,
+    'max_repeats': ?maxRepeats,
+    'token_budget': ?tokenBudget,
+    'max_result_bytes': ?maxResultBytes,
+    'tool_timeout_ms': ?toolTimeout?.inMilliseconds,
+    'low_battery_percent': ?lowBatteryPercent,
+    'local_only': localOnly,
+    'take_over': takeOver,
+    'start_suspended': startSuspended,
+  };
+}
+
+/// A [LocalModel], [PendingModel], [CloudModel] or [PlatformModel].
+sealed class Model {}
+
+List<Json> _encodeModels(List<Model> models, Scope scope) => [
+  for (final model in models)
+    switch (model) {
+      LocalModel(:final _number) || PendingModel(:final _number) => {'local': _number},
+      CloudModel() => {'cloud': model._encode(scope)},
+      PlatformModel() => {'platform': _encodePlatform(model, scope)},
+    },
+];
+
+/// Picks a model for each turn.
+final class ModelRoute {
+  const ModelRoute._(this._json);
+
+  /// A model on the device.
+  ModelRoute.localOnly() : this._({'policy': 'local_only'});
+
+  /// The device, unless the turn would take longer than [budget] and the cloud is quicker.
+  ModelRoute.preferLocal([Duration? budget]) : this._({'policy': 'prefer_local', 'budget_ms': ?budget?.inMilliseconds});
+
+  /// The first cloud that can serve.
+  ModelRoute.preferCloud() : this._({'policy': 'prefer_cloud'});
+
+  /// Whichever should finish first.
+  ModelRoute.fastest() : this._({'policy': 'fastest'});
+
+  final Json _json;
+
+  /// Avoids models whose evaluation score, by name and from 0 to 1, is below [leastAccuracy].
+  ModelRoute measured(Map<String, double> scores, {double? leastAccuracy}) =>
+      ModelRoute._({..._json, 'measured': scores, 'least_accuracy': ?leastAccuracy});
+}
+
+/// A real folder among a run's files.
+final class FolderMount {
+  /// Shows [folder] at [path]. A run that reads a [localOnly] one stays on the device.
+  FolderMount({required String path, required String folder, bool readOnly = false, bool localOnly = false})
+    : _json = {'path': path, 'folder': folder, 'read_only': readOnly, 'local_only': localOnly};
+
+  final Json _json;
+}
+
+/// How tokens are picked.
+final class Sampling {
+  /// What is left out is the model's own setting. A turn ends at any string of [stop].
+  Sampling({
+    double? temperature,
+    int? topK,
+    double? topP,
+    double? minP,
+    double? repetitionPenalty,
+    double? frequencyPenalty,
+    double? presencePenalty,
+    int? seed,
+    List<String>? stop,
+  }) : _json = {
+         'temperature': ?temperature,
+         'top_k': ?topK,
+         'top_p': ?topP,
+         'min_p': ?minP,
+         'repetition_penalty': ?repetitionPenalty,
+         'frequency_penalty': ?frequencyPenalty,
+         'presence_penalty': ?presencePenalty,
+         'seed': ?seed,
+         'stop': ?stop,
+       };
+
+  final Json _json;
+}
+
+/// Where the user is, from which the model is told the local time.
+final class Place {
+  /// With a [zone] such as `Europe/Paris`, and a [locale] such as `fr-FR`.
+  Place(Duration utcOffset, {String? zone, String? locale})
+    : _json = {'utc_offset_seconds': utcOffset.inSeconds, 'zone': ?zone, 'locale': ?locale};
+
+  /// The device's offset and locale now.
+  Place.here() : this(DateTime.now().timeZoneOffset, locale: Platform.localeName.split('.').first.replaceAll('_', '-'));
+
+  final Json _json;
+}

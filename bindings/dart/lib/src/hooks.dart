@@ -1,0 +1,107 @@
+part of '../agentlib.dart';
+
+/// A run's hooks. Those of one kind run in the order of their registration.
+final class Hooks {
+  /// Starts with [hooks].
+  Hooks([Iterable<Hook> hooks = const []]) : _hooks = [...hooks];
+
+  final List<Hook> _hooks;
+
+  /// Adds a hook, for the runs that open from now on.
+  void register(Hook hook) => _hooks.add(hook);
+}
+
+/// Watches or steers a run.
+sealed class Hook {
+  /// Asks the user before each high-impact call.
+  const factory Hook.consent() = _Consent;
+
+  Object _encode(Scope scope);
+}
+
+final class _Consent implements Hook {
+  const _Consent();
+
+  @override
+  Object _encode(Scope scope) => 'consent';
+}
+
+/// A function of the app's, which is told an [E].
+sealed class EventHook<E> implements Hook {
+  EventHook._(this._handle, {required this.kind, this.tools, this.timeLimit});
+
+  final FutureOr<HookOutcome> Function(E event, HookContext ctx) _handle;
+
+  /// When it fires, such as `PreToolUse`.
+  final String kind;
+
+  /// The only tools that it fires for, as names or patterns such as `message.*`.
+  final List<String>? tools;
+
+  /// How long it may take, in place of ten seconds.
+  final Duration? timeLimit;
+
+  @override
+  Object _encode(Scope scope) => {
+    'host': {'on': kind, 'handle': scope.add(_run), 'tools': ?tools, 'time_limit_ms': ?timeLimit?.inMilliseconds},
+  };
+
+  // Each event is an extension type over its JSON.
+  Future<Object> _run(Request request) async =>
+      (await _handle((request.input as Json).at<E>('event'), HookContext._(request)))._json;
+}
+
+/// What a hook can reach until it returns.
+final class HookContext {
+  HookContext._(this._request);
+
+  final Request _request;
+  Json get _input => _request.input as Json;
+
+  /// The run's id.
+  String get runId => _input.at('run');
+
+  /// The agent or sub-agent whose turn or call it is about.
+  String get agent => _input.at('agent');
+
+  /// The number of the run's turn.
+  int get turnIndex => _input.at('turn_index');
+
+  /// The length of the transcript.
+  int get messageCount => _input.at('message_count');
+
+  /// The oldest call that has started and has no result yet.
+  ToolCall? get inflightTool => switch (_input['inflight_tool']) {
+    final Json call => ToolCall._(call),
+    _ => null,
+  };
+
+  /// The whole run as it is now.
+  Future<RunState> serializeState() async => RunState.fromJson(await _request.call('hook.serialize_state'));
+}
+
+/// What a hook decides. Each kind of hook says which it heeds, and ignores the others.
+final class HookOutcome {
+  /// Changes nothing.
+  const HookOutcome.carryOn() : _json = 'carry_on';
+
+  /// Stops the message, turn or call, and later hooks do not run.
+  HookOutcome.deny(String reason) : _json = {'deny': reason};
+
+  /// Runs the call on these arguments, which are validated again.
+  HookOutcome.rewrite(Map<String, Object?> arguments) : _json = {'rewrite': arguments};
+
+  /// Runs the call only if the user says yes to this question.
+  HookOutcome.ask(String question) : _json = {'ask': question};
+
+  /// Commits this in place of the message's text, the tool's output or a summary.
+  HookOutcome.replace(String text) : _json = {'replace': text};
+
+  /// Settles an unknown outcome: the effect happened, with this output.
+  HookOutcome.succeeded(String output) : _json = {'succeeded': output};
+
+  /// Settles an unknown outcome: the effect did not happen, so the call may be made again.
+  HookOutcome.failed(String reason) : _json = {'failed': reason};
+
+  final Object _json;
+}

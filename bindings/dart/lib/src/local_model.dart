@@ -1,0 +1,79 @@
+part of '../agentlib.dart';
+
+/// A GGUF file that runs on the device. Isolates that open one with the same settings share it.
+final class LocalModel implements Model {
+  LocalModel._(this._number, this.name);
+
+  final int _number;
+  Future<void>? _closing;
+
+  /// Its name in events.
+  final String name;
+
+  /// Opens the file at [path], which was pulled or bundled.
+  ///
+  /// - [calibrationDir]: where it keeps its measurements; without one it does not calibrate itself.
+  /// - [context]: the most tokens in a prompt and its answer.
+  /// - [engine], [threads]: in place of what calibration finds; an engine is `llama`, `candle` or `auto`.
+  /// - [thinking], [thinkingBudget]: whether it may think, and for how many tokens.
+  /// - [steering], [speculation]: whether it is helped to choose tools, and whether tokens are guessed ahead.
+  /// - [memoryBudget], [cacheLimit]: the most bytes of memory, and of saved caches in a store.
+  /// - [into]: the place that it takes in the routes which wait for it.
+  static Future<LocalModel> open(
+    String path, {
+    String? calibrationDir,
+    String? name,
+    int? context,
+    String? engine,
+    int? threads,
+    bool? thinking,
+    int? thinkingBudget,
+    bool? steering,
+    bool? speculation,
+    int? memoryBudget,
+    int? cacheLimit,
+    PendingModel? into,
+  }) async {
+    final number = into?._number ?? nextNumber();
+    final opened = await command<String>('model.open', {
+      'model': number,
+      'path': path,
+      'calibration_dir': ?calibrationDir,
+      'name': ?name,
+      'context': ?context,
+      'engine': ?engine,
+      'threads': ?threads,
+      'thinking': ?thinking,
+      'thinking_budget': ?thinkingBudget,
+      'steering': ?steering,
+      'speculation': ?speculation,
+      'memory_budget': ?memoryBudget,
+      'cache_limit': ?cacheLimit,
+    });
+    return LocalModel._(number, opened);
+  }
+
+  /// Frees it once the runs that list it have closed.
+  Future<void> close() => _closing ??= command('model.close', {'model': _number});
+}
+
+/// A place in routes for a model that is still downloading, which [LocalModel.open] fills.
+final class PendingModel implements Model {
+  PendingModel._(this._number, this.name);
+
+  final int _number;
+  Future<void>? _closing;
+
+  /// Its name in events.
+  final String name;
+
+  /// Holds a place. Until it is filled, turns go to the other models or wait.
+  static Future<PendingModel> reserve(String name) async {
+    final model = PendingModel._(nextNumber(), name);
+    await command<void>('model.reserve', {'model': model._number, 'name': name});
+    return model;
+  }
+
+  /// Gives up the place, and the model in it, once the runs that list it have closed.
+  Future<void> close() => _closing ??= command('model.close', {'model': _number});
+}

@@ -1,0 +1,90 @@
+import 'dart:convert';
+import 'dart:ffi';
+import 'dart:io';
+import 'dart:isolate';
+import 'dart:typed_data';
+
+import 'exceptions.dart';
+
+/// One bridge of the C library; see `agentlib.h`.
+final class NativeBridge implements Finalizable {
+  /// Opens one that posts null to [port] when messages begin to wait.
+  NativeBridge(SendPort port) : _handle = _open(NativeApi.postCObject.cast(), port.nativePort) {
+    if (_handle == 0) throw const AgentlibException('system', 'the library cannot start its threads');
+    // This also runs when the isolate ends, so that its runs are let go of.
+    _finalizer.attach(this, Pointer.fromAddress(_handle), detach: this);
+  }
+
+  final int _handle;
+
+  /// Queues a message.
+  void send(Uint8List message) {
+    final status = _withBuffer(message.length, (buffer) {
+      buffer.asTypedList(message.length).setAll(0, message);
+      return _send(_handle, buffer, message.length);
+    });
+    if (status == 1) throw const AgentlibException('closed', 'the bridge is closed');
+    if (status != 0) throw const AgentlibException('invalid', 'a message is over 512 MiB');
+  }
+
+  /// Takes the waiting messages without blocking, or gives null once it is closed.
+  List<Object?>? pull() => _withBuffer(sizeOf<UintPtr>() * 2, (buffer) {
+    // A buffer of bytes need not be aligned.
+    final length = Pointer<UintPtr>.fromAddress((buffer.address + sizeOf<UintPtr>() - 1) & -sizeOf<UintPtr>());
+    final json = _pull(_handle, 0, length);
+    if (json == nullptr) return null;
+    try {
+      return _decoder.convert(json.asTypedList(length.value)) as List<Object?>;
+    } finally {
+      _free(json, length.value);
+    }
+  });
+
+  /// Ends its commands and closes its runs.
+  void close() {
+    _finalizer.detach(this);
+    _close.asFunction<void Function(Pointer<Void>)>()(Pointer.fromAddress(_handle));
+  }
+}
+
+T _withBuffer<T>(int length, T Function(Pointer<Uint8>) use) {
+  final buffer = _alloc(length);
+  if (buffer == nullptr) throw const AgentlibException('system', 'there is no memory for a message');
+  try {
+    return use(buffer);
+  } finally {
+    _free(buffer, length);
+  }
+}
+
+DynamicLibrary _load() {
+  final path = Platform.environment['AGENTLIB_LIBRARY'] ?? '';
+  final linked = path.isEmpty && (Platform.isIOS || Platform.isMacOS);
+  try {
+    final library = linked
+        ? DynamicLibrary.process()
+        : DynamicLibrary.open(path.isEmpty ? 'libagentlib_bridge.so' : path);
+    return library..lookup<Void>('agentlib_open');
+  } on ArgumentError catch (error) {
+    throw AgentlibException('system', 'cannot load the library; bundle it or set AGENTLIB_LIBRARY: ${error.message}');
+  }
+}
+
+typedef _Bytes = Pointer<Uint8>;
+
+final _decoder = utf8.decoder.fuse(json.decoder);
+final _library = _load();
+final _open = _library.lookupFunction<UintPtr Function(Pointer<Void>, Int64), int Function(Pointer<Void>, int)>(
+  'agentlib_open',
+);
+final _alloc = _library.lookupFunction<_Bytes Function(UintPtr), _Bytes Function(int)>('agentlib_alloc');
+final _free = _library.lookupFunction<Void Function(_Bytes, UintPtr), void Function(_Bytes, int)>('agentlib_free');
+final _send = _library.lookupFunction<Int32 Function(UintPtr, _Bytes, UintPtr), int Function(int, _Bytes, int)>(
+  'agentlib_send',
+);
+final _pull = _library
+    .lookupFunction<_Bytes Function(UintPtr, Uint32, Pointer<UintPtr>), _Bytes Function(int, int, Pointer<UintPtr>)>(
+      'agentlib_pull',
+    );
+final _close = _library.lookup<NativeFinalizerFunction>('agentlib_close');
+final _finalizer = NativeFinalizer(_close);

@@ -1,0 +1,148 @@
+part of '../agentlib.dart';
+
+/// Drives one run, and keeps its isolate alive until it is closed.
+///
+/// Its futures and streams fail with an [AgentlibException].
+final class Runner {
+  Runner._(this.id, this._number, this._scope, this._place);
+
+  /// The run's id.
+  final String id;
+  final int _number;
+  final Scope _scope;
+  final Place Function()? _place;
+  Future<void>? _closing;
+
+  /// Starts a new run, which waits for [send].
+  static Future<Runner> start(RunConfig config) async => (await _open('run.start', config, {}))!;
+
+  /// Takes up a run of the store where it was. Its unfinished work goes on at once.
+  static Future<Runner> reopen(String id, {required RunConfig config}) async =>
+      (await _open('run.reopen', config, {'run': id}))!;
+
+  /// Likewise from a saved [state], or from the store if that knows more of the run.
+  static Future<Runner> resume(RunState state, {required RunConfig config}) async =>
+      (await _open('run.resume', config, {'state': state}))!;
+
+  /// Applies a push with no UI, works until the run rests or [deadline] nears, and returns it suspended.
+  ///
+  /// Null means that the push is stored for later: its run is not on this device yet, or another Runner has it.
+  static Future<Runner?> resumeFromPush(
+    PushPayload payload, {
+    required RunConfig config,
+    Duration deadline = const Duration(seconds: 25),
+  }) => _open('run.resume_from_push', config, {'payload': payload._text, 'deadline_ms': deadline.inMilliseconds});
+
+  static Future<Runner?> _open(String name, RunConfig config, Json fields) async {
+    final (scope, number) = (Scope(Bridge.current), nextNumber());
+    String? id;
+    try {
+      id = await scope.bridge.call(name, {'runner': number, 'config': config._encode(scope), ...fields});
+      return id == null ? null : Runner._(id, number, scope, config.place);
+    } finally {
+      if (id == null) scope.release();
+    }
+  }
+
+  /// Whether [close] has been called.
+  bool get isClosed => _closing != null || _scope.isReleased;
+
+  /// Sends the user's message at once, and gives the events until the request ends or pauses.
+  ///
+  /// Cancelling the subscription does not end the request; [cancel] does.
+  Stream<RunEvent> send(String text, {List<ImagePart> images = const []}) =>
+      _stream('run.send', _message(text, images));
+
+  /// Sends the user's message, and gives the answer. It fails as `paused` if the run must wait.
+  Future<String> ask(String text, {List<ImagePart> images = const []}) => _call('run.ask', _message(text, images));
+
+  /// The events since it opened, or those [after] a [RunEvent.cursor], and then the live ones until it closes.
+  Stream<RunEvent> events({String? after}) => Stream.multi((listener) {
+    listener.addStream(_stream('run.events', {'cursor': ?after})).whenComplete(listener.close);
+  });
+
+  /// Where the run stands.
+  Future<RunStatus> status() async => named(RunStatus.values, await _call<String>('run.status'))!;
+
+  /// Waits until it is no longer working.
+  Future<RunStatus> wait() async => named(RunStatus.values, await _call<String>('run.wait'))!;
+
+  /// Ends the request now. The text so far is kept, and every open call gets a result.
+  Future<void> cancel() => _call('run.cancel');
+
+  /// Tries the models and the parked calls of a paused run again.
+  Future<void> retry() => _call('run.retry');
+
+  /// The questions that wait for [answer].
+  Future<List<Question>> questions() async => listOf(await _call<Object?>('run.questions'), Question._);
+
+  /// Gives the user's yes or no to the question about a call.
+  Future<void> answer(String callId, {required bool approve}) =>
+      _call('run.answer', {'call': callId, 'approve': approve});
+
+  /// Gives a deferred call its result, or settles a call whose outcome is unknown.
+  Future<void> supplyResult(String callId, String output, {bool isError = false}) =>
+      _call('run.supply_result', {'call': callId, 'output': output, 'is_error': isError});
+
+  /// Applies a push for this run, and says whether it took effect at once.
+  Future<bool> receivePush(PushPayload payload) => _call('run.receive_push', {'payload': payload._text});
+
+  /// At most [limit] messages from number [offset] on.
+  Future<Transcript> transcript({int offset = 0, int limit = 100}) async =>
+      Transcript._(await _call('run.transcript', {'offset': offset, 'limit': limit}));
+
+  /// The whole run as it is now.
+  Future<RunState> serializeState() async => RunState.fromJson(await _call('run.serialize_state'));
+
+  /// Gives the run to another device, which resumes it from the state.
+  Future<RunState> handOver() async => RunState.fromJson(await _call('run.hand_over'));
+
+  /// Takes a snapshot.
+  Future<Snapshot> snapshot(String label) async => Snapshot._(await _call('run.snapshot', {'label': label}));
+
+  /// The snapshots, oldest first.
+  Future<List<Snapshot>> snapshots() async => listOf(await _call<Object?>('run.snapshots'), Snapshot._);
+
+  /// Goes back to a snapshot, and says what could not be undone.
+  Future<Reversal> revert(int snapshotId) async => Reversal._(await _call('run.revert', {'snapshot': snapshotId}));
+
+  /// Stops the model, commits the run and fires [OnSuspend] within [deadline], as the app goes to the background.
+  Future<Suspension> suspend({Duration deadline = const Duration(seconds: 3)}) async =>
+      Suspension._(await _call('run.suspend', {'deadline_ms': deadline.inMilliseconds}));
+
+  /// Continues after [suspend], and fires [OnResume].
+  Future<void> wake() => _call('run.wake');
+
+  /// Readies a local model, as when the user starts to type.
+  Future<void> prewarm() => _call('run.prewarm');
+
+  /// Saves the cache and frees the model, which the next turn loads again.
+  Future<void> memoryPressure() => _call('run.memory_pressure');
+
+  /// Lets go of the run. Calls in progress count as after a kill, and a second close does nothing more.
+  ///
+  /// If the run had stopped on an error, such as `superseded` or `store`, this lets go of it and fails with that.
+  Future<void> close() =>
+      _closing ??= _scope.isReleased ? Future.value() : _call<void>('run.close').whenComplete(_scope.release);
+
+  Json _message(String text, List<ImagePart> images) => {
+    'text': text,
+    'images': [
+      for (final image in images) {'media_type': image.mediaType, 'data': encodeBytes(image.data)},
+    ],
+    'place': ?_place?.call()._json,
+  };
+
+  Future<T> _call<T>(String name, [Json fields = const {}, void Function(Json)? onItem, Future<void>? abort]) =>
+      isClosed
+      ? Future.error(const AgentlibException('closed', 'the Runner is closed'), StackTrace.current)
+      : _scope.bridge.call(name, {'runner': _number, ...fields}, onItem: onItem, abort: abort);
+
+  Stream<RunEvent> _stream(String name, Json fields) {
+    final cancelled = Completer<void>();
+    final events = StreamController<RunEvent>(onCancel: cancelled.complete);
+    void add(Json item) => events.add(RunEvent.fromJson({...item.at<Json>('event'), 'cursor': item['cursor']}));
+    _call<void>(name, fields, add, cancelled.future).onError<Object>(events.addError).whenComplete(events.close);
+    return events.stream;
+  }
+}

@@ -1,0 +1,82 @@
+import 'dart:convert';
+import 'dart:io';
+import 'dart:math';
+
+import 'package:agentlib/agentlib.dart';
+
+import 'harness.dart';
+import 'puppet.dart';
+
+/// Signs pushes with the command line.
+final class Backend {
+  Backend._(this._folder, this._key);
+
+  static Future<Backend> start() async {
+    final folder = temporaryFolder();
+    return Backend._(folder, await cli(['push', 'keygen', '$folder/key']));
+  }
+
+  final String _folder, _key;
+  final fetched = <String>[];
+
+  PushTrust get trust => PushTrust(
+    keys: [_key],
+    audience: 'phone',
+    fetch: (location) {
+      fetched.add(location);
+      return File('$_folder/$location').readAsBytes();
+    },
+  );
+
+  Future<PushPayload> make(List<String> arguments) async {
+    final common = ['push', 'make', '--key', '$_folder/key', '--audience', 'phone', '--attachments', _folder];
+    final userInfo = jsonDecode(await cli([...common, '--run-id', 'daily', ...arguments])) as Map;
+    return PushPayload.tryParse(userInfo)!;
+  }
+}
+
+Future<void> pushes() async {
+  await test("a push brings a deferred call's result to a run that is not open, once", () async {
+    final (backend, pushed) = (await Backend.start(), <Object?>[]);
+    final cfg = puppetConfig(
+      tools: [simple('job', (_, _) => throw ToolException.deferred())],
+      hooks: [OnPush(noting(pushed, (event) => event.id.isNotEmpty))],
+      store: Store(temporaryFolder()),
+      runId: 'daily',
+      push: backend.trust,
+    );
+    final first = await kept(Runner.start(cfg));
+    final deferred = (await first.send(calling('job')).toList()).whereType<ToolDeferred>().single;
+    await first.close();
+
+    final payload = await backend.make(['--result', deferred.id, 'built']);
+    final runner = await kept(Runner.resumeFromPush(payload, config: cfg));
+    expect([(await runner.transcript()).messages.last.text, ...pushed], ['built', true]);
+    await runner.close();
+    await expectError(Runner.resumeFromPush(payload, config: cfg), 'push');
+  });
+
+  await test('an open run takes a push, whose content is fetched if it is large', () async {
+    final (backend, random) = (await Backend.start(), Random(1));
+    final config = puppetConfig(store: Store(temporaryFolder()), runId: 'daily', push: backend.trust);
+    expect(await Runner.resumeFromPush(await backend.make(['--result', '9.0', 'early']), config: config), null);
+
+    final runner = await kept(Runner.start(config));
+    final noise = base64.encode([for (var index = 0; index < 4500; index++) random.nextInt(256)]);
+    expect(await runner.receivePush(await backend.make(['--fcm', '--message', noise])), true);
+    await runner.wait();
+    expect([(await runner.transcript()).messages.last.text == 'echo $noise', backend.fetched.length], [true, 1]);
+    await expectError(runner.receivePush(await (await Backend.start()).make(['--message', 'forged'])), 'push');
+  });
+
+  await test('only a push for agentlib is parsed', () async {
+    const data = {'agentlib.resume': 'payload'};
+    final pushes = <Map<Object?, Object?>?>[
+      {'data': data},
+      {'data': 'text', 'aps': 1},
+      {'agentlib.resume': 1},
+      null,
+    ];
+    expect(pushes.map((push) => PushPayload.tryParse(push) != null), [true, false, false, false]);
+  });
+}
