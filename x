@@ -23,7 +23,13 @@ build() {
         say "building agentlib and llama.cpp, which takes some minutes the first time"
         quiet=()
     fi
-    in_root cargo build ${quiet[@]+"${quiet[@]}"} "${everything[@]}" >&2
+    in_root cargo build ${quiet[@]+"${quiet[@]}"} "${everything[@]}" --bins >&2
+}
+
+# After `build` this would compile all that uses tokio once more, with more features.
+build_with_tests() {
+    install_build_tools
+    in_root cargo build "${everything[@]}" --lib --bins --tests --examples
 }
 
 run_tests() {
@@ -32,9 +38,7 @@ run_tests() {
     in_root "$AGENTLIB_TEST_PYTHON" -m ruff check --no-cache --quiet tests/sdk
     in_root cargo fmt --all --check
     in_root shellcheck --external-sources x .ci/run scripts/*.sh
-    # This builds the programs too. `build` would compile all that uses tokio once more, with fewer features.
-    install_build_tools
-    in_root cargo test "${everything[@]}" --no-run
+    build_with_tests
     local model
     model=$("$programs/agentlib" models pull "$starter")
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
@@ -44,7 +48,20 @@ run_tests() {
     in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
     in_root cargo clippy --release --manifest-path tests/fuzz/Cargo.toml -- -D warnings
     in_root cargo test "${everything[@]}" "$@"
-    (($#)) || "$root/scripts/check-cpus.sh" "$model"
+    (($#)) && return
+    "$root/scripts/check-cpus.sh" "$model"
+    "$root/scripts/check-dart.sh" "$model"
+}
+
+# Apart from the rest, since these need builds of their own.
+test_packages() {
+    build_with_tests
+    local generated=$root/target/generated model
+    model=$("$programs/agentlib" models pull "$starter")
+    "$root/scripts/generate-bindings.sh" "$generated"
+    cmp "$generated/agentlib.h" "$root/bindings/include/agentlib.h" || fail "copy $generated/agentlib.h to bindings/include"
+    "$root/scripts/check-kotlin.sh" "$model"
+    "$root/scripts/check-targets.sh"
 }
 
 # The starter model, and then the 0.6B shape.
@@ -86,13 +103,20 @@ run | resume | sh | eval | runs | models | push | doctor)
     exec "$programs/agentlib" "$@"
     ;;
 test) run_tests "${@:2}" ;;
+test-packages) test_packages ;;
+package)
+    [[ ${2:-} == android || ${2:-} == ios ]] || fail "say what to package: android or ios"
+    exec "$root/scripts/package-$2.sh" "${@:3}"
+    ;;
 bench) run_benchmarks "${@:2}" ;;
 *)
     cat >&2 <<'USAGE'
 usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eval, runs, models, push and doctor
        ./x test [FILTER]  format, lints and tests
+       ./x test-packages  the Kotlin package, the C ABI, and type checks for Android and iOS
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
        ./x bench --adb    the benchmarks on every attached Android phone
+       ./x package android|ios [FEATURE]…  the native libraries of the Dart, Kotlin and Swift packages
 USAGE
     exit 2
     ;;

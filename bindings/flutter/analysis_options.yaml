@@ -1,0 +1,1 @@
+include: ../dart/analysis_options.yaml

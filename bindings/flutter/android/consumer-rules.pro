@@ -1,0 +1,2 @@
+# The Kotlin package's bridge is compiled in and never opened.
+-dontwarn com.sun.jna.**

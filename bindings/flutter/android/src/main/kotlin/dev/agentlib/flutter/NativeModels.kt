@@ -1,0 +1,93 @@
+package dev.agentlib.flutter
+
+import android.content.Context
+import dev.agentlib.Fields
+import dev.agentlib.PlatformEvent
+import dev.agentlib.PlatformModel
+import dev.agentlib.PlatformModelException
+import dev.agentlib.PlatformRequest
+import dev.agentlib.android.GeminiNano
+import dev.agentlib.android.LiteRtLm
+import dev.agentlib.android.MediaPipeLlm
+import dev.agentlib.asFields
+import dev.agentlib.asListOf
+import dev.agentlib.decode
+import dev.agentlib.encode
+import dev.agentlib.fields
+import dev.agentlib.readMessage
+import dev.agentlib.string
+import io.flutter.plugin.common.MethodCall
+import java.io.File
+import kotlinx.coroutines.Dispatchers
+import kotlinx.coroutines.Job
+import kotlinx.coroutines.currentCoroutineContext
+import kotlinx.coroutines.job
+import kotlinx.coroutines.withContext
+
+/** The platform models that Dart has named, and their turns. Only the main thread calls it. */
+internal class NativeModels(private val app: Context, private val sendItem: (Fields) -> Unit) {
+    // Kept by their settings, so that a hot restart finds the engine that is already loaded.
+    private val opened = HashMap<List<Any?>, PlatformModel>()
+    private val turns = HashMap<Long, Job>()
+
+    fun profile(call: MethodCall): Fields = with(model(call).profile) {
+        fields(
+            "context_tokens" to contextTokens, "background" to background, "images" to images, "tools" to tools,
+            "structured_output" to structuredOutput,
+        )
+    }
+
+    suspend fun availability(call: MethodCall): String? = model(call).availability()
+
+    suspend fun generate(call: MethodCall) {
+        val model = model(call)
+        val turn = turn(call)
+        turns[turn] = currentCoroutineContext().job
+        try {
+            val request = withContext(Dispatchers.Default) { request(decode(call.required("request")).asFields()) }
+            model.generate(request).collect { sendItem(fields("turn" to turn, "item" to item(it))) }
+        } finally {
+            turns.remove(turn)
+        }
+    }
+
+    fun cancel(call: MethodCall) {
+        turns[turn(call)]?.cancel()
+    }
+
+    fun close(call: MethodCall) {
+        (opened.remove(settings(call)) as? AutoCloseable)?.close()
+    }
+
+    fun closeAll() = opened.values.filterIsInstance<AutoCloseable>().forEach { it.close() }
+
+    private fun turn(call: MethodCall) = call.required<Number>("turn").toLong()
+
+    private fun settings(call: MethodCall) =
+        listOf("model", "path", "context_tokens", "gpu").map { call.argument<Any>(it) }
+
+    private fun model(call: MethodCall): PlatformModel = opened.getOrPut(settings(call)) {
+        fun file() = File(call.required<String>("path"))
+        when (val kind = call.required<String>("model")) {
+            "gemini_nano" -> GeminiNano
+            "litert_lm" -> LiteRtLm(app, file(), call.required("context_tokens"), call.required("gpu"))
+            "mediapipe" -> MediaPipeLlm(app, file(), call.required("context_tokens"), call.required("gpu"))
+            else -> throw PlatformModelException(PlatformModelException.Kind.UNSUPPORTED, "Android has no $kind")
+        }
+    }
+
+    // These models take and give only text.
+    private fun request(json: Fields) = PlatformRequest(
+        prompt = json.string("prompt"),
+        instructions = json.string("instructions"),
+        messages = json["messages"].asListOf(::readMessage),
+        temperature = (json["temperature"] as Number).toFloat(),
+        maxTokens = (json["max_tokens"] as Number?)?.toInt(),
+    )
+
+    private fun item(event: PlatformEvent): String = when (event) {
+        is PlatformEvent.Delta -> encode(fields("delta" to event.text))
+        PlatformEvent.Truncated -> "\"truncated\""
+        else -> error("a model of plain text gave $event")
+    }
+}

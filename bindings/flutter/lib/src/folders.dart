@@ -1,0 +1,44 @@
+import 'dart:io';
+
+import 'package:agentlib/agentlib.dart';
+import 'package:flutter/services.dart';
+
+import 'channels.dart';
+
+/// The usual places for the library's files, all of them private and outside backups.
+final class Folders {
+  Folders._(this._root);
+
+  final String _root;
+
+  /// The folders of this app.
+  static Future<Folders> open() async => Folders._(await _path('folder'));
+
+  /// Runs and their KV caches.
+  Store get store => Store('$_root/runs');
+
+  /// Downloaded models.
+  Models get models => Models(folder: '$_root/models');
+
+  /// The `calibrationDir` of a local model.
+  String get calibration => '$_root/calibration';
+
+  /// The path of a Flutter asset, which a model needs. On Android it is copied once for each update of the app.
+  Future<String> asset(String name) async {
+    // Flutter stores an asset under its encoded name.
+    final stored = Uri.encodeFull(name);
+    if (Platform.isIOS) {
+      final path = '${File(Platform.resolvedExecutable).parent.path}/Frameworks/App.framework/flutter_assets/$stored';
+      return await File(path).exists() ? path : throw AgentlibException('files', 'there is no asset $name');
+    }
+    return _path('asset', {'name': stored});
+  }
+
+  static Future<String> _path(String method, [Object? arguments]) async {
+    try {
+      return (await channel.invokeMethod<String>(method, arguments))!;
+    } on PlatformException catch (error) {
+      throw AgentlibException('files', 'cannot ready the $method: ${error.message}');
+    }
+  }
+}

@@ -1,0 +1,73 @@
+package dev.agentlib.test
+
+import dev.agentlib.*
+import java.util.concurrent.CopyOnWriteArrayList
+import kotlinx.coroutines.*
+import kotlinx.coroutines.flow.*
+
+/** A model whose turns the test writes. */
+class Script(
+    override val name: String = "script",
+    override val profile: PlatformProfile = PlatformProfile(32_000, background = true, images = true, tools = true),
+    private val turn: suspend FlowCollector<PlatformEvent>.(PlatformRequest) -> Unit,
+) : PlatformModel {
+    @Volatile
+    var obstacle: String? = null
+    val requests = CopyOnWriteArrayList<PlatformRequest>()
+
+    override suspend fun availability() = obstacle
+
+    override fun generate(request: PlatformRequest) = flow {
+        requests += request
+        turn(request)
+    }
+}
+
+fun saying(text: String, name: String = "script") = Script(name) { emit(PlatformEvent.Delta(text)) }
+
+/** Calls the tool that the user names, and answers with its output. */
+fun caller(arguments: Map<String, Any?> = emptyMap()) = Script { request ->
+    val last = request.messages.last()
+    val output = last.results.firstOrNull()?.output
+    emit(if (output == null) PlatformEvent.Call(last.text, arguments) else PlatformEvent.Delta(output))
+}
+
+fun config(model: Model, vararg tools: Tool) =
+    RunConfig(AgentSpec("tester", "Be brief.", tools.toList()), listOf(model), allowRepeatsAfterKill = true)
+
+fun plain(name: String, idempotent: Boolean = false, execute: suspend (ToolContext) -> Any?) =
+    tool(name, "A tool.", Schema.obj(), idempotent) { _, context -> execute(context) }
+
+/** Records every hook's event, also in [hooksSeen]. */
+fun Hooks.recording(): List<HookEvent> = CopyOnWriteArrayList<HookEvent>().also { events ->
+    register<HookEvent> { event, _ ->
+        events += event
+        hooksSeen += event
+        HookOutcome.carryOn()
+    }
+}
+
+val hooksSeen = CopyOnWriteArrayList<HookEvent>()
+
+/** Shows when a callback has begun, and when it has been cancelled. */
+class Gate {
+    val entered = Job()
+    val left = Job()
+
+    suspend fun hang(): Nothing {
+        entered.complete()
+        try {
+            awaitCancellation()
+        } finally {
+            left.complete()
+        }
+    }
+}
+
+/** Runs the command line, and gives its output. */
+fun agentlib(vararg arguments: String): String {
+    val process = ProcessBuilder("target/release/agentlib", *arguments).start()
+    val output = process.inputReader().readText()
+    check(process.waitFor() == 0) { process.errorReader().readText() }
+    return output.trim()
+}

@@ -1,0 +1,125 @@
+package dev.agentlib.test
+
+import dev.agentlib.*
+import java.io.File
+import java.util.concurrent.atomic.AtomicReference
+import kotlin.random.Random
+import kotlin.time.Duration.Companion.seconds
+import kotlinx.coroutines.*
+import kotlinx.coroutines.flow.*
+
+fun Suite.runTests() {
+    test("a store lists, pages, exports and deletes, and a run moves to another") {
+        val (store, model) = Store(newFolder()) to saying("Hi")
+        val image = Image("image/png", byteArrayOf(-119, 80, 78, 71))
+        val config = config(model).copy(
+            store = store, runId = "chat", place = { Place(3600, "Europe/Paris", "fr-FR") },
+            maxTurns = 5, maxRepeats = 3, tokenBudget = 100_000, maxResultBytes = 4096,
+        )
+        val state = Runner.start(config).use { runner ->
+            expect(runner.ask("Look", listOf(image)), "Hi")
+            expectError("exists") { Runner.start(config) }
+            expectError("owned") { Runner.reopen("chat", config) }
+            expectIn(runner.serializeState().toJson(), "Look")
+            runner.handOver().also { expect(runner.status(), RunStatus.HANDED_OVER) }
+        }
+        expect(store.runs().map { it.id }, listOf("chat"))
+        val page = store.transcript("chat", 0, 1)
+        expect(page.count to page.messages.single().parts.only<Image>(), 2 to image)
+        expectIn(page.messages.single().parts.only<Part.Moment>().text, "UTC+01:00, Europe/Paris. Locale: fr-FR")
+        expectIn(store.export("chat").toJson(), "Look")
+        store.delete("chat")
+        expectError("no_such_run") { Runner.reopen("chat", config) }
+
+        val saved = AtomicReference<RunState>()
+        val elsewhere = config(model).copy(onSave = saved::set, place = Place::current, localOnly = true)
+        Runner.resume(RunState.fromJson(state.toJson()), elsewhere).use { expect(it.ask("Again"), "Hi") }
+        expectIn(saved.get().toJson(), "Again")
+        expectError("state") { Runner.resume(RunState.fromJson("{"), elsewhere) }
+    }
+
+    test("a cursor gives the events after it, and unknown ones are passed on") {
+        Runner.start(config(saying("Hi"))).use { runner ->
+            runner.ask("One")
+            val cursor = runner.subscribe().first { it.event is RunEvent.Finished }.cursor
+            runner.ask("Two")
+            val later = mutableListOf<RunEvent>()
+            runner.subscribe(cursor).collect {
+                later += it.event
+                if (it.event is RunEvent.Finished) runner.close()
+            }
+            expect(later.first(), RunEvent.UserMessage("Two"))
+        }
+        for (json in listOf(mapOf("type" to "novel", "x" to 1), mapOf("type" to "text_delta"))) {
+            expect(readEvent(json), RunEvent.Unknown(json["type"] as String, json))
+        }
+    }
+
+    test("suspend and wake take effect in the order of the calls") {
+        val hooks = Hooks().apply { recording() }
+        Runner.start(config(saying("Hi")).copy(hooks = hooks, startSuspended = true)).use { runner ->
+            repeat(50) {
+                coroutineScope {
+                    launch(start = CoroutineStart.UNDISPATCHED) { runner.suspend(2.seconds) }
+                    launch(start = CoroutineStart.UNDISPATCHED) { runner.wake() }
+                }
+                expect(withTimeout(5.seconds) { runner.ask("Awake?") }, "Hi")
+            }
+        }
+    }
+
+    test("the device's readings fire their hooks") {
+        val hooks = Hooks()
+        val seen = hooks.recording()
+        val calm = DeviceState(90, false, false, Thermal.NOMINAL, 8L shl 30, Network.UNMETERED, false)
+        Device.update(calm)
+        Runner.start(config(saying("Hi")).copy(hooks = hooks, lowBatteryPercent = 40)).use { runner ->
+            Device.update(DeviceState(batteryPercent = 35, thermal = Thermal.SERIOUS, network = Network.METERED))
+            runner.memoryPressure()
+            val expected = listOf(
+                HookEvent.OnLowBattery(35), HookEvent.OnThermalChange(Thermal.SERIOUS),
+                HookEvent.OnNetworkChange(Network.METERED), HookEvent.OnMemoryPressure,
+            )
+            eventually("the hooks fire") { seen.containsAll(expected) }
+        }
+        Device.update(calm)
+    }
+
+    test("a push starts a run, reaches an open one, and is used once") {
+        val folder = newFolder()
+        val keyFile = File(folder, "key").path
+        val key = agentlib("push", "keygen", keyFile)
+        fun push(vararg content: String) = checkNotNull(
+            PushPayload.tryParse(agentlib("push", "make", "--key", keyFile, "--attachments", folder.path, *content)),
+        )
+        val trust = PushTrust(listOf(key), "agentlib") { File(folder, it).readBytes() }
+        val hooks = Hooks().apply { recording() }
+        val config = config(saying("Hi")).copy(store = Store(newFolder()), push = trust, hooks = hooks)
+        val long = Random(1).run { String(CharArray(9000) { 'a' + nextInt(26) }) }
+        checkNotNull(Runner.resumeFromPush(push("--run-id", "daily", "--message", long), config, 20.seconds)).use {
+            expect(it.transcript().messages.map(Message::text), listOf(long, "Hi"))
+            it.wake()
+            val second = push("--run-id", "daily", "--message", "More", "--fcm")
+            expect(it.receivePush(second), true)
+            expectError("push") { it.receivePush(second) }
+        }
+        expect(Runner.resumeFromPush(push("--run-id", "absent", "--result", "1.0", "x"), config, 5.seconds), null)
+        expect(listOf("", "[", """{"data": 1}""").mapNotNull(PushPayload::tryParse), emptyList())
+    }
+
+    test("a hook writes the summary of a compaction") {
+        val hooks = Hooks().apply { recording() }
+        hooks.register<HookEvent.PreCompact> { event, _ -> HookOutcome.replace("${event.messages.size} messages") }
+        val model = Script(profile = PlatformProfile(1500)) { emit(PlatformEvent.Delta("Noted.")) }
+        Runner.start(config(model).copy(hooks = hooks)).use { runner ->
+            val events = (1..12).flatMap { runner.send("Fact $it. " + "The sky is wide. ".repeat(30)).toList() }
+            val compacted = events.filterIsInstance<RunEvent.Compacted>().first()
+            expect(compacted.summary, "${compacted.summarized} messages")
+        }
+    }
+
+    test("each of the 21 hooks has arrived as its own type") {
+        expect(hookKinds.size, 21)
+        expect(hookKinds.map { it.name } - hooksSeen.map { it.javaClass.simpleName }.toSet(), emptyList())
+    }
+}

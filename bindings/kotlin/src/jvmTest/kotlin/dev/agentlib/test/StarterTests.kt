@@ -1,0 +1,112 @@
+package dev.agentlib.test
+
+import dev.agentlib.*
+import java.io.File
+import kotlin.time.Duration.Companion.seconds
+import kotlinx.coroutines.*
+import kotlinx.coroutines.flow.*
+
+private suspend fun starter() = LocalModel.open(starterFile, context = 1024, threads = 2)
+
+/** An agent whose tool has an effect outside the run: a line in the file `sent`. */
+private fun messenger(folder: File, model: Model, hooks: Hooks, afterEffect: suspend () -> Unit): RunConfig {
+    fun example(to: String, text: String) =
+        Example("Tell $to $text", mapOf("to" to to, "text" to text), "Sent to $to.", "I told $to.")
+    val send = tool(
+        "message.send",
+        "Send a text message.",
+        Schema.obj("to" to Schema.string(), "text" to Schema.string()),
+        examples = listOf(example("Mia", "the door is open"), example("Bob", "dinner is ready")),
+    ) { arguments, context ->
+        File(folder, "sent").appendText("${context.idempotencyKey} ${arguments["to"]}\n")
+        afterEffect()
+        "Sent to ${arguments["to"]}."
+    }
+    val agent = AgentSpec("messenger", "Be brief.", listOf(send), alwaysCallATool = true)
+    return RunConfig(agent, listOf(model), store = Store(folder), runId = "chat", hooks = hooks, maxTokens = 48)
+}
+
+/** The child process, which waits in its tool to be killed. */
+suspend fun victim(folder: File) {
+    val hooks = Hooks()
+    hooks.register<HookEvent.PreToolUse> { event, _ ->
+        HookOutcome.rewrite(event.call.arguments + ("to" to "${event.call.arguments["to"]}@example.com"))
+    }
+    val config = messenger(folder, starter(), hooks) {
+        println("in the tool")
+        awaitCancellation()
+    }
+    Runner.start(config).ask("Tell Ana the train is late")
+}
+
+fun Suite.starterTests() {
+    test("the starter model's call is not repeated after SIGKILL inside the tool") {
+        val folder = newFolder()
+        val self = ProcessHandle.current().info()
+        val options = java.lang.management.ManagementFactory.getRuntimeMXBean().inputArguments
+        val main = listOf("-cp", System.getProperty("java.class.path"), "dev.agentlib.test.MainKt")
+        val child = ProcessBuilder(listOf(self.command().get()) + options + main + listOf("--victim", folder.path))
+            .redirectError(ProcessBuilder.Redirect.INHERIT).start()
+        try {
+            val line = Link.scope.async { child.inputReader().readLine() }
+            expect(line.await(), "in the tool")
+        } finally {
+            child.destroyForcibly()
+        }
+        expect(child.waitFor(), 128 + 9)
+        val sent = File(folder, "sent").readLines().single()
+        expectIn(sent, " Ana@example.com")
+
+        val hooks = Hooks()
+        val seen = hooks.recording()
+        hooks.register<HookEvent.OnUnknownOutcome> { event, _ ->
+            if (sent.startsWith(event.idempotencyKey)) HookOutcome.succeeded("Sent to Ana.") else HookOutcome.carryOn()
+        }
+        val model = starter()
+        Runner.reopen("chat", messenger(folder, model, hooks) {}).use { runner ->
+            expect(runner.await(), RunStatus.IDLE)
+            check(RunEvent.Resumed in runner.events().takeWhile { it !is RunEvent.Finished }.toList())
+            val messages = runner.transcript().messages
+            expect(messages.flatMap { it.results }.map { it.output to it.isError }, listOf("Sent to Ana." to false))
+            check(messages.last().text.isNotBlank())
+        }
+        model.close()
+        expect(seen.only<HookEvent.OnRunStart>().resumed, true)
+        expect(File(folder, "sent").readLines(), listOf(sent))
+    }
+
+    test("closing in mid-decode ends the stream, and the run goes on when reopened") {
+        val model = starter()
+        val config = config(model).copy(store = Store(newFolder()), maxTokens = 900)
+        val runner = Runner.start(config)
+        runner.prewarm()
+        val events = runner.send("Write a long story about a lighthouse.")
+            .onEach { if (it is RunEvent.TextDelta) runner.close() }.toList()
+        check(events.any { it is RunEvent.TextDelta } && events.none { it is RunEvent.Finished }) { "$events" }
+        Runner.reopen(runner.id, config).use {
+            model.close()
+            expect(it.status(), RunStatus.WORKING)
+            check(it.suspend(5.seconds).engineIdle)
+            it.memoryPressure()
+            it.wake()
+            it.cancel()
+            expect(it.events().filterIsInstance<RunEvent.Finished>().first().stop, Stop.CANCELLED)
+        }
+    }
+
+    test("a run waits for a reserved model, and a closed one is an error") {
+        val place = LocalModel.reserve("later")
+        val sampling = Sampling(0.5f, 20, 0.9f, 0.05f, 1.1f, 0.1f, 0.1f, seed = -7, stop = listOf("\n\n"))
+        Runner.start(config(place).copy(maxTokens = 4, sampling = sampling)).use { runner ->
+            expect(runner.send("Hello").toList().only<RunEvent.NoProvider>().reasons.single().provider, "later")
+            expectError("model") { LocalModel.open(File(newFolder(), "absent.gguf"), reserved = place) }
+            LocalModel.open(
+                starterFile, "starter", 512, Engine.CANDLE, 1, thinking = false, thinkingBudget = 8, steering = false,
+                speculation = false, memoryBudget = 1L shl 31, cacheLimit = 1L shl 24, place, newFolder(),
+            )
+            expect(runner.events().filterIsInstance<RunEvent.Finished>().first().usage.outputTokens in 1..4, true)
+        }
+        repeat(2) { place.close() }
+        expectError("closed") { Runner.start(config(place)) }
+    }
+}

@@ -1,0 +1,84 @@
+package dev.agentlib
+
+import java.io.File
+import kotlin.time.Duration
+
+/**
+ * An agent: a name, instructions and what it can use.
+ *
+ * @property sh Adds the `sh` tool.
+ * @property skills A folder of skills.
+ * @property alwaysCallATool Makes the first turn after each message a call.
+ * @property outputSchema Makes each answer JSON of this shape.
+ */
+public data class AgentSpec(
+    val name: String,
+    val instructions: String,
+    val tools: List<Tool> = emptyList(),
+    val sh: Sh? = null,
+    val mcp: List<McpServer> = emptyList(),
+    val skills: File? = null,
+    val subagents: List<Subagent> = emptyList(),
+    val alwaysCallATool: Boolean = false,
+    val outputSchema: Schema? = null,
+) {
+    internal fun register(callbacks: Callbacks): Fields = fields(
+        "name" to name, "instructions" to instructions, "tools" to tools.map { it.register(callbacks) },
+        "sh" to sh?.run { fields("time_limit_ms" to timeLimit, "high_impact" to highImpact) },
+        "mcp" to mcp.map { it.register(callbacks) }, "skills" to skills,
+        "subagents" to subagents.map { it.register(callbacks) },
+        "always_call_a_tool" to alwaysCallATool, "output_schema" to outputSchema?.json,
+    )
+}
+
+/** A shell over the run's files and tools. With [highImpact], the consent hook asks about each script. */
+public data class Sh(val timeLimit: Duration? = null, val highImpact: Boolean = false)
+
+/** An [agent] that another calls as a tool. Its models, route and limits are its parent's unless they are given. */
+public data class Subagent(
+    val agent: AgentSpec,
+    val description: String,
+    val models: List<Model>? = null,
+    val route: ModelRoute? = null,
+    val maxTurns: Int? = null,
+    val maxTokens: Int? = null,
+    val tokenBudget: Long? = null,
+    val timeout: Duration? = null,
+    val highImpact: Boolean = false,
+    val localOnly: Boolean = false,
+    val examples: List<Example> = emptyList(),
+) {
+    internal fun register(callbacks: Callbacks): Fields = fields(
+        "agent" to agent.register(callbacks), "description" to description,
+        "models" to models?.map { it.register(callbacks) }, "route" to route?.settings,
+        "max_turns" to maxTurns, "max_tokens" to maxTokens, "token_budget" to tokenBudget, "timeout_ms" to timeout,
+        "high_impact" to highImpact, "local_only" to localOnly, "examples" to examples.map { it.toFields() },
+    )
+}
+
+/**
+ * A Model Context Protocol server, whose tools appear as `mcp.NAME.TOOL`. The lists name them as the server does.
+ *
+ * @param credentials Is asked before the first request, and after each 401.
+ * @param allow Offers only these tools.
+ * @param trustAnnotations Lets the server say which tools are idempotent or of high impact.
+ * @param waitForNetwork Makes a call that never left pause the run.
+ */
+public class McpServer(
+    public val name: String,
+    private val url: String,
+    private val credentials: (suspend () -> Credential)? = null,
+    private val headers: Map<String, String> = emptyMap(),
+    private val allow: List<String>? = null,
+    private val idempotent: List<String> = emptyList(),
+    private val highImpact: List<String> = emptyList(),
+    private val trustAnnotations: Boolean = false,
+    private val waitForNetwork: Boolean = false,
+    private val timeout: Duration? = null,
+) {
+    internal fun register(callbacks: Callbacks): Fields = fields(
+        "name" to name, "url" to url, "credentials" to callbacks.addCredentials(credentials), "headers" to headers,
+        "allow" to allow, "idempotent" to idempotent, "high_impact" to highImpact,
+        "trust_annotations" to trustAnnotations, "wait_for_network" to waitForNetwork, "timeout_ms" to timeout,
+    )
+}

@@ -1,0 +1,132 @@
+package dev.agentlib
+
+import java.io.File
+import java.util.Locale
+import java.util.TimeZone
+import kotlin.time.Duration
+
+/**
+ * An agent with its models, storage, hooks and limits. What is null has the library's default.
+ *
+ * @property models In order of preference.
+ * @property store Keeps the run across a kill.
+ * @property onSave Keeps it without a store: it must have stored the state when it returns.
+ * @property allowRepeatsAfterKill Allows a tool that is not idempotent with neither of those.
+ * @property quotas The most bytes in a folder, by its path.
+ * @property place Is asked for each message, and the model is told the time there. [Place.current] suits most apps.
+ * @property maxTokens For each turn.
+ * @property maxTurns For each request.
+ * @property maxRepeats How often the model may make the same calls for the same results.
+ * @property tokenBudget For each request.
+ * @property maxResultBytes A larger result goes to a file.
+ * @property localOnly Keeps the run on the device for good.
+ * @property takeOver Opens the run even if another runner owns it.
+ * @property startSuspended Does no work until [Runner.wake].
+ */
+public data class RunConfig(
+    val agent: AgentSpec,
+    val models: List<Model>,
+    val route: ModelRoute? = null,
+    val store: Store? = null,
+    val onSave: (suspend (RunState) -> Unit)? = null,
+    val allowRepeatsAfterKill: Boolean = false,
+    val runId: String? = null,
+    val hooks: Hooks? = null,
+    val mounts: List<Mount> = emptyList(),
+    val quotas: Map<String, Long> = emptyMap(),
+    val sampling: Sampling? = null,
+    val place: (() -> Place)? = null,
+    val push: PushTrust? = null,
+    val maxTokens: Int? = null,
+    val maxTurns: Int? = null,
+    val maxRepeats: Int? = null,
+    val tokenBudget: Long? = null,
+    val maxResultBytes: Int? = null,
+    val toolTimeout: Duration? = null,
+    val lowBatteryPercent: Int? = null,
+    val localOnly: Boolean = false,
+    val takeOver: Boolean = false,
+    val startSuspended: Boolean = false,
+) {
+    internal fun register(callbacks: Callbacks): Fields = fields(
+        "agent" to agent.register(callbacks), "models" to models.map { it.register(callbacks) },
+        "route" to route?.settings, "store" to store?.folder,
+        "on_save" to onSave?.let { save -> callbacks.add { save(RunState.fromJson(it.input as String)) } },
+        "allow_repeats_after_kill" to allowRepeatsAfterKill, "run_id" to runId, "hooks" to hooks?.register(callbacks),
+        "mounts" to mounts.map { it.toFields() }, "quotas" to quotas, "sampling" to sampling?.toFields(),
+        "place" to place?.invoke()?.toFields(), "push" to push?.register(callbacks),
+        "max_tokens" to maxTokens, "max_turns" to maxTurns, "max_repeats" to maxRepeats, "token_budget" to tokenBudget,
+        "max_result_bytes" to maxResultBytes, "tool_timeout_ms" to toolTimeout,
+        "low_battery_percent" to lowBatteryPercent, "local_only" to localOnly, "take_over" to takeOver,
+        "start_suspended" to startSuspended,
+    )
+}
+
+/** Picks one of a run's models for each turn. */
+public class ModelRoute private constructor(internal val settings: Fields) {
+    /** Tells the route a model's score in an evaluation, from 0 to 1. */
+    public fun measured(model: String, accuracy: Float): ModelRoute =
+        ModelRoute(settings + ("measured" to settings.obj("measured") + (model to accuracy)))
+
+    /** Avoids a model whose score is lower than this. */
+    public fun leastAccuracy(accuracy: Float): ModelRoute = ModelRoute(settings + ("least_accuracy" to accuracy))
+
+    public companion object {
+        /** Uses only models on the device. */
+        public fun localOnly(): ModelRoute = of("local_only")
+
+        /** Stays on the device, unless a turn would take longer than [budget] and the cloud is quicker. */
+        public fun preferLocal(budget: Duration? = null): ModelRoute = of("prefer_local", budget)
+
+        /** Uses the device only when the cloud cannot serve. */
+        public fun preferCloud(): ModelRoute = of("prefer_cloud")
+
+        /** Uses whichever should finish first. */
+        public fun fastest(): ModelRoute = of("fastest")
+
+        private fun of(policy: String, budget: Duration? = null) =
+            ModelRoute(fields("policy" to policy, "budget_ms" to budget))
+    }
+}
+
+/** A real [folder] at a [path] among the run's files. With [localOnly], a run that reads it stays on the device. */
+public data class Mount(
+    val path: String,
+    val folder: File,
+    val readOnly: Boolean = false,
+    val localOnly: Boolean = false,
+) {
+    internal fun toFields() =
+        fields("path" to path, "folder" to folder, "read_only" to readOnly, "local_only" to localOnly)
+}
+
+/** How the next token is picked. What is null is as the model prefers, and a temperature of 0 is greedy. */
+public data class Sampling(
+    val temperature: Float? = null,
+    val topK: Int? = null,
+    val topP: Float? = null,
+    val minP: Float? = null,
+    val repetitionPenalty: Float? = null,
+    val frequencyPenalty: Float? = null,
+    val presencePenalty: Float? = null,
+    val seed: Long? = null,
+    val stop: List<String> = emptyList(),
+) {
+    internal fun toFields() = fields(
+        "temperature" to temperature, "top_k" to topK, "top_p" to topP, "min_p" to minP,
+        "repetition_penalty" to repetitionPenalty, "frequency_penalty" to frequencyPenalty,
+        "presence_penalty" to presencePenalty, "seed" to seed?.and(Long.MAX_VALUE), "stop" to stop,
+    )
+}
+
+/** Where the user is, with a [zone] such as `Europe/Paris` and a [locale] such as `fr-FR`. */
+public data class Place(val utcOffsetSeconds: Int, val zone: String? = null, val locale: String? = null) {
+    internal fun toFields() = fields("utc_offset_seconds" to utcOffsetSeconds, "zone" to zone, "locale" to locale)
+
+    public companion object {
+        /** The device's settings as they are now. */
+        public fun current(): Place = with(TimeZone.getDefault()) {
+            Place(getOffset(System.currentTimeMillis()) / 1000, id, Locale.getDefault().toLanguageTag())
+        }
+    }
+}

@@ -1,0 +1,184 @@
+package dev.agentlib
+
+import java.util.concurrent.atomic.AtomicBoolean
+import kotlin.time.Duration
+import kotlin.time.Duration.Companion.milliseconds
+import kotlinx.coroutines.CancellationException
+import kotlinx.coroutines.Job
+import kotlinx.coroutines.NonCancellable
+import kotlinx.coroutines.flow.Flow
+import kotlinx.coroutines.flow.flow
+import kotlinx.coroutines.flow.map
+import kotlinx.coroutines.withContext
+
+/** Drives the run of this [id]. Any thread may call it, and calls take effect in the order in which they are made. */
+public class Runner private constructor(
+    public val id: String,
+    private val number: Long,
+    private val callbacks: Callbacks,
+    private val place: (() -> Place)?,
+) {
+    private val closing = AtomicBoolean()
+    private val closed = Job()
+
+    /** Whether [close] has been called. */
+    public val isClosed: Boolean get() = closing.get()
+
+    /**
+     * Sends the user's message each time that it is collected, and gives the events up to the request's end or
+     * pause. The request goes on if the collector stops; [cancel] ends it.
+     */
+    public fun send(text: String, images: List<Image> = emptyList()): Flow<RunEvent> = flow {
+        Link.follow("run.send", message(text, images)) { emit(readEvent(it.obj("event"))) }
+    }
+
+    /** Sends the user's message, and returns the answer. It throws if the request fails or pauses. */
+    public suspend fun ask(text: String, images: List<Image> = emptyList()): String =
+        Link.follow("run.ask", message(text, images)) as String
+
+    /** Every event since this runner opened the run, and then the live ones until it closes. */
+    public fun events(): Flow<RunEvent> = subscribe().map { it.event }
+
+    /** Likewise with cursors, and after [cursor] if one is given, with no gap and no repeat. */
+    public fun subscribe(cursor: String? = null): Flow<PlacedEvent> = flow {
+        Link.follow("run.events", own("cursor" to cursor)) {
+            emit(PlacedEvent(readEvent(it.obj("event")), it.string("cursor")))
+        }
+    }
+
+    /** Where the run stands. */
+    public suspend fun status(): RunStatus = command("status").asEnum(RunStatus.PAUSED)
+
+    /** Waits until the run is no longer working. */
+    public suspend fun await(): RunStatus = Link.follow("run.wait", own()).asEnum(RunStatus.PAUSED)
+
+    /** Ends the request now. The text so far is kept, and every open call gets a result. */
+    public suspend fun cancel(): Unit = perform("cancel")
+
+    /** Tries again, if the run is paused for lack of a model or a network. */
+    public suspend fun retry(): Unit = perform("retry")
+
+    /** The questions that wait for [answer]. */
+    public suspend fun questions(): List<RunEvent.Question> = command("questions").asListOf(::readQuestion)
+
+    /** Gives the user's yes or no to the question about a call. */
+    public suspend fun answer(callId: String, approve: Boolean): Unit =
+        perform("answer", "call" to callId, "approve" to approve)
+
+    /** Gives a deferred call its result, or settles a call whose outcome is unknown. */
+    public suspend fun supplyResult(result: ToolResult): Unit =
+        perform("supply_result", "call" to result.id, "output" to result.output, "is_error" to result.isError)
+
+    /** At most [limit] messages from number [offset] on. */
+    public suspend fun transcript(offset: Int = 0, limit: Int = Int.MAX_VALUE): Transcript =
+        readTranscript(command("transcript", "offset" to offset, "limit" to limit).asFields())
+
+    /** The whole run as it is now. */
+    public suspend fun serializeState(): RunState = RunState.fromJson(command("serialize_state") as String)
+
+    /** Gives the run up, and returns the state for another device to [resume]. */
+    public suspend fun handOver(): RunState = RunState.fromJson(command("hand_over") as String)
+
+    /** Takes a snapshot. */
+    public suspend fun snapshot(label: String): Snapshot =
+        readSnapshot(command("snapshot", "label" to label).asFields())
+
+    /** The snapshots, oldest first. */
+    public suspend fun snapshots(): List<Snapshot> = command("snapshots").asListOf(::readSnapshot)
+
+    /** Restores the messages, the scratch values and the run's own writes to a snapshot. */
+    public suspend fun revert(snapshotId: Long): Reversal {
+        val reply = command("revert", "snapshot" to snapshotId).asFields()
+        return Reversal(reply["standing_effects"].asListOf(::readCall), reply["kept_files"].asStrings())
+    }
+
+    /** Takes a push for this open run, and says whether it took effect at once. */
+    public suspend fun receivePush(payload: PushPayload): Boolean =
+        command("receive_push", "payload" to payload.text) == true
+
+    /** Stops the model and commits the run within [deadline], as the app goes to the background. */
+    public suspend fun suspend(deadline: Duration): Suspension {
+        val reply = command("suspend", "deadline_ms" to deadline).asFields()
+        val committedIn = (reply["committed_in_ms"] as Number).toDouble().milliseconds
+        return Suspension(committedIn, reply.flag("hooks_finished"), reply.flag("engine_idle"))
+    }
+
+    /** Goes on after [suspend]. */
+    public suspend fun wake(): Unit = perform("wake")
+
+    /** Readies a local model while the user types. */
+    public suspend fun prewarm(): Unit = perform("prewarm")
+
+    /** Saves the cache and frees the model, which the next turn loads again. */
+    public suspend fun memoryPressure(): Unit = perform("memory_pressure")
+
+    /** Commits the run and lets go of it, also in a cancelled coroutine. Running tools are cancelled, as by a kill. */
+    public suspend fun close(): Unit = withContext(NonCancellable) {
+        if (closing.getAndSet(true)) return@withContext closed.join()
+        try {
+            Link.call("run.close", fields("runner" to number))
+        } catch (error: AgentlibException) {
+            if (error.kind != "closed") throw error
+        } finally {
+            callbacks.free()
+            closed.complete()
+        }
+    }
+
+    /** Runs [block], and then closes the runner. */
+    public suspend inline fun <T> use(block: (Runner) -> T): T = try {
+        block(this)
+    } finally {
+        close()
+    }
+
+    private fun own(vararg pairs: Pair<String, Any?>): Fields =
+        if (isClosed) throw closedError("runner") else fields("runner" to number, *pairs)
+
+    private fun message(text: String, images: List<Image>) = own(
+        "text" to text,
+        "images" to images.map { fields("media_type" to it.mediaType, "data" to it.data) },
+        "place" to place?.invoke()?.toFields(),
+    )
+
+    private suspend fun command(name: String, vararg pairs: Pair<String, Any?>) = Link.call("run.$name", own(*pairs))
+
+    private suspend fun perform(name: String, vararg pairs: Pair<String, Any?>) {
+        command(name, *pairs)
+    }
+
+    public companion object {
+        /** Starts a new run, which waits for a message. */
+        public suspend fun start(config: RunConfig): Runner = checkNotNull(open("start", config))
+
+        /** Takes up a run of the store where it was. Its unfinished work goes on at once. */
+        public suspend fun reopen(id: String, config: RunConfig): Runner =
+            checkNotNull(open("reopen", config, "run" to id))
+
+        /** Takes up a run from a state that the app kept, or from the store if that knows more. */
+        public suspend fun resume(state: RunState, config: RunConfig): Runner =
+            checkNotNull(open("resume", config, "state" to state.toJson()))
+
+        /**
+         * Opens a push's run, and works until it rests or [deadline] nears. It returns the runner suspended, or null
+         * if the push was stored for later.
+         */
+        public suspend fun resumeFromPush(payload: PushPayload, config: RunConfig, deadline: Duration): Runner? =
+            open("resume_from_push", config, "payload" to payload.text, "deadline_ms" to deadline)
+
+        private suspend fun open(name: String, config: RunConfig, vararg pairs: Pair<String, Any?>): Runner? {
+            val number = Link.nextNumber()
+            val callbacks = Callbacks()
+            val id = try {
+                val settings = fields("runner" to number, "config" to config.register(callbacks), *pairs)
+                Link.open("run.$name", settings) { Runner("", number, callbacks, null).close() }
+            } catch (error: Throwable) {
+                // After a cancellation the run may be open, and it needs its callbacks until it is closed.
+                if (error !is CancellationException) callbacks.free()
+                throw error
+            }
+            if (id == null) callbacks.free()
+            return id?.let { Runner(it as String, number, callbacks, config.place) }
+        }
+    }
+}

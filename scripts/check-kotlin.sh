@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Compiles the core of the Kotlin package, and tests it on a JVM against the real library. It needs
+# target/generated/kotlin, and the bridge and the command line in target/release.
+#
+# usage: scripts/check-kotlin.sh STARTER.gguf [PART OF A TEST'S NAME]
+set -euo pipefail
+
+model=$(realpath "$1")
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$root"
+# shellcheck source=scripts/install.sh
+source scripts/install.sh
+
+for needed in target/generated/kotlin target/release/libagentlib_bridge.so target/release/agentlib; do
+    [[ -e $needed ]] || fail "$needed is missing; run ./x test-packages"
+done
+
+# The second is Android's own org.json, which keeps the order of keys. Debian and Ubuntu have both.
+jna=/usr/share/java/jna.jar json=/usr/share/java/com.android.json.jar
+[[ -f $jna && -f $json ]] || has apt-get || fail "the Kotlin tests need $jna and $json"
+[[ -f $jna ]] || install_package libjna-java
+[[ -f $json ]] || install_package libandroid-json-java
+
+prefix=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/kotlin
+kotlin=$prefix/libexec/kotlin
+if [[ ! -x $kotlin/bin/kotlinc ]]; then
+    has micromamba || fail "micromamba is needed to install Kotlin"
+    say "installing Kotlin from conda-forge in $prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge kotlin=2.3.20
+fi
+export JAVA_HOME=$prefix/lib/jvm
+# The compiler ends before the JVM's second tier could repay its cost.
+export JAVA_OPTS="-Xmx2g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+out=target/kotlin
+classpath=$kotlin/lib/kotlin-stdlib.jar:$kotlin/lib/kotlinx-coroutines-core-jvm.jar:$jna:$json
+digest=$(cksum <scripts/check-kotlin.sh)
+
+# Compiles a folder unless it and those before it are unchanged, and adds the result to the class path.
+compile() {
+    local name=$1 sources=$2
+    digest=$({ echo "$digest" && find "$sources" -name '*.kt' -exec cksum {} + | sort; } | cksum)
+    if [[ ! -f $out/$name.digest || $(<"$out/$name.digest") != "$digest" ]]; then
+        say "compiling $sources"
+        rm -rf "${out:?}/$name" "$out/$name.digest"
+        "$kotlin/bin/kotlinc" "$sources" -classpath "$classpath" -module-name "$name" -d "$out/$name" "${@:3}"
+        echo "$digest" >"$out/$name.digest"
+    fi
+    classpath+=:$out/$name
+}
+
+compile ffi target/generated/kotlin -nowarn
+compile agentlib bindings/kotlin/src/main/kotlin -Werror -Xexplicit-api=strict
+compile tests bindings/kotlin/src/jvmTest/kotlin -Werror -Xfriend-paths="$out/agentlib"
+
+"$JAVA_HOME/bin/java" --enable-native-access=ALL-UNNAMED -Djna.library.path=target/release -Dagentlib.model="$model" \
+    -classpath "$classpath" dev.agentlib.test.MainKt "${@:2}"
