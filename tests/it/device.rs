@@ -138,7 +138,8 @@ fn assert_near_peak(estimate: u64, mut chat: crate::support::program::Running, n
     drop(chat.child.stdin.take());
     assert_eq!(chat.status(), Some(0));
     println!("{name}: {} MiB for {}", estimate >> 20, peak >> 20);
-    assert!(estimate.abs_diff(peak) * 100 <= peak * 15, "{name}: {estimate} for {peak}");
+    // How many pages of the program itself are resident differs by that much between kernels.
+    assert!(estimate.abs_diff(peak) <= (peak * 15 / 100).max(20 << 20), "{name}: {estimate} for {peak}");
 }
 
 #[tokio::test]

@@ -41,7 +41,10 @@ async fn thirty_tools_fit_a_small_context_and_their_list_stays_in_the_cache() {
     let runner = Runner::start(config(agent, starter().context(2048)).max_turns(1)).await.unwrap();
     let (first, list, _) = calls(&runner, "Open the Podcasts app").await;
     assert_eq!(first[0][0], "app.open");
-    for (message, tool) in [("Set the brightness to 35", "brightness.set"), ("Block Quentin", "phone.block")] {
+    // The short ones must not be taken for follow-ups.
+    for (message, tool) in
+        [("Set the brightness to 35", "brightness.set"), ("Block Quentin", "phone.block"), ("Call Priya", "phone.call")]
+    {
         let (made, usage, _) = calls(&runner, message).await;
         assert_eq!(made[0][0], tool);
         assert!(
@@ -86,8 +89,10 @@ async fn any_message_and_any_schema_can_be_steered() {
         "list": {"type": "array", "items": {"type": "string", "maxLength": 6}, "maxItems": 2},
         "mode": {"enum": [1, null, "", ["a"]]}, "any": true, "deep": {"type": "object", "properties": {"k": {"type": "boolean"}}},
     }});
-    let examples =
-        json!([{"prompt": "", "arguments": {"n": 1}}, {"prompt": "İ ß 東京 'a'", "arguments": {"list": ["東京", ""]}}]);
+    let examples = json!([
+        {"prompt": "", "arguments": {"é \"x\"": null, "n": 1, "list": [], "mode": null}},
+        {"prompt": "İ ß 東京 'a'", "arguments": {"é \"x\"": "İ", "n": 0, "list": ["東京", ""], "mode": ["a"]}},
+    ]);
     let file = json!({"tools": [{"name": "odd", "schema": odd, "examples": examples}], "cases": [{"prompt": "", "expect": null}]});
     let (suite, model) = (Suite::from_json(&file.to_string()).unwrap().max_tokens(40), starter());
     let pieces = [

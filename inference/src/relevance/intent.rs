@@ -90,8 +90,16 @@ impl Intent {
             let is_value = |at: usize| reading.words[at].shape != Shape::Plain;
             let is_empty =
                 |at: usize| reading.terms[at].is_common() || reading.likeness(at, &index.tools[tool].frame) > 0.5;
-            let all = 0..reading.words.len();
-            if all.clone().any(is_value) && all.filter(|at| !is_value(*at) && !is_empty(*at)).count() <= 1 {
+            // "Call Priya" is as short, and is a request of its own.
+            let asks_anew = |at: &usize| {
+                reading.likeness(*at, &index.tools[tool].frame) <= 0.5
+                    && index.tools.iter().any(|other| reading.belongs_to(*at, other))
+            };
+            let (values, rest): (Vec<_>, Vec<_>) = (0..reading.words.len()).partition(|at| is_value(*at));
+            if !values.is_empty()
+                && !rest.iter().any(asks_anew)
+                && rest.iter().filter(|at| !is_empty(**at)).count() <= 1
+            {
                 self.scores[tool] += FOLLOW_UP;
             }
         }

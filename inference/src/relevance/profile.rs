@@ -113,11 +113,12 @@ impl Profile {
     fn read(&mut self, example: &Example, terms: &mut Terms, lexicon: &Lexicon) {
         let said: Vec<_> = words(&example.prompt).take(TEXT_WORDS).collect();
         let text = |at: Option<usize>| at.and_then(|at| said.get(at)).map_or(EDGE, |word| &word.text).to_owned();
+        let neighbour = |at: Option<usize>| at.and_then(|at| said.get(at)).map_or(EDGE, Word::as_neighbour).to_owned();
         let mut is_value = vec![false; said.len()];
         for slot in self.slots.iter_mut().filter(|slot| !matches!(slot.kind, Kind::Choice(_))) {
             for span in items(&example.arguments[&slot.name]).iter().filter_map(|value| find(value, &said)) {
-                slot.before.insert(text(span.start.checked_sub(1)));
-                slot.after.insert(text(Some(span.end)));
+                slot.before.insert(neighbour(span.start.checked_sub(1)));
+                slot.after.insert(neighbour(Some(span.end)));
                 slot.seen.push((said[span.start].shape, span.len()));
                 slot.known.extend(said[span.clone()].iter().map(|word| terms.add(word, lexicon)));
                 is_value[span].fill(true);

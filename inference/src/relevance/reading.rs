@@ -88,6 +88,11 @@ impl Reading {
         ranked(&self.index.tools[tool].examples.iter().map(score).collect::<Vec<_>>())
     }
 
+    /// Whether word `at` is in the tool's name, or is an uncommon one of its description or examples.
+    pub(super) fn belongs_to(&self, at: usize, tool: &Profile) -> bool {
+        self.names(at, tool) || !self.terms[at].is_common() && self.likeness(at, &tool.frame) >= SAME_STEM
+    }
+
     /// Word `at`, after the one before it.
     fn pair(&self, at: usize) -> (String, String) {
         let before = at.checked_sub(1).map_or(EDGE, |before| &self.words[before].text);

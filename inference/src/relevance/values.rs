@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::spans::Spans;
-use super::{EDGE, Kind, Profile, Reading, SAME_STEM, Shape, Slot, find, items};
+use super::{EDGE, Kind, Profile, Reading, SAME_STEM, Shape, Slot, Word, find, items};
 
 const UNITS: [&str; 20] = [
     "zero",
@@ -137,7 +137,7 @@ impl Source {
     /// What the words around `span` say for it.
     pub(super) fn setting(&self, span: &Range<usize>, slot: &Slot) -> f32 {
         let (words, before) = (&self.reading.words, span.start.checked_sub(1));
-        let text = |at: Option<usize>| at.and_then(|at| words.get(at)).map_or(EDGE, |word| &word.text);
+        let text = |at: Option<usize>| at.and_then(|at| words.get(at)).map_or(EDGE, Word::as_neighbour);
         let labels = |at: Option<usize>| {
             at.filter(|at| *at < words.len()).map_or(0.0, |at| self.reading.likeness(at, &slot.label))
         };

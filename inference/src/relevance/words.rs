@@ -25,6 +25,13 @@ pub(crate) struct Word {
     pub(crate) shape: Shape,
 }
 
+impl Word {
+    /// What it says of the word beside it. One number says the same as any other.
+    pub(super) fn as_neighbour(&self) -> &str {
+        if self.shape == Shape::Number { "0" } else { &self.text }
+    }
+}
+
 pub(crate) fn words(text: &str) -> impl Iterator<Item = Word> {
     let mut from = 0;
     std::iter::from_fn(move || {

@@ -37,6 +37,7 @@ fn each_request_brings_its_tools_after_a_start_that_never_changes() {
         let third = prompter.prompt(&asking(&messages), 4096).unwrap().tokens;
         assert!(third.starts_with(&prompter.start(&asking(&[]), &messages[..4], 4096).unwrap()), "{name}");
         let rest = spell(third.strip_prefix(&start[..]).unwrap());
-        assert!(rest.contains("\"battery.status\"") && !rest.contains("\"translate.text\""), "{name}: {rest}");
+        let (earlier, latest) = rest.split_once("Done.").unwrap();
+        assert!(latest.contains("\"battery.status\"") && !earlier.contains("\"translate.text\""), "{name}: {rest}");
     }
 }

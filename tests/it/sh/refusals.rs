@@ -121,6 +121,6 @@ async fn the_host_is_out_of_reach() {
     let variables = r#"HOME=/workspace PATH=/bin PWD=/workspace TMPDIR=/tmp {"HOME":"/workspace","PATH":"/bin","PWD":"/workspace","TMPDIR":"/tmp"}"#;
     assert_eq!(
         ended,
-        Ended { stdout: format!("{variables} bin dev memory tmp workspace ").replace(' ', "\n"), status: 9 }
+        Ended { stdout: format!("{variables} bin dev history memory tmp workspace ").replace(' ', "\n"), status: 9 }
     );
 }

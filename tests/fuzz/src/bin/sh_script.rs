@@ -45,10 +45,16 @@ impl Sandbox {
             ("sub/top.md", "title\r\n"),
             ("data.json", r#"{"people": [{"name": "Ann", "age": 31, "tags": ["a"]}, {"age": 4.5}], "count": 3}"#),
         ];
-        files.into_iter().for_each(|(name, text)| tree.put(&format!("/workspace/{name}"), Some(Node::File(text.into()))));
+        files
+            .into_iter()
+            .for_each(|(name, text)| tree.put(&format!("/workspace/{name}"), Some(Node::File(text.into()))));
         let overlay = Overlay::new(Arc::new(Root::new(Arc::new(tree), Vec::new())));
         let schema = Schema::object([("text", Schema::string()), ("n", Schema::array(Schema::integer()).optional())]);
-        Self { vfs: Vfs::new(Arc::new(overlay), Arc::new(Alone)), tools: [ToolSpec::new("send", "", schema)], start: Instant::now() }
+        Self {
+            vfs: Vfs::new(Arc::new(overlay), Arc::new(Alone)),
+            tools: [ToolSpec::new("send", "", schema)],
+            start: Instant::now(),
+        }
     }
 }
 
