@@ -92,8 +92,7 @@ impl Intent {
                 |at: usize| reading.terms[at].is_common() || reading.likeness(at, &index.tools[tool].frame) > 0.5;
             // "Call Priya" is as short, and is a request of its own.
             let asks_anew = |at: &usize| {
-                reading.likeness(*at, &index.tools[tool].frame) <= 0.5
-                    && index.tools.iter().any(|other| reading.belongs_to(*at, other))
+                index.tools.iter().any(|other| reading.claim(*at, other) > reading.claim(*at, &index.tools[tool]))
             };
             let (values, rest): (Vec<_>, Vec<_>) = (0..reading.words.len()).partition(|at| is_value(*at));
             if !values.is_empty()

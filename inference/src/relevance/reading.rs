@@ -88,9 +88,10 @@ impl Reading {
         ranked(&self.index.tools[tool].examples.iter().map(score).collect::<Vec<_>>())
     }
 
-    /// Whether word `at` is in the tool's name, or is an uncommon one of its description or examples.
-    pub(super) fn belongs_to(&self, at: usize, tool: &Profile) -> bool {
-        self.names(at, tool) || !self.terms[at].is_common() && self.likeness(at, &tool.frame) >= SAME_STEM
+    /// A tool's claim to word `at`, for comparing: first that it is in the name, and then that it is an uncommon word
+    /// of the description or the examples.
+    pub(super) fn claim(&self, at: usize, tool: &Profile) -> (bool, bool) {
+        (self.names(at, tool), !self.terms[at].is_common() && self.likeness(at, &tool.frame) >= SAME_STEM)
     }
 
     /// Word `at`, after the one before it.
