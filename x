@@ -47,8 +47,12 @@ run_tests() {
     in_root cargo clippy --release --locked --no-default-features --features cloud -- -D warnings
     in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
     in_root cargo clippy --release --manifest-path tests/fuzz/Cargo.toml -- -D warnings
-    in_root cargo test "${everything[@]}" "$@"
-    (($#)) && return
+    if (($#)); then
+        in_root cargo test "${everything[@]}" "$@"
+        return
+    fi
+    # That one takes a core for eight minutes, and runs when it is named.
+    in_root cargo test "${everything[@]}" -- --skip a_conversation_of_300_turns
     "$root/scripts/check-cpus.sh" "$model"
     "$root/scripts/check-dart.sh" "$model"
 }

@@ -13,7 +13,7 @@ source scripts/install.sh
 
 use_second_build_folder
 # Only our own code needs to be fast here.
-build=(--release --locked --package agentlib-inference --features tuned --config 'profile.release.package."*".opt-level=1')
+build=(--release --locked --package agentlib-inference --features tuned --config 'profile.release.package."*".opt-level=0')
 
 cargo test "${build[@]}" --lib --test answers
 
