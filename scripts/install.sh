@@ -71,6 +71,14 @@ install_python_packages() {
     cp "$requirements" "$folder/requirements.txt"
 }
 
+# ONNX Runtime, and a Python that can write a decoder for it.
+install_onnx() {
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/onnx
+    install_python_packages "ONNX Runtime" "$folder" "$1"
+    ORT_DYLIB_PATH=$(echo "$folder"/lib/python*/site-packages/onnxruntime/capi/libonnxruntime.*)
+    export AGENTLIB_TEST_ONNX=$folder/bin/python ORT_DYLIB_PATH
+}
+
 # What the tests compare with: the official Python SDKs, transformers, real chat templates and a real llama-server.
 install_test_peers() {
     local cache=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib requirements=$1
@@ -89,6 +97,8 @@ install_test_peers() {
     export AGENTLIB_TEST_TRANSFORMERS=$cache/transformers/bin/python
     AGENTLIB_TEST_TEMPLATES=$(echo "$cache"/templates/lib/python*/site-packages/trl/chat_templates)
     export AGENTLIB_TEST_TEMPLATES
+
+    install_onnx "${requirements%/*}/onnx.txt"
 
     local server=$cache/llama-server/bin/llama-server
     if [[ ! -x $server ]] && has micromamba; then

@@ -183,7 +183,7 @@ pub(crate) struct Target {
     /// A GGUF file
     #[arg(long, value_name = "FILE")]
     pub(crate) model: PathBuf,
-    /// auto, candle, llama, or baseline for the bare llama.cpp loop
+    /// auto, an engine, or baseline for the bare llama.cpp loop
     #[arg(long, default_value = "auto")]
     pub(crate) engine: String,
     /// Threads that compute

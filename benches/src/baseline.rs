@@ -5,10 +5,10 @@ use std::path::Path;
 
 use agentlib::BoxError;
 use agentlib_core::decode::shared_prefix;
+use agentlib_inference::engines::llama_backend;
 use agentlib_inference::grammar::Constraint;
 use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::params::LlamaContextParams;
-use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
@@ -25,20 +25,19 @@ pub(crate) struct Baseline<'a> {
 }
 
 impl<'a> Baseline<'a> {
-    pub(crate) fn load(path: &Path) -> Result<(LlamaBackend, LlamaModel), BoxError> {
-        agentlib_inference::engines::check_cpu_for_llama()?;
-        let mut backend = LlamaBackend::init()?;
-        backend.void_logs();
-        let model = LlamaModel::load_from_file(&backend, path, &LlamaModelParams::default())?;
-        Ok((backend, model))
+    /// On a GPU, if the build has one.
+    pub(crate) fn load(path: &Path) -> Result<LlamaModel, BoxError> {
+        Ok(LlamaModel::load_from_file(llama_backend()?, path, &LlamaModelParams::default())?)
     }
 
-    pub(crate) fn new(backend: &LlamaBackend, model: &'a LlamaModel, threads: usize) -> Result<Self, BoxError> {
+    pub(crate) fn new(model: &'a LlamaModel, threads: usize) -> Result<Self, BoxError> {
         // It gets the same cores as our engines.
         agentlib_inference::device::Cores::get().confine(threads);
         let params = LlamaContextParams::default().with_n_ctx(NonZeroU32::new(CONTEXT as u32));
-        let context =
-            model.new_context(backend, params.with_n_threads(threads as i32).with_n_threads_batch(threads as i32))?;
+        let context = model.new_context(
+            llama_backend()?,
+            params.with_n_threads(threads as i32).with_n_threads_batch(threads as i32),
+        )?;
         let vocab = model.vocab();
         let ends = (0..vocab.n_tokens())
             .filter(|token| vocab.is_eog(LlamaToken(*token)))

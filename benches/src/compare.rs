@@ -13,6 +13,18 @@ pub(crate) fn measure(target: &Target, depth: Option<usize>, rounds: &Rounds) ->
     let sides: Vec<_> = [BASELINE].into_iter().chain(target.engine.split(',')).collect();
     let readings: Vec<Vec<Map<String, Value>>> = rounds
         .alternate(sides.len(), |side| target.with_engine(sides[side]).in_new_process(&with_depth("speed", depth)))?;
+    let mut figures = summary(target, rounds, &sides, &readings);
+    figures.insert("ceiling".into(), ceiling(target)?);
+    Ok(figures.into())
+}
+
+/// The baseline is the first side.
+pub(crate) fn summary(
+    target: &Target,
+    rounds: &Rounds,
+    sides: &[&str],
+    readings: &[Vec<Map<String, Value>>],
+) -> Map<String, Value> {
     let mut figures = Map::new();
     figures.insert("model".into(), target.model.file_name().unwrap_or_default().to_string_lossy().into());
     figures.insert("threads".into(), target.threads.into());
@@ -33,8 +45,7 @@ pub(crate) fn measure(target: &Target, depth: Option<usize>, rounds: &Rounds) ->
         }
         figures.insert(name.clone(), row);
     }
-    figures.insert("ceiling".into(), ceiling(target)?);
-    Ok(figures.into())
+    figures
 }
 
 /// The speeds if nothing but the weights cost anything: reading them in decode, and multiplying by

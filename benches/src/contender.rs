@@ -1,5 +1,6 @@
 //! One side of a comparison of plain prefill and decode.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,16 +16,17 @@ pub(crate) enum Contender<'a> {
     Ours(Ours),
 }
 
-/// Loads the target, and gives it to `work` with the time that took.
+/// Loads the target, and gives it to `work` with the time that took. The journal goes under `scratch`.
 pub(crate) async fn with_contender<T>(
     target: &Target,
+    scratch: &Path,
     work: impl AsyncFnOnce(&mut Contender<'_>, Duration) -> Result<T, BoxError>,
 ) -> Result<T, BoxError> {
-    let folder = tempfile::tempdir()?;
+    let folder = tempfile::tempdir_in(scratch)?;
     let (store, start) = (SqliteStore::open(folder.path())?, Instant::now());
     if target.engine == BASELINE {
-        let (backend, model) = Baseline::load(&target.model)?;
-        return work(&mut Contender::Baseline(Baseline::new(&backend, &model, target.threads)?), start.elapsed()).await;
+        let model = Baseline::load(&target.model)?;
+        return work(&mut Contender::Baseline(Baseline::new(&model, target.threads)?), start.elapsed()).await;
     }
     // Each token must cost one pass, however much the model repeats itself.
     let model = Arc::new(target.open()?.speculation(false));

@@ -93,8 +93,8 @@ pub(crate) async fn play(target: &Target, role: Role, folder: &Path) -> Result<V
             report_after(replayed, 1, runner.events().await?).await?;
         }
         Role::Saver | Role::Restorer | Role::Prefiller => {
-            let ((backend, model), tokens) = (Baseline::load(&target.model)?, prompt()?.tokens);
-            let mut baseline = Baseline::new(&backend, &model, target.threads)?;
+            let (model, tokens) = (Baseline::load(&target.model)?, prompt()?.tokens);
+            let mut baseline = Baseline::new(&model, target.threads)?;
             if matches!(role, Role::Restorer) {
                 baseline.restore(&folder.join(SESSION))?;
             }

@@ -12,10 +12,14 @@ const WARM_UP_TOKENS: usize = 8;
 
 pub(crate) async fn measure(target: &Target, depth: Option<usize>) -> Result<Value, BoxError> {
     let workload = Workload::from_new_process(target, depth)?;
-    with_contender(target, async |contender, load| race(contender, load, &workload).await).await
+    with_contender(target, &std::env::temp_dir(), async |contender, load| race(contender, load, &workload).await).await
 }
 
-async fn race(contender: &mut Contender<'_>, load: Duration, workload: &Workload) -> Result<Value, BoxError> {
+pub(crate) async fn race(
+    contender: &mut Contender<'_>,
+    load: Duration,
+    workload: &Workload,
+) -> Result<Value, BoxError> {
     let (first_answer, _) = contender.generate(&workload.short, WARM_UP_TOKENS).await?;
     let (prefill, prefilled) = contender.generate(&workload.long, 1).await?;
     expect_fed(prefilled, PREFILL_TOKENS)?;

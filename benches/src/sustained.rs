@@ -13,7 +13,7 @@ use crate::workload::{DECODE_TOKENS, Workload};
 
 pub(crate) async fn measure(target: &Target, seconds: u32, cool_down: &CoolDown) -> Result<Value, BoxError> {
     let prompt = Workload::from_new_process(target, None)?.short;
-    with_contender(target, async |contender, _| {
+    with_contender(target, &std::env::temp_dir(), async |contender, _| {
         contender.generate(&prompt, 1).await?;
         cool_down.wait();
         let (before, start, mut samples) = (Conditions::now(), Instant::now(), Vec::new());

@@ -120,8 +120,8 @@ async fn ours(target: &Target, cases: &Suite, without: &[Shortcut]) -> Result<Va
 }
 
 async fn baseline(target: &Target, cases: &Suite) -> Result<Value, BoxError> {
-    let (backend, model) = Baseline::load(&target.model)?;
-    let (mut baseline, gguf) = (Baseline::new(&backend, &model, target.threads)?, Arc::new(Gguf::open(&target.model)?));
+    let model = Baseline::load(&target.model)?;
+    let (mut baseline, gguf) = (Baseline::new(&model, target.threads)?, Arc::new(Gguf::open(&target.model)?));
     let vocabulary = EngineKind::Auto.load(&gguf)?.vocabulary();
     let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?
         .with_embeddings_of(gguf.clone());

@@ -18,6 +18,7 @@ let package = Package(
                 .linkedLibrary("sqlite3"),
                 .linkedFramework("Accelerate"),
                 .linkedFramework("Metal"),
+                .linkedFramework("MetalKit"),
                 .linkedFramework("Security"),
                 .linkedFramework("SystemConfiguration"),
             ]

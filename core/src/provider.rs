@@ -193,6 +193,8 @@ pub struct ModelRequest {
     pub draft: Option<Draft>,
     /// Another provider can take the turn, so this one should not spend long on retries.
     pub has_fallback: bool,
+    /// The app is in the background, where iOS refuses work on the GPU.
+    pub in_background: bool,
     /// A folder in which the provider may keep a cache for this run, and which is deleted with it.
     /// The folders beside it are other runs' caches.
     pub cache_dir: Option<String>,

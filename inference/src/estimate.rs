@@ -11,8 +11,11 @@ use crate::plan::Settings;
 pub(crate) fn of(settings: &Settings, request: &ModelRequest) -> Estimate {
     let mut estimate = Estimate::default();
     let loaded = *settings.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+    let loaded = loaded.filter(|plan| !(request.in_background && settings.needs_foreground(plan.engine)));
     // One that has no plan fails as soon as it is asked, and says why.
-    let Some(plan) = loaded.or_else(|| settings.plans().ok()?.first().copied()) else { return estimate };
+    let Some(plan) = loaded.or_else(|| settings.plans(request.in_background).ok()?.first().copied()) else {
+        return estimate;
+    };
     let on_disk = request.cache_dir.is_some() && settings.cache_limit > 0;
     let cached = if loaded.is_some() || on_disk { request.seen_messages } else { 0 };
     let context = settings.context.try_into().unwrap_or(u32::MAX);

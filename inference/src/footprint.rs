@@ -1,11 +1,12 @@
 //! A model's memory, estimated from its file before anything is loaded.
 //!
-//! The constants are fitted to the peaks of processes on x86-64 Linux.
+//! The constants are fitted to the peaks of processes on x86-64 Linux, on the CPU. A phone's GPU has no
+//! memory of its own, so what it holds counts too.
 
 use agentlib_models::gguf::{Gguf, TensorInfo, TensorType};
 
 use crate::engines::memory::Memory;
-use crate::engines::{EngineKind, is_tuned_for};
+use crate::engines::{EngineKind, is_tuned_for, onnx_bytes};
 
 /// The template, the journal and stacks.
 const FIXED_BYTES: u64 = 10 << 20;
@@ -37,11 +38,13 @@ impl Footprint {
         let hidden = gguf.tensors().iter().filter_map(widest).max();
         let activations = 4 * (4 * width + hidden.unwrap_or(4 * width));
         let (weights, cache) = (bytes(&|_| true), Memory::of(gguf).bytes(context));
+        let llama = |copied: u64| (copied + 350 * vocabulary + 512 * activations, weights + LLAMA_CODE_BYTES);
         let (own, mapped) = match engine {
-            EngineKind::Llama => {
-                let repacked = bytes(&|tensor| is_repacked(tensor) && is_read_whole(gguf, tensor));
-                (repacked + 350 * vocabulary + 512 * activations, weights + LLAMA_CODE_BYTES)
-            }
+            EngineKind::Llama => llama(bytes(&|tensor| is_repacked(tensor) && is_read_whole(gguf, tensor))),
+            EngineKind::LlamaMetal => llama(0),
+            EngineKind::Vulkan | EngineKind::OpenCl => llama(bytes_per_step(gguf)),
+            // It packs the weights while it holds them, and each step copies a cache of F32.
+            EngineKind::Nnapi => ((2 * onnx_bytes(gguf)).saturating_add(cache.saturating_mul(3)), 0),
             EngineKind::Candle if is_tuned_for(gguf) => (60 * vocabulary + 128 * activations, bytes_per_step(gguf)),
             // It copies the weights, widens the embeddings, and its cache is of F32.
             _ => ((weights + 4 * vocabulary * width).saturating_add(cache), 0),

@@ -20,7 +20,7 @@ pub(crate) struct IdleWork(Option<(Arc<AtomicBool>, JoinHandle<()>)>);
 
 impl IdleWork {
     /// Goes on with the calibration after a quiet while, if anything is left to it.
-    pub(crate) fn start(&mut self, settings: &Settings, loaded: &Plan) {
+    pub(crate) fn start(&mut self, settings: &Settings, loaded: &Plan, in_background: bool) {
         self.finish();
         if settings.engine != EngineKind::Auto && settings.threads.is_some() {
             return;
@@ -28,8 +28,9 @@ impl IdleWork {
         // Another engine is loaded beside ours, which must never be what gets the app killed.
         let within_budget = settings.memory_budget.map(|budget| budget.saturating_sub(loaded.held_bytes));
         let memory = within_budget.or_else(|| Some(device::available_memory()? / 4)).unwrap_or(loaded.held_bytes);
-        let (calibration, engines) =
+        let (calibration, mut engines) =
             (settings.calibration.clone(), settings.calibration.affordable(settings.engine, memory));
+        engines.retain(|engine| !(in_background && settings.needs_foreground(*engine)));
         if !calibration.is_due(&engines) {
             return;
         }

@@ -150,7 +150,7 @@ impl LocalModel {
 
     /// How it would be loaded now, and the memory that it would take. It loads nothing.
     pub fn plan(&self) -> Result<Plan, ModelError> {
-        Ok(self.settings.plans()?[0])
+        Ok(self.settings.plans(false)?[0])
     }
 
     /// What calibration has measured so far.
@@ -224,8 +224,7 @@ impl ModelProvider for LocalModel {
         (capabilities.on_device, capabilities.continues_drafts) = (true, true);
         capabilities.context_tokens = self.settings.context.try_into().ok();
         capabilities.tool_tokens = capabilities.context_tokens.map(|context| context / 2);
-        // iOS takes the GPU away in the background.
-        capabilities.background = self.settings.engine != EngineKind::Metal;
+        capabilities.background = self.settings.engine.runs_in_background();
         capabilities
     }
 

@@ -48,8 +48,13 @@ pub struct Plan {
 }
 
 impl Settings {
+    /// Metal cannot run in the background. Any other accelerator is left to the app in front, unless it was asked for.
+    pub(crate) fn needs_foreground(&self, engine: EngineKind) -> bool {
+        !engine.runs_in_background() || engine.is_accelerator() && self.engine == EngineKind::Auto
+    }
+
     /// At least one, the best first.
-    pub(crate) fn plans(&self) -> Result<Vec<Plan>, ModelError> {
+    pub(crate) fn plans(&self, in_background: bool) -> Result<Vec<Plan>, ModelError> {
         let trained = self.gguf.setting("context_length").unwrap_or(u64::MAX);
         if !(2..=trained).contains(&(self.context as u64)) {
             return Err(ModelError::Unsupported(format!(
@@ -60,7 +65,15 @@ impl Settings {
             return Err(ModelError::Unsupported(format!("the number of threads must be from 1 to {MAX_THREADS}")));
         }
         let (readings, engines) = (self.calibration.get(), self.engine.candidates(&self.gguf));
-        let mut plans: Vec<_> = (readings.ranked(&engines, self.threads, Cores::get().usual_threads()).into_iter())
+        let mut ranked = readings.ranked(&engines, self.threads, Cores::get().usual_threads());
+        ranked.retain(|(engine, _)| !(in_background && self.needs_foreground(*engine)));
+        if ranked.is_empty() {
+            return Err(ModelError::unavailable(format!("the {} engine cannot run in the background", self.engine)));
+        }
+        if self.engine == EngineKind::Auto {
+            ranked.retain(|(engine, _)| !engine.is_accelerator() || readings.has_worked(*engine));
+        }
+        let mut plans: Vec<_> = (ranked.into_iter())
             .map(|(engine, threads)| {
                 let Footprint { held, mapped } = Footprint::of(&self.gguf, engine, self.context);
                 let calibrated = readings.of(engine, threads).is_some();

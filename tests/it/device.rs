@@ -148,7 +148,7 @@ async fn doctor_shows_the_device_the_calibration_and_the_choice() {
     let path = tiny.convert(Quant::Q8_0).await;
     let report = program.succeed("doctor --json --model", path.to_str().unwrap()).last_event();
     let model = &report["models"][0];
-    assert_eq!((&report["engines"], &model["choice"]["calibrated"]), (&json!(["candle", "llama"]), &json!(true)));
+    assert_eq!((&report["engines"], &model["choice"]["calibrated"]), (&json!(EngineKind::built_in()), &json!(true)));
     assert!(model["calibration"][0]["batch_costs"][2].is_number() && report["kernels"].is_string(), "{report}");
     let again = program.succeed("doctor --model", path.to_str().unwrap());
     assert!(again.stderr.is_empty() && again.stdout.contains("Choice"), "{again:?}");

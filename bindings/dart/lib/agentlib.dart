@@ -15,6 +15,7 @@ import 'src/json.dart';
 export 'src/exceptions.dart';
 
 part 'src/agent.dart';
+part 'src/benchmark.dart';
 part 'src/cloud.dart';
 part 'src/config.dart';
 part 'src/device.dart';

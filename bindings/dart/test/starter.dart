@@ -115,4 +115,20 @@ Future<void> starter() async {
     await expectError(Runner.start(puppetConfig(models: [model])), 'closed');
     await expectError(LocalModel.open('${temporaryFolder()}/none.gguf'), 'model');
   });
+
+  await test('the benchmark runs in the app, and names an engine that cannot', () async {
+    final (folder, progress) = (temporaryFolder(), <String>[]);
+    final figures = await benchmark(
+      starterPath,
+      folder: folder,
+      engines: ['candle', 'vulkan'],
+      pairs: 1,
+      onProgress: (done, total) => progress.add('$done/$total'),
+    );
+    final decode = (figures['decode_tps']! as Map<String, Object?>).cast<String, double>();
+    expect((decode['ratio']! - decode['ours']! / decode['baseline']!).abs() < 1e-6, true);
+    expect([...progress, ...(figures['failed']! as Map<String, Object?>).keys], ['0/2', '1/2', 'vulkan']);
+    expect(Directory(folder).listSync().length, 0);
+    await expectError(benchmark(starterPath, folder: folder, pairs: 0), 'failed');
+  });
 }

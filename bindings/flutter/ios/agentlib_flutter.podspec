@@ -16,7 +16,7 @@ Pod::Spec.new do |s|
   s.vendored_frameworks = 'AgentlibBridge.xcframework'
   # A static library does not say what it needs. Package.swift has the same list.
   s.libraries = 'c++', 'iconv', 'sqlite3'
-  s.frameworks = 'Accelerate', 'Metal', 'Security', 'SystemConfiguration'
+  s.frameworks = 'Accelerate', 'Metal', 'MetalKit', 'Security', 'SystemConfiguration'
 
   # The simulator's library is arm64 only. Dart finds functions by name, so stripping must leave the global names, also
   # in the app itself, where a static Podfile puts them.

@@ -1,5 +1,7 @@
 //! What a host can ask for. A command's name is its group, a dot, and a variant of that group's enum.
 
+#[cfg(feature = "bench")]
+mod bench;
 mod call;
 mod device;
 #[cfg(feature = "local")]
@@ -77,6 +79,10 @@ pub(crate) async fn run(state: &Arc<State>, mut fields: Map<String, Value>, item
         ("model", _) => model::run(state, command.take("model")?, command.parse()?).await,
         #[cfg(not(feature = "local"))]
         ("models" | "model", _) => Err(Fault::lacks("tuned")),
+        #[cfg(feature = "bench")]
+        ("bench", _) => bench::run(command.parse()?, items).await,
+        #[cfg(not(feature = "bench"))]
+        ("bench", _) => Err(Fault::lacks("bench")),
         _ => Err(Kind::Invalid.because(format!("there is no command {full:.64?}"))),
     }
 }

@@ -19,6 +19,11 @@ pub trait Model: Send + Sync {
 
     /// An engine with an empty cache.
     fn open(&self, settings: &EngineSettings) -> Result<Box<dyn Engine + '_>, EngineError>;
+
+    /// How many layers are on a GPU, where the engine says. The output layer counts as one.
+    fn gpu_layers(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// A model's tokenizer.

@@ -18,6 +18,7 @@ pub(crate) use timings::Timings;
 use trial::Trial;
 
 use crate::device::{self, Cores};
+use crate::engines::onnx_bytes;
 use crate::footprint::Footprint;
 use crate::{EngineKind, Plan};
 
@@ -57,13 +58,19 @@ impl Calibration {
     pub(crate) fn measure(&self, engines: &[EngineKind], stop: &Arc<Interrupt>) {
         for engine in engines {
             let next = || self.get().next(&[*engine], &Cores::get().thread_counts());
-            let Some(model) = next().map(|_| engine.load_unless(&self.gguf, stop)) else { continue };
+            let Some((_, threads)) = next().filter(|_| !stop()) else { continue };
+            if engine.is_accelerator() {
+                // A driver may end the process. The file then says that it failed, and it is not tried again.
+                self.write(&Readings([self.get().0, vec![Reading::failed(*engine, threads)]].concat()));
+            }
+            let model = engine.load_unless(&self.gguf, stop);
             while let Some((engine, threads)) = next() {
                 let mut reading = Reading::failed(engine, threads);
                 if model.as_ref().is_ok_and(|model| self.try_out(&**model, &mut reading, stop).is_err()) {
                     reading = Reading::failed(engine, threads);
                 }
                 if stop() {
+                    self.change(|_| {});
                     return;
                 }
                 self.change(|readings| readings.0.push(reading));
@@ -76,6 +83,7 @@ impl Calibration {
         let run = || {
             Cores::get().confine(reading.threads);
             let mut engine = model.open(&EngineSettings { context: trial::CONTEXT, threads: reading.threads })?;
+            reading.gpu_layers = model.gpu_layers();
             let start = Instant::now();
             Trial { engine: &mut *engine, clock: Arc::new(move || start.elapsed()), stop: stop.clone() }
                 .measure(reading, &self.get())
@@ -100,11 +108,15 @@ impl Calibration {
         });
     }
 
-    /// A file that cannot be written, or read, only costs another calibration.
     fn change(&self, change: impl FnOnce(&mut Readings)) {
         let mut readings = self.loaded();
         let readings = readings.get_or_insert_default();
         change(readings);
+        self.write(readings);
+    }
+
+    /// A file that cannot be written, or read, only costs another calibration.
+    fn write(&self, readings: &Readings) {
         let Some((folder, path)) = self.folder.as_ref().zip(self.path()) else { return };
         let part = path.with_extension("part");
         let written = fs::create_dir_all(folder).and_then(|()| fs::write(&part, serde_json::to_vec(readings)?));
@@ -126,7 +138,8 @@ impl Calibration {
     /// Another model, device or version of agentlib has another file.
     fn path(&self) -> Option<PathBuf> {
         let (folder, version) = (self.folder.as_ref()?, env!("CARGO_PKG_VERSION"));
-        let key = format!("{} {version} {:?} {:?}", self.gguf.fingerprint(), Cores::get(), device::cpu_features());
+        let (model, export) = (self.gguf.fingerprint(), onnx_bytes(&self.gguf));
+        let key = format!("{model} {export} {version} {:?} {:?}", Cores::get(), device::cpu_features());
         Some(folder.join(digest(key) + ".json"))
     }
 }

@@ -30,11 +30,14 @@ pub struct Reading {
     /// Batches of 2, 4 and 8 tokens with all their logits, in batches of 1. Measured only for a
     /// setting that was its engine's best so far.
     pub batch_costs: Option<[f32; BATCHES.len()]>,
+    /// How many layers llama.cpp put on a GPU, if any. The output layer counts as one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_layers: Option<usize>,
 }
 
 impl Reading {
     pub(super) fn failed(engine: EngineKind, threads: usize) -> Self {
-        Self { engine, threads, decode_tps: 0.0, prefill_tps: None, batch_costs: None }
+        Self { engine, threads, decode_tps: 0.0, prefill_tps: None, batch_costs: None, gpu_layers: None }
     }
 
     pub(super) fn seconds_per_turn(&self) -> f32 {
@@ -50,6 +53,10 @@ impl Readings {
         self.0.iter().find(|reading| (reading.engine, reading.threads) == (engine, threads))
     }
 
+    pub(crate) fn has_worked(&self, engine: EngineKind) -> bool {
+        self.0.iter().any(|reading| reading.engine == engine && reading.prefill_tps.is_some())
+    }
+
     /// The next setting to measure. `counts` starts with the usual number of threads.
     pub(super) fn next(&self, engines: &[EngineKind], counts: &[usize]) -> Option<(EngineKind, usize)> {
         let worth = |&(engine, threads): &(EngineKind, usize)| {
@@ -60,7 +67,7 @@ impl Readings {
                     && (usual.threads + 1..threads).contains(&reading.threads)
                     && reading.seconds_per_turn() > usual.seconds_per_turn()
             };
-            let on_cpu = engine != EngineKind::Metal;
+            let on_cpu = !engine.is_accelerator();
             on_cpu && usual.decode_tps > 0.0 && self.of(engine, threads).is_none() && !self.0.iter().any(made_worse)
         };
         engines.iter().flat_map(|engine| counts.iter().map(|threads| (*engine, *threads))).find(worth)
@@ -77,7 +84,9 @@ impl Readings {
         let usual = threads.unwrap_or(usual);
         let best = |engine: EngineKind| {
             let readings = self.0.iter().filter(|each| each.engine == engine && each.prefill_tps.is_some());
-            let times = readings.filter(|each| threads.is_none_or(|threads| threads == each.threads)).map(|each| {
+            let allowed =
+                |each: &&Reading| engine.is_accelerator() || threads.is_none_or(|count| count == each.threads);
+            let times = readings.filter(allowed).map(|each| {
                 let expected = (engine, each.threads) == (engines[0], usual);
                 (each.seconds_per_turn() / if expected { MARGIN } else { 1.0 }, each.threads)
             });
@@ -86,6 +95,6 @@ impl Readings {
         };
         let mut ranked: Vec<_> = engines.iter().map(|engine| (*engine, best(*engine))).collect();
         ranked.sort_by(|a, b| a.1.0.total_cmp(&b.1.0));
-        ranked.into_iter().map(|(engine, (_, threads))| (engine, threads)).collect()
+        ranked.into_iter().map(|(engine, (_, best))| (engine, threads.unwrap_or(best))).collect()
     }
 }

@@ -34,6 +34,10 @@ impl Trial<'_> {
             return Ok(());
         };
         let count = PREFILL_TOKENS.min(self.engine.max_batch());
+        if reading.engine.is_accelerator() {
+            // A driver compiles its kernels for batches when it meets the first.
+            self.time(count, Logits::None, f32::INFINITY)?;
+        }
         reading.prefill_tps = self.time(count, Logits::None, f32::INFINITY)?.map(|time| count as f32 / time);
         reading.decode_tps = step.recip();
 
@@ -56,7 +60,8 @@ impl Trial<'_> {
         }
         let mut times = Vec::new();
         for done in 1..=STEPS {
-            times.extend(self.time(1, Logits::Last, patience)?);
+            // A GPU cannot be cut off.
+            times.extend(self.time(1, Logits::Last, patience)?.filter(|time| *time <= patience));
             if done - times.len() > STEPS / 2 {
                 return Ok(None);
             }

@@ -29,6 +29,12 @@ pub(crate) async fn run(global: &Global, mut flags: DoctorFlags, output: &mut Ou
         facts["kernels"] = kernels.into();
         lines.push(format!("Kernels  {kernels}"));
     }
+    #[cfg(feature = "llama")]
+    {
+        let devices = agentlib_inference::engines::llama_devices().unwrap_or_else(|error| vec![error.to_string()]);
+        lines.push(format!("Llama    {}", devices.join(", ")));
+        facts["llama_devices"] = devices.into();
+    }
 
     let state = device::overrides(global, &flags.models).or(device::read());
     facts["device"] = json!(state);
@@ -85,7 +91,7 @@ fn describe(
     readings: &[Reading],
     Plan { engine, threads, held_bytes, peak_bytes, .. }: Plan,
 ) -> Vec<String> {
-    let mut lines = vec![format!("\nModel    {name}\n\nengine  threads  prefill/s  decode/s  batches of 2, 4, 8")];
+    let mut lines = vec![format!("\nModel    {name}\n\nengine      threads  prefill/s  decode/s  batches of 2, 4, 8")];
     lines.extend(readings.iter().map(row));
     let [held, peak] = [held_bytes, peak_bytes].map(|bytes| mebibytes(Some(bytes)));
     lines.push(format!("\nChoice   {engine} with --threads {threads}"));
@@ -93,14 +99,15 @@ fn describe(
     lines
 }
 
-fn row(&Reading { engine, threads, decode_tps, prefill_tps, batch_costs, .. }: &Reading) -> String {
+fn row(&Reading { engine, threads, decode_tps, prefill_tps, batch_costs, gpu_layers, .. }: &Reading) -> String {
     let costs = batch_costs.iter().flatten().map(|cost| format!("{cost:.1}")).collect::<Vec<_>>().join(", ");
     let figures = match prefill_tps {
         Some(prefill_tps) => format!("{prefill_tps:>9.0}  {decode_tps:>8.1}  {costs}"),
         None if decode_tps > 0.0 => "dropped as too slow".into(),
         None => "cannot run it".into(),
     };
-    format!("{engine:7} {threads:>7}  {}", figures.trim_end())
+    let offloaded = gpu_layers.map(|layers| format!("; {layers} layers on the GPU")).unwrap_or_default();
+    format!("{engine:11} {threads:>7}  {}{offloaded}", figures.trim_end())
 }
 
 fn mebibytes(bytes: Option<u64>) -> String {

@@ -97,7 +97,9 @@ fn occasion(shared: &Shared) -> Occasion {
     request.max_tokens = config.max_tokens;
     [request.cache_dir, request.shared_cache_dir] = shared.cache_dirs.clone();
     request.must_call = config.agent.always_calls && !request.tools.is_empty() && is_first_turn;
-    Occasion { request, routing, local_only, device: *shared.device.borrow(), barred: Vec::new() }
+    let device = *shared.device.borrow();
+    request.in_background = device.background == Some(true);
+    Occasion { request, routing, local_only, device, barred: Vec::new() }
 }
 
 fn failed(error: String) -> Input {

@@ -3,6 +3,8 @@
 mod agreement;
 mod cache_files;
 mod checkpoints;
+#[cfg(feature = "nnapi")]
+mod onnx;
 mod reuse;
 mod token_ids;
 

@@ -14,7 +14,7 @@ final class LocalModel implements Model {
   ///
   /// - [calibrationDir]: where it keeps its measurements; without one it does not calibrate itself.
   /// - [context]: the most tokens in a prompt and its answer.
-  /// - [engine], [threads]: in place of what calibration finds; an engine is `llama`, `candle` or `auto`.
+  /// - [engine], [threads]: in place of what calibration finds; an engine is such as `candle` or `vulkan`.
   /// - [thinking], [thinkingBudget]: whether it may think, and for how many tokens.
   /// - [steering], [speculation]: whether it is helped to choose tools, and whether tokens are guessed ahead.
   /// - [memoryBudget], [cacheLimit]: the most bytes of memory, and of saved caches in a store.

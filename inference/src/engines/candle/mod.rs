@@ -39,6 +39,12 @@ pub fn kernels() -> Result<&'static str, EngineError> {
     kernels::Kernels::choose().map(kernels::Kernels::name)
 }
 
+/// The GGUF's tokenizer, for an engine that has none.
+#[cfg(feature = "nnapi")]
+pub(super) fn vocabulary(gguf: &Gguf) -> Result<Arc<dyn Vocabulary>, String> {
+    Ok(Arc::new(Tokenizer::new(gguf)?))
+}
+
 /// Takes the first of the choices that can run the model.
 pub(super) fn load(gguf: &Arc<Gguf>, choices: &[Runs]) -> Result<Candle, EngineError> {
     let network = Network::read(gguf).map_err(|cause| refusal(gguf, &cause))?;

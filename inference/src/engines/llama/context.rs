@@ -17,6 +17,8 @@ use crate::engines::memory::WINDOW_STEP;
 
 /// An interrupted batch is lost whole, and the compute buffer grows with this.
 const MAX_BATCH: usize = WINDOW_STEP as usize;
+/// A GPU finishes the batch that it has, and a suspension waits for that.
+const MAX_GPU_BATCH: usize = 64;
 const SEQUENCE: sys::llama_seq_id = 0;
 /// `LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY`: the recurrent layers, and those with a sliding window.
 const PARTIAL: sys::llama_state_seq_flags = 1;
@@ -26,6 +28,7 @@ pub(super) struct Context<'a> {
     model: PhantomData<&'a LlamaModel>,
     pub(super) vocabulary: usize,
     pub(super) capacity: usize,
+    max_batch: usize,
     tokens: Vec<Token>,
     /// How far back attention looks, or 0 for all the way.
     window: usize,
@@ -58,6 +61,7 @@ impl<'a> Context<'a> {
         model: &'a LlamaModel,
         vocabulary: usize,
         undo: usize,
+        on_gpu: bool,
         settings: &EngineSettings,
     ) -> Result<Self, EngineError> {
         let failed = |cause: String| {
@@ -82,6 +86,7 @@ impl<'a> Context<'a> {
             model: PhantomData,
             vocabulary,
             capacity: settings.context,
+            max_batch: settings.context.min(if on_gpu { MAX_GPU_BATCH } else { MAX_BATCH }),
             tokens: Vec::new(),
             window,
             recurrent: model.is_recurrent() || model.is_hybrid(),
@@ -96,7 +101,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn max_batch(&self) -> usize {
-        MAX_BATCH.min(self.capacity)
+        self.max_batch
     }
 
     pub(super) fn is_recurrent(&self) -> bool {

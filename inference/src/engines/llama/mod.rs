@@ -1,31 +1,25 @@
 //! llama.cpp, through llama-cpp-2.
 
+mod backends;
 mod checkpoints;
 mod context;
-mod cpu;
 mod file;
 mod log;
 mod saved;
 mod vocabulary;
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use agentlib_core::decode::{Engine, EngineError, EngineSettings, Interrupt, Model, Vocabulary};
 use agentlib_models::gguf::Gguf;
+pub use backends::{backend, devices};
 use context::Context;
-pub use cpu::check_cpu;
-use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::model::LlamaModel;
-use llama_cpp_2::model::params::LlamaModelParams;
+use llama_cpp_2::model::params::{LlamaModelParams, LlamaSplitMode};
 use vocabulary::LlamaVocabulary;
 
 use super::memory::Memory;
-
-/// llama.cpp is set up once for a process. If the app has done so itself, that serves as well.
-static BACKEND: LazyLock<LlamaBackend> = LazyLock::new(|| {
-    log::capture();
-    LlamaBackend::init().unwrap_or(LlamaBackend {})
-});
+use crate::EngineKind;
 
 /// Loading models and creating contexts are not thread-safe.
 static SETUP: Mutex<()> = Mutex::new(());
@@ -34,15 +28,23 @@ pub(super) struct Llama {
     model: Arc<LlamaModel>,
     vocabulary: Arc<LlamaVocabulary>,
     memory: Memory,
+    gpu_layers: Option<usize>,
 }
 
-pub(super) fn load(gguf: &Gguf, interrupt: Arc<Interrupt>) -> Result<Llama, EngineError> {
-    check_cpu()?;
+pub(super) fn load(gguf: &Gguf, engine: EngineKind, interrupt: Arc<Interrupt>) -> Result<Llama, EngineError> {
+    let backend = backend()?;
     let _setup = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
     let (path, architecture) = (gguf.path().display(), gguf.architecture());
     log::take_error();
-    let params = LlamaModelParams::default().with_progress_callback(move |_| !interrupt());
-    let model = LlamaModel::load_from_file(&BACKEND, gguf.path(), &params).map_err(|error| {
+    log::take_gpu_layers();
+    let (gpu, params) = (backends::gpu_of(engine)?, LlamaModelParams::default().with_split_mode(LlamaSplitMode::None));
+    let params = match gpu {
+        Some(index) => params.with_devices(&[index]).map_err(|error| EngineError::Failed(error.to_string()))?,
+        // By itself llama.cpp takes any GPU, and with no layers there it would still send it large batches.
+        None => params.with_main_gpu(-1),
+    };
+    let params = params.with_progress_callback(move |_| !interrupt());
+    let model = LlamaModel::load_from_file(backend, gguf.path(), &params).map_err(|error| {
         let cause = log::take_error().unwrap_or_else(|| error.to_string());
         EngineError::Failed(format!(
             "{path}: llama.cpp cannot load this model of the architecture {architecture:?}: {cause}"
@@ -54,7 +56,8 @@ pub(super) fn load(gguf: &Gguf, interrupt: Arc<Interrupt>) -> Result<Llama, Engi
         )));
     }
     let model = Arc::new(model);
-    Ok(Llama { vocabulary: Arc::new(LlamaVocabulary::new(model.clone())), model, memory: Memory::of(gguf) })
+    let gpu_layers = Some(log::take_gpu_layers()).filter(|layers| *layers > 0);
+    Ok(Llama { vocabulary: Arc::new(LlamaVocabulary::new(model.clone())), model, memory: Memory::of(gguf), gpu_layers })
 }
 
 impl Model for Llama {
@@ -64,7 +67,11 @@ impl Model for Llama {
 
     fn open(&self, settings: &EngineSettings) -> Result<Box<dyn Engine + '_>, EngineError> {
         let _setup = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
-        let context = Context::new(&self.model, self.vocabulary.size(), self.memory.undo(settings.context), settings)?;
-        Ok(Box::new(saved::Saved::new(context)))
+        let (undo, on_gpu) = (self.memory.undo(settings.context), self.gpu_layers.is_some());
+        Ok(Box::new(saved::Saved::new(Context::new(&self.model, self.vocabulary.size(), undo, on_gpu, settings)?)))
+    }
+
+    fn gpu_layers(&self) -> Option<usize> {
+        self.gpu_layers
     }
 }

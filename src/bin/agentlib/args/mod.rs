@@ -100,7 +100,7 @@ pub(crate) struct RouteFlags {
     /// f16, q8_0 or q4_0, for a model that comes in several [default: the catalogue's, or q8_0]
     #[arg(long)]
     pub(crate) quant: Option<Quant>,
-    /// auto, candle or llama [default: auto]
+    /// auto, candle, llama, or an accelerator that `doctor` lists [default: auto]
     #[arg(long)]
     pub(crate) engine: Option<EngineKind>,
     /// Tokens of a local model's context [default: 4096]

@@ -14,7 +14,7 @@ internal fun Model.register(callbacks: Callbacks): Fields = when (this) {
 }
 
 /** What runs a local model. [AUTO] takes the fastest. */
-public enum class Engine { AUTO, LLAMA, CANDLE }
+public enum class Engine { AUTO, LLAMA, CANDLE, VULKAN, OPENCL, NNAPI }
 
 /** A GGUF file that runs on the device. [name] is its name in events. */
 public class LocalModel private constructor(private val number: Long, public val name: String) : Model {

@@ -109,4 +109,13 @@ fun Suite.starterTests() {
         repeat(2) { place.close() }
         expectError("closed") { Runner.start(config(place)) }
     }
+
+    test("the benchmark runs in the app, and names an engine that cannot") {
+        val progress = mutableListOf<Pair<Int, Int>>()
+        val engines = listOf(Engine.CANDLE, Engine.OPENCL)
+        val figures = benchmark(starterFile, newFolder(), engines, pairs = 1) { done, total -> progress += done to total }
+        expect(figures["prefill_tps"].asFields().keys, setOf("baseline", "ours", "ratio"))
+        expect(figures["failed"].asFields().keys, setOf("opencl"))
+        expect(progress, listOf(0 to 2, 1 to 2))
+    }
 }

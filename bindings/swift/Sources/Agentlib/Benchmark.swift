@@ -1,0 +1,29 @@
+import Foundation
+
+/// Measures a model on each engine, beside a bare llama.cpp loop, and returns the figures.
+///
+/// It needs a library with the `bench` feature, and takes minutes, for which the app must stay in the foreground.
+///
+/// - Parameters:
+///   - engines: Such as `candle` and `llama-metal`. With nil, all that the library has.
+///   - pairs: How often each side runs, each time after `restSeconds`.
+///   - onProgress: Called on the main actor, with the runs that are done and their total.
+public func benchmark(
+    _ model: URL,
+    engines: [String]? = nil,
+    threads: Int? = nil,
+    pairs: Int? = nil,
+    restSeconds: Int = 0,
+    onProgress: (@MainActor @Sendable (Int, Int) -> Void)? = nil
+) async throws -> JSON {
+    let fields: Fields = [
+        "path": model.path, "folder": FileManager.default.temporaryDirectory.path, "engines": engines,
+        "threads": threads, "pairs": pairs, "rest_seconds": restSeconds,
+    ]
+    let onItem: Channel.Listener = { item in
+        guard let onProgress = onProgress else { return }
+        let (done, total) = (item["done"].number, item["total"].number)
+        DispatchQueue.main.async { onProgress(done, total) }
+    }
+    return try await Channel.shared.call("bench.compare", fields, onItem: onItem)
+}
