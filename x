@@ -8,8 +8,8 @@ starter=smollm2-135m
 
 # One profile, one feature set and one set of flags, so that llama.cpp is built once.
 export RUSTFLAGS="-C target-cpu=native"
-export CARGO_TARGET_DIR=$root/target
-everything=(--release --workspace --locked)
+export CARGO_TARGET_DIR=$root/target RUSTC_WRAPPER=${RUSTC_WRAPPER:-$root/scripts/rustc-wrapper.sh}
+everything=(--release --workspace --locked --features "agentlib/nnapi,agentlib-bridge/bench")
 
 # shellcheck source=scripts/install.sh
 source "$root/scripts/install.sh"
@@ -55,13 +55,7 @@ run_tests() {
     in_root cargo test "${everything[@]}" -- --skip a_conversation_of_300_turns
     "$root/scripts/check-cpus.sh" "$model"
     "$root/scripts/check-dart.sh" "$model"
-}
-
-# Apart from the rest, since these need builds of their own.
-test_packages() {
-    build_with_tests
-    local generated=$root/target/generated model
-    model=$("$programs/agentlib" models pull "$starter")
+    local generated=$root/target/generated
     "$root/scripts/generate-bindings.sh" "$generated"
     cmp "$generated/agentlib.h" "$root/bindings/include/agentlib.h" || fail "copy $generated/agentlib.h to bindings/include"
     "$root/scripts/check-kotlin.sh" "$model"
@@ -107,7 +101,6 @@ run | resume | sh | eval | runs | models | push | doctor)
     exec "$programs/agentlib" "$@"
     ;;
 test) run_tests "${@:2}" ;;
-test-packages) test_packages ;;
 package)
     [[ ${2:-} == android || ${2:-} == ios ]] || fail "say what to package: android or ios"
     exec "$root/scripts/package-$2.sh" "${@:3}"
@@ -117,7 +110,6 @@ bench) run_benchmarks "${@:2}" ;;
     cat >&2 <<'USAGE'
 usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eval, runs, models, push and doctor
        ./x test [FILTER]  format, lints and tests
-       ./x test-packages  the Kotlin package, the C ABI, and type checks for Android and iOS
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
        ./x bench --adb    the benchmarks on every attached Android phone
        ./x package android|ios [FEATURE]…  the native libraries of the Dart, Kotlin and Swift packages

@@ -12,7 +12,7 @@ cd "$root"
 source scripts/install.sh
 
 for needed in target/generated/kotlin target/release/libagentlib_bridge.so target/release/agentlib; do
-    [[ -e $needed ]] || fail "$needed is missing; run ./x test-packages"
+    [[ -e $needed ]] || fail "$needed is missing; run ./x test"
 done
 
 # The second is Android's own org.json, which keeps the order of keys. Debian and Ubuntu have both.

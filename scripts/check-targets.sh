@@ -36,6 +36,6 @@ export LIBSQLITE3_SYS_USE_PKG_CONFIG=1
 ring=$(cargo pkgid --locked ring)
 ring=${ring##*@}
 for target in "${phones[@]}"; do
-    cargo check "${bridge[@]}" --features candle --target "$target" \
+    cargo check "${bridge[@]}" --features candle,nnapi --target "$target" \
         --config "target.$target.ring_core_${ring//./_}_.rustc-cfg=[]"
 done

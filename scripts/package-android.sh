@@ -12,9 +12,13 @@ source scripts/install.sh
 
 # The minSdk of the Gradle module and the plugin.
 api=26
-library=libagentlib_bridge.so
 output=bindings/kotlin/generated
 features=$(IFS=, && echo "$*")
+# Linked in, llama.cpp would be for the oldest Arm core alone, and a missing GPU driver would fail the whole library.
+[[ ! $features =~ llama|vulkan|opencl|bench ]] || features+=,llama-variants
+# The NDK has Vulkan 1.1 from then on.
+llama_api=$api
+[[ $features != *vulkan* ]] || llama_api=28
 
 # The NDK that the environment names, or else the newest in the SDK.
 find_ndk() {
@@ -40,7 +44,7 @@ has cargo || fail "Rust 1.93 or later is needed; see https://rustup.rs"
 [[ $features != *llama* ]] || install_build_tools
 use_second_build_folder
 # llama.cpp's build reads these.
-export ANDROID_NDK=$ndk ANDROID_API_LEVEL=$api
+export LDFLAGS="${LDFLAGS:-} -Wl,-z,max-page-size=16384" ANDROID_NDK=$ndk ANDROID_API_LEVEL=$llama_api
 
 # The last package stays whole until this one is.
 staging=$(mktemp -d)
@@ -55,16 +59,18 @@ for pair in aarch64-linux-android:arm64-v8a x86_64-linux-android:x86_64; do
     name=${target//-/_} clang=$tools/$target$api-clang
     env "CC_$name=$clang" "CXX_$name=$clang++" "AR_$name=$tools/llvm-ar" \
         "CARGO_TARGET_$(tr '[:lower:]' '[:upper:]' <<<"$name")_LINKER=$clang" \
-        cargo build --release --locked --package agentlib-bridge --target "$target" --features "$features"
-    built=$CARGO_TARGET_DIR/$target/release/$library
+        scripts/build-library.sh "$target" --features "$features" >"$staging/built"
+    built=$(head -n 1 "$staging/built")
 
     # The generator reads symbols that stripping removes.
     [[ -d $staging/kotlin ]] || scripts/generate-bindings.sh "$staging" "$built"
 
     mkdir -p "$folder"
-    "$tools/llvm-strip" --strip-unneeded -o "$folder/$library" "$built"
+    while read -r file; do
+        "$tools/llvm-strip" --strip-unneeded -o "$folder/${file##*/}" "$file"
+    done <"$staging/built"
     # llama.cpp needs the C++ library, which Android does not supply.
-    if [[ $("$tools/llvm-readelf" --dynamic "$built") == *libc++_shared.so* ]]; then
+    if [[ $("$tools/llvm-readelf" --dynamic "$folder"/*.so) == *libc++_shared.so* ]]; then
         "$tools/llvm-strip" --strip-unneeded -o "$folder/libc++_shared.so" \
             "$tools/../sysroot/usr/lib/$target/libc++_shared.so"
     fi

@@ -29,9 +29,9 @@ for target in aarch64-apple-ios aarch64-apple-ios-sim; do
         fail "Rust's standard library for $target is missing, and rustup cannot add it"
     say "building for $target"
     # Package.swift and the podspec name the same version.
-    IPHONEOS_DEPLOYMENT_TARGET=15.0 cargo rustc --release --locked --package agentlib-bridge --lib \
+    IPHONEOS_DEPLOYMENT_TARGET=15.0 cargo rustc --profile app --locked --package agentlib-bridge --lib \
         --crate-type staticlib --target "$target" --features "$*"
-    library=$CARGO_TARGET_DIR/$target/release/libagentlib_bridge.a
+    library=$CARGO_TARGET_DIR/$target/app/libagentlib_bridge.a
     slices+=(-library "$library" -headers "$work/headers")
 done
 

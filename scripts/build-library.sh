@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Builds the bridge as an app ships it. Prints its path, and then those of the llama.cpp libraries that go with it.
+#
+# usage: scripts/build-library.sh TARGET [CARGO ARGUMENT]...
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# Only with this one type of crate does cargo optimize across crates.
+messages=$(cargo rustc --profile app --locked --package agentlib-bridge --lib --crate-type cdylib \
+    --message-format json-render-diagnostics --target "$@")
+echo "${CARGO_TARGET_DIR:-$PWD/target}/$1/app/libagentlib_bridge.so"
+
+llama=$(sed -n 's|.*"out_dir":"\([^"]*/llama-cpp-sys-2-[^"]*\)".*|\1|p' <<<"$messages")
+[[ -z $llama ]] || find "$llama/lib" "$llama/backends" -maxdepth 1 -name '*.so' 2>/dev/null || true
