@@ -6,7 +6,7 @@
 use agentlib_models::gguf::{Gguf, TensorInfo, TensorType};
 
 use crate::engines::memory::Memory;
-use crate::engines::{EngineKind, is_tuned_for, onnx_bytes};
+use crate::engines::{EngineKind, is_tuned_for, llama_has_amx, onnx_bytes};
 
 /// The template, the journal and stacks.
 const FIXED_BYTES: u64 = 10 << 20;
@@ -72,9 +72,11 @@ fn is_read_whole(gguf: &Gguf, tensor: &TensorInfo) -> bool {
 
 /// llama.cpp copies the types that it has interleaved kernels for.
 fn is_repacked(tensor: &TensorInfo) -> bool {
-    let on_arm =
-        [TensorType::Q8_0, TensorType::Q5_K, TensorType::Q6_K].contains(&tensor.kind) && cfg!(target_arch = "aarch64");
-    on_arm || [TensorType::Q4_0, TensorType::Q4_K].contains(&tensor.kind)
+    match tensor.kind {
+        TensorType::Q4_0 | TensorType::Q4_K => true,
+        TensorType::Q8_0 | TensorType::Q5_K | TensorType::Q6_K => cfg!(target_arch = "aarch64") || llama_has_amx(),
+        _ => false,
+    }
 }
 
 fn rows(tensor: &TensorInfo) -> u64 {

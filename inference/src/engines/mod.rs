@@ -18,6 +18,13 @@ pub use kind::EngineKind;
 #[cfg(feature = "llama")]
 pub use llama::{backend as llama_backend, devices as llama_devices};
 
+pub(crate) fn llama_has_amx() -> bool {
+    #[cfg(feature = "llama")]
+    return llama::has_amx();
+    #[cfg(not(feature = "llama"))]
+    false
+}
+
 /// Where the same model's export to ONNX is looked for.
 pub(crate) fn onnx_export(gguf: &Gguf) -> PathBuf {
     gguf.path().with_extension("onnx")

@@ -79,8 +79,26 @@ fn load_libraries() -> Result<&'static str, EngineError> {
     })
 }
 
-/// Kernels that were chosen when llama.cpp was built, and that the CPU lacks, would end the process.
+/// Whether llama.cpp was built for a recent Xeon's matrix unit. No variant that we load is.
+pub(crate) fn has_amx() -> bool {
+    #[cfg(feature = "llama-variants")]
+    return false;
+    #[cfg(not(feature = "llama-variants"))]
+    {
+        // SAFETY: It only returns what the library was built with.
+        0 != unsafe { llama_cpp_sys_2::ggml_cpu_has_amx_int8() }
+    }
+}
+
+/// Kernels that were chosen when llama.cpp was built, and that the CPU cannot run, would end the process.
 fn check_cpu() -> Result<&'static str, EngineError> {
+    let mended = option_env!("CMAKE_PROJECT_ggml_INCLUDE").is_some_and(|file| file.ends_with("mend-amx.cmake"));
+    if has_amx() && !mended {
+        return Err(EngineError::Failed(
+            "this build's llama.cpp has AMX kernels, which some GCCs miscompile; build with CXXFLAGS=-mno-amx-int8"
+                .into(),
+        ));
+    }
     #[cfg(all(target_arch = "aarch64", not(feature = "llama-variants")))]
     {
         use std::arch::is_aarch64_feature_detected as has;

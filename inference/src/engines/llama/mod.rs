@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use agentlib_core::decode::{Engine, EngineError, EngineSettings, Interrupt, Model, Vocabulary};
 use agentlib_models::gguf::Gguf;
+pub(crate) use backends::has_amx;
 pub use backends::{backend, devices};
 use context::Context;
 use llama_cpp_2::model::LlamaModel;
