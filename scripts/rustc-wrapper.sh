@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Leaves the integration tests' own code unoptimized, which saves minutes. A profile cannot name one target.
+# Leaves tests and examples unoptimized, which saves minutes. A profile cannot name one target.
 case " $* " in
-*" --crate-name it "*) exec "$@" -C opt-level=0 ;;
+*" --crate-name agentlib_inference "*) exec "$@" ;;
+*" --test "* | *" examples/"*) exec "$@" -C opt-level=0 ;;
 *) exec "$@" ;;
 esac

@@ -44,8 +44,8 @@ pub enum EngineKind {
 const ENGINES: [(EngineKind, &str, bool); 7] = [
     (EngineKind::Candle, "candle", cfg!(feature = "tuned")),
     (EngineKind::Llama, "llama", cfg!(feature = "llama")),
-    (EngineKind::LlamaMetal, "llama-metal", cfg!(feature = "llama-metal")),
-    (EngineKind::Metal, "metal", cfg!(feature = "metal")),
+    (EngineKind::LlamaMetal, "llama-metal", cfg!(all(feature = "llama-metal", target_vendor = "apple"))),
+    (EngineKind::Metal, "metal", cfg!(all(feature = "metal", target_vendor = "apple"))),
     (EngineKind::Vulkan, "vulkan", cfg!(feature = "vulkan")),
     (EngineKind::OpenCl, "opencl", cfg!(feature = "opencl")),
     (EngineKind::Nnapi, "nnapi", cfg!(feature = "nnapi")),
@@ -114,7 +114,7 @@ impl EngineKind {
             #[cfg(feature = "nnapi")]
             Self::Nnapi => Ok(Box::new(super::onnx::load(gguf)?)),
             missing => Err(EngineError::Failed(format!(
-                "{}: the {missing} engine is not built in; turn on the `{missing}` feature",
+                "{}: the {missing} engine is not built in; turn on the `{missing}` feature, on a system that has it",
                 gguf.path().display()
             ))),
         }

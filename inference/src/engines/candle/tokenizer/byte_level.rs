@@ -2,8 +2,7 @@
 
 use agentlib_core::decode::Token;
 use agentlib_models::gguf::Gguf;
-use tokenizers::pattern::Pattern;
-use tokenizers::utils::SysRegex;
+use fancy_regex::Regex;
 
 use super::merge::merge;
 use super::strings::Strings;
@@ -13,7 +12,7 @@ const CONTRACTIONS: &str = "'[sStTmMdD]|'[rRvV][eE]|'[lL][lL]";
 
 pub(super) struct ByteLevel {
     /// Each splits what the one before has left.
-    splits: Vec<SysRegex>,
+    splits: Vec<Regex>,
     /// Llama 3's kind: a word that is a token is not merged, and prompts start with BOS.
     pub(super) like_llama_3: bool,
     /// `left right`, numbered by rank.
@@ -35,7 +34,7 @@ impl ByteLevel {
             "llama-bpe" | "llama3" | "llama-v3" | "falcon3" => (vec![modern(r"\p{N}{1,3}")], true),
             other => return Err(format!("it lacks the pre-tokenizer {other:?}")),
         };
-        let splits = patterns.iter().map(|pattern| SysRegex::new(pattern).map_err(|error| error.to_string()));
+        let splits = patterns.iter().map(|pattern| Regex::new(pattern).map_err(|error| error.to_string()));
         Ok(Self {
             splits: splits.collect::<Result<_, _>>()?,
             like_llama_3,
@@ -43,13 +42,20 @@ impl ByteLevel {
         })
     }
 
-    pub(super) fn tokenize(&self, text: &str, names: &Strings, tokens: &mut Vec<Token>) -> tokenizers::Result<()> {
+    pub(super) fn tokenize(&self, text: &str, names: &Strings, tokens: &mut Vec<Token>) {
         let mut words = vec![text];
         for split in &self.splits {
             let mut parts = Vec::new();
             for word in words {
-                parts.extend(split.find_matches(word)?.into_iter().map(|((start, end), _)| &word[start..end]));
+                let mut done = 0;
+                // Where the search gives up, as on a million spaces, the rest is one word.
+                for found in split.find_iter(word).map_while(Result::ok) {
+                    parts.extend([&word[done..found.start()], found.as_str()]);
+                    done = found.end();
+                }
+                parts.push(&word[done..]);
             }
+            parts.retain(|part| !part.is_empty());
             words = parts;
         }
         let (mut spelled, mut key) = (String::new(), Vec::new());
@@ -69,7 +75,6 @@ impl ByteLevel {
             // As in llama.cpp, a byte that has no token is left out.
             tokens.extend(merge(&spelled, rank).filter_map(|part| names.find(part.as_bytes())));
         }
-        Ok(())
     }
 }
 

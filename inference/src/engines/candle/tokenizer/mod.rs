@@ -106,15 +106,12 @@ impl Tokenizer {
         })
     }
 
-    fn tokenize_plain(&self, text: &str, tokens: &mut Vec<Token>) -> Result<(), EngineError> {
+    fn tokenize_plain(&self, text: &str, tokens: &mut Vec<Token>) {
         match &self.scheme {
             _ if text.is_empty() => {}
             Scheme::SentencePiece(scheme) => scheme.tokenize(text, &self.names, tokens),
-            Scheme::ByteLevel(scheme) => {
-                scheme.tokenize(text, &self.names, tokens).map_err(|error| EngineError::Failed(error.to_string()))?;
-            }
+            Scheme::ByteLevel(scheme) => scheme.tokenize(text, &self.names, tokens),
         }
-        Ok(())
     }
 }
 
@@ -150,11 +147,12 @@ impl Vocabulary for Tokenizer {
     fn tokenize(&self, text: &str, controls: bool, tokens: &mut Vec<Token>) -> Result<(), EngineError> {
         let (named, mut start) = (&self.named[usize::from(controls)], 0);
         for found in named.finder.find_iter(text) {
-            self.tokenize_plain(&text[start..found.start()], tokens)?;
+            self.tokenize_plain(&text[start..found.start()], tokens);
             tokens.push(named.tokens[found.pattern()]);
             start = found.end();
         }
-        self.tokenize_plain(&text[start..], tokens)
+        self.tokenize_plain(&text[start..], tokens);
+        Ok(())
     }
 
     fn bos(&self) -> Option<Token> {
