@@ -51,6 +51,9 @@ run_tests() {
         in_root cargo test "${everything[@]}" "$@"
         return
     fi
+    RUSTDOCFLAGS="-D warnings" in_root cargo doc "${everything[@]}" --no-deps
+    install_cargo_deny
+    in_root cargo deny --locked --workspace check licenses
     # That one takes a core for eight minutes, and runs when it is named.
     in_root cargo test "${everything[@]}" -- --skip a_conversation_of_300_turns
     "$root/scripts/check-cpus.sh" "$model"
@@ -101,6 +104,10 @@ run | resume | sh | eval | runs | models | push | doctor)
     exec "$programs/agentlib" "$@"
     ;;
 test) run_tests "${@:2}" ;;
+check-release)
+    "$root/scripts/check-features.sh"
+    "$root/scripts/check-install.sh"
+    ;;
 package)
     [[ ${2:-} == android || ${2:-} == ios ]] || fail "say what to package: android or ios"
     exec "$root/scripts/package-$2.sh" "${@:3}"
@@ -110,6 +117,7 @@ bench) run_benchmarks "${@:2}" ;;
     cat >&2 <<'USAGE'
 usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eval, runs, models, push and doctor
        ./x test [FILTER]  format, lints and tests
+       ./x check-release  each feature alone, and each way to install
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
        ./x bench --adb    the benchmarks on every attached Android phone
        ./x package android|ios [FEATURE]…  the native libraries of the Dart, Kotlin and Swift packages

@@ -112,6 +112,34 @@ install_test_peers() {
     fi
 }
 
+install_cargo_deny() {
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/cargo-deny version=0.19.0
+    PATH=$PATH:$folder/bin
+    has cargo-deny && return
+    say "installing cargo-deny in $folder"
+    if has micromamba; then
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "cargo-deny=$version"
+    else
+        cargo install --quiet --locked --root "$folder" "cargo-deny@$version"
+    fi
+}
+
+install_vulkan() {
+    has glslc || install_package glslc glslc shaderc shaderc
+    [[ -d /usr/include/spirv ]] || install_package spirv-headers spirv-headers-devel spirv-headers spirv-headers
+    [[ -d /usr/include/vulkan ]] || install_package libvulkan-dev vulkan-loader-devel vulkan-devel vulkan-loader
+    # Debian 12's headers are too old for llama.cpp.
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/vulkan
+    if [[ ! -d $folder ]] && has micromamba; then
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge libvulkan-headers
+    fi
+    export CPLUS_INCLUDE_PATH=$folder/include
+}
+
+install_opencl() {
+    [[ -d /usr/include/CL ]] || install_package ocl-icd-opencl-dev ocl-icd-devel opencl-headers opencl-headers
+}
+
 arm=aarch64-unknown-linux-gnu
 phones=(aarch64-linux-android aarch64-apple-ios)
 
