@@ -9,6 +9,7 @@ mod device;
 mod download;
 mod engines;
 mod eval;
+mod expenses;
 mod families;
 mod files;
 mod formats;
@@ -26,6 +27,8 @@ mod sh;
 mod shortcuts;
 mod simulator;
 mod skills;
+#[cfg(target_os = "linux")]
+mod soak;
 mod store;
 mod subagents;
 mod support;

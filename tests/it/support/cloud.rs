@@ -16,6 +16,8 @@ pub(crate) const KEY: &str = "key-that-must-not-leak";
 pub(crate) enum Answer {
     /// In the form of whichever API is asked.
     Turn(Turn),
+    /// Whatever this makes of the request's body.
+    By(fn(&Value) -> Answer),
     /// A status, further headers and a body.
     Whole(u16, String, String),
     /// All of the turn but its last event, and then a closed connection.
@@ -103,7 +105,10 @@ fn serve(mut stream: &TcpStream, connection: usize, script: &Mutex<Script>) -> i
         let answer = {
             let Script { answers, received } = &mut *script.lock().unwrap();
             received.push(Received { head: lines.join("\n"), body: serde_json::from_slice(&body)?, connection });
-            if answers.len() > 1 { answers.pop_front().unwrap() } else { answers[0].clone() }
+            match if answers.len() > 1 { answers.pop_front().unwrap() } else { answers[0].clone() } {
+                Answer::By(make) => make(&received.last().unwrap().body),
+                answer => answer,
+            }
         };
         let whole = |status, headers, body: String| {
             format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n{headers}\r\n{body}", body.len())
@@ -115,7 +120,7 @@ fn serve(mut stream: &TcpStream, connection: usize, script: &Mutex<Script>) -> i
             Answer::Whole(status, headers, body) => stream.write_all(whole(status, headers, body).as_bytes())?,
             Answer::Dropped(turn) => return stream.write_all(unfinished(&turn).as_bytes()),
             Answer::Stalled(turn) => stream.write_all(unfinished(&turn).as_bytes())?,
-            Answer::Silent => {}
+            Answer::Silent | Answer::By(_) => {}
             Answer::Endless(status, start, unit) => {
                 stream.write_all(open(status, start).as_bytes())?;
                 loop {
