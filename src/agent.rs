@@ -1,3 +1,4 @@
+use std::fmt;
 use std::sync::Arc;
 
 use agentlib_core::tool::{Schema, Tool, ToolSource};
@@ -71,5 +72,12 @@ impl AgentSpec {
     /// Its tool sources, and those of its descendants.
     pub(crate) fn all_sources(&self) -> impl Iterator<Item = &Arc<dyn ToolSource>> {
         self.sources.iter().chain(self.descendants().into_iter().flat_map(|below| &below.agent.sources))
+    }
+}
+
+impl fmt::Debug for AgentSpec {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tools: Vec<_> = self.tools.iter().map(|tool| tool.spec().name).collect();
+        formatter.debug_struct("AgentSpec").field("name", &self.name).field("tools", &tools).finish_non_exhaustive()
     }
 }

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -135,7 +136,7 @@ impl RunConfig {
     }
 
     /// A longer result goes to a file under `/tmp/output`, and the model gets its start and the
-    /// path. The default is 4,096 for an agent with `sh`, which can search the file, and else no limit.
+    /// path. The default is 4,096 for a model with `sh`, which can search the file, and else no limit.
     #[must_use]
     pub fn max_result_bytes(self, bytes: usize) -> Self {
         Self { max_result_bytes: Some(bytes), ..self }
@@ -281,5 +282,16 @@ impl RunConfig {
 
     pub(crate) fn unload(&self) -> impl Future<Output = Vec<()>> + use<> {
         join_all(self.all_providers().flat_map(Providers::all).map(|provider| provider.unload()))
+    }
+}
+
+impl fmt::Debug for RunConfig {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let providers: Vec<_> = self.providers.all().map(|provider| provider.name()).collect();
+        formatter
+            .debug_struct("RunConfig")
+            .field("agent", &self.agent)
+            .field("providers", &providers)
+            .finish_non_exhaustive()
     }
 }

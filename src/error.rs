@@ -1,3 +1,4 @@
+use agentlib_core::Actor;
 use agentlib_core::route::Obstacle;
 use agentlib_core::run::{FailureKind, Refusal, StateError};
 use agentlib_core::vfs::VfsError;
@@ -7,7 +8,7 @@ use crate::store::StoreError;
 /// Any error of the app's own.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Why a [`Runner`](crate::Runner) could not do what it was asked.
+/// Why a [`Runner`](crate::Runner) could not do what it was asked. [`actor`](Self::actor) says who must act.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -32,7 +33,8 @@ pub enum Error {
     /// The run is paused until one of its providers can serve.
     #[error("no model can serve now: {}", .0.iter().map(Obstacle::to_string).collect::<Vec<_>>().join("; "))]
     NoProvider(Vec<Obstacle>),
-    /// The request waits for an answer, a deferred result or a network.
+    /// The request waits for an answer, a deferred result or a network. See
+    /// [`Runner::questions`](crate::Runner::questions), and then [`Runner::reply`](crate::Runner::reply).
     #[error("the run is paused until a question is answered, a result is supplied or the network is back")]
     Paused,
     /// The store has a run of this id already.
@@ -45,7 +47,7 @@ pub enum Error {
     #[error(transparent)]
     Store(#[from] StoreError),
     /// The app's save callback failed, so the Runner has stopped.
-    #[error("the run could not be saved: {0}")]
+    #[error("the run could not be saved: {0}; resume it from the last state that was")]
     Save(String),
     /// Saved state cannot be read.
     #[error(transparent)]
@@ -64,6 +66,31 @@ pub enum Error {
     #[error("{0}")]
     System(String),
     /// The Runner has been closed.
-    #[error("the Runner is closed")]
+    #[error("the Runner is closed; reopen the run")]
     Closed,
+}
+
+impl Error {
+    /// Who must act.
+    pub fn actor(&self) -> Actor {
+        match self {
+            Self::Refused(Refusal::EmptyMessage | Refusal::OverLimit(_) | Refusal::HandedOver)
+            | Self::State(StateError::NewerFormat(_))
+            | Self::Denied(_)
+            | Self::Paused
+            | Self::Diverged(_) => Actor::User,
+            Self::Files(VfsError::Io(_)) | Self::NoProvider(_) | Self::Deadline(_) | Self::System(_) => Actor::Device,
+            Self::Config(_)
+            | Self::Refused(_)
+            | Self::Exists(_)
+            | Self::Save(_)
+            | Self::State(_)
+            | Self::Files(_)
+            | Self::Closed => Actor::App,
+            Self::Failed { kind, .. } => kind.actor(),
+            Self::Store(error) => error.actor(),
+            #[cfg(feature = "push")]
+            Self::Push(error) => error.actor(),
+        }
+    }
 }

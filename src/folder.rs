@@ -118,7 +118,7 @@ impl Files for FolderMount {
             let mut bytes = Vec::with_capacity(size.saturating_sub(offset).min(length as u64) as usize);
             file.seek(SeekFrom::Start(offset))?;
             file.take(length as u64).read_to_end(&mut bytes)?;
-            Ok(Piece { bytes, stamp: modified.as_nanos() ^ (u128::from(size) << 64) })
+            Ok(Piece::new(bytes, modified.as_nanos() ^ (u128::from(size) << 64)))
         };
         present(path, read())
     }

@@ -38,9 +38,9 @@ pub use agentlib_core::tool::{
     command, tool,
 };
 pub use agentlib_core::vfs::Vfs;
-pub use agentlib_core::{BoxFuture, BoxStream};
+pub use agentlib_core::{Actor, BoxFuture, BoxStream};
 #[cfg(feature = "local")]
-pub use agentlib_inference::{EngineKind, LocalModel, Plan, Reading};
+pub use agentlib_inference::{EngineKind, LocalModel};
 #[cfg(feature = "cloud")]
 pub use agentlib_providers::CloudModel;
 #[cfg(any(feature = "cloud", feature = "mcp"))]
@@ -67,10 +67,11 @@ pub use store::MemoryStore;
 pub use store::SqliteStore;
 pub use subagent::Subagent;
 
-/// Finding, fetching and converting model files.
+/// Finding, fetching and converting model files, and how one runs on this device.
 #[cfg(feature = "local")]
 pub mod models {
     pub use agentlib_inference::device::total_memory;
+    pub use agentlib_inference::{Plan, Reading};
     pub use agentlib_models::{
         CATALOGUE, CatalogueEntry, Choice, InstalledModel, ModelInfo, Models, ModelsError, Progress, Quant,
         STARTER_MODEL, Stage,
@@ -129,6 +130,6 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
 #[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
 #[doc = concat!(include_str!("../docs/providers.md"), include_str!("../docs/routing.md"))]
 #[doc = concat!(include_str!("../docs/agents.md"), include_str!("../docs/subagents.md"))]
-#[doc = include_str!("../docs/evaluation.md")]
+#[doc = concat!(include_str!("../docs/evaluation.md"), include_str!("../docs/extending.md"))]
 #[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"), include_str!("../docs/skills.md"))]
 struct CodeInTheManual;

@@ -1,20 +1,18 @@
 use agentlib_inference::LocalModel;
 use agentlib_inference::device::total_memory;
-use agentlib_models::{Choice, Hub, Models};
+use agentlib_models::{Choice, Hub, Models, ModelsError};
 use agentlib_providers::HttpTransport;
-
-use crate::BoxError;
 
 /// Opens the model that `spec` names, and first fetches it into the default folder if need be.
 ///
 /// To choose the folder or to show progress, as an app on a phone must, use
 /// [`Models`] and [`LocalModel::open`].
-pub async fn local_model(spec: &str) -> Result<LocalModel, BoxError> {
+pub async fn local_model(spec: &str) -> Result<LocalModel, ModelsError> {
     let models = Models::in_default_folder()?;
     let calibrations = models.folder().join(".calibration");
     let path = match models.path(spec)? {
         Some(path) => path,
-        None => models.hub(Hub::from_env(HttpTransport::new()?)).pull(spec).await?,
+        None => models.hub(hub()?).pull(spec).await?,
     };
     Ok(LocalModel::open(path)?.named(spec).calibration_dir(calibrations))
 }
@@ -22,8 +20,12 @@ pub async fn local_model(spec: &str) -> Result<LocalModel, BoxError> {
 /// Opens the best model that suits the device's memory and can be had, and says which that is.
 ///
 /// It is [`Models::choose`] in the default folder.
-pub async fn default_model() -> Result<(LocalModel, Choice), BoxError> {
-    let models = Models::in_default_folder()?.hub(Hub::from_env(HttpTransport::new()?));
+pub async fn default_model() -> Result<(LocalModel, Choice), ModelsError> {
+    let models = Models::in_default_folder()?.hub(hub()?);
     let choice = models.choose(total_memory()).await?;
     Ok((local_model(choice.entry.name).await?, choice))
+}
+
+fn hub() -> Result<Hub, ModelsError> {
+    HttpTransport::new().map(Hub::from_env).map_err(|error| ModelsError::Network(error.to_string()))
 }

@@ -96,6 +96,10 @@ impl Toolbox {
         &self.offered[usize::from(local_only)]
     }
 
+    pub(crate) fn offers(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|entry| entry.spec.exposure == Exposure::Model)
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&Arc<Entry>> {
         self.by_name.get(name)
     }

@@ -122,7 +122,7 @@ pub(crate) enum Measurement {
         turns: u32,
         /// The model's context
         #[arg(long, value_name = "TOKENS", default_value_t = 2048)]
-        context: usize,
+        context: u32,
     },
     /// The score on questions of the Berkeley Function Calling Leaderboard
     Bfcl {

@@ -19,7 +19,7 @@ struct Turn {
     resident_mib: Option<f64>,
 }
 
-pub(crate) async fn measure(target: &Target, turns: u32, context: usize) -> Result<Value, BoxError> {
+pub(crate) async fn measure(target: &Target, turns: u32, context: u32) -> Result<Value, BoxError> {
     let (folder, model) = (tempfile::tempdir()?, target.open()?.context(context));
     let config = RunConfig::new(agent(), model).store(SqliteStore::open(folder.path())?).max_tokens(ANSWER_TOKENS);
     let mut figures = json!({"turns": turns, "context": context});

@@ -42,7 +42,7 @@ impl fmt::Display for Table<'_> {
 
 impl Target {
     pub(crate) fn open(&self) -> Result<LocalModel, BoxError> {
-        Ok(LocalModel::open(&self.model)?.engine(self.engine.parse()?).threads(self.threads).context(CONTEXT))
+        Ok(LocalModel::open(&self.model)?.engine(self.engine.parse()?).threads(self.threads).context(CONTEXT as u32))
     }
 
     pub(crate) fn with_engine(&self, engine: &str) -> Self {

@@ -8,6 +8,7 @@ extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
+mod actor;
 pub mod decode;
 pub mod digest;
 pub mod provider;
@@ -17,5 +18,6 @@ pub mod tool;
 pub mod transport;
 pub mod vfs;
 
+pub use actor::Actor;
 pub use futures_util::future::BoxFuture;
 pub use futures_util::stream::BoxStream;

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, PoisonError};
@@ -80,8 +81,8 @@ impl LocalModel {
     /// The most tokens in a prompt and its answer. The default is 4,096, and the most is what the
     /// model was trained on. Memory grows in proportion.
     #[must_use]
-    pub fn context(self, tokens: usize) -> Self {
-        self.with(|settings| settings.context = tokens)
+    pub fn context(self, tokens: u32) -> Self {
+        self.with(|settings| settings.context = tokens as usize)
     }
 
     /// Lets a model that can think do so before it answers. That is off by default, because it
@@ -94,8 +95,8 @@ impl LocalModel {
     /// Lets it think, for so many tokens in each turn. Then its think block is closed for it, and
     /// the answer follows. Of this and [`thinking`](Self::thinking), the later call holds.
     #[must_use]
-    pub fn thinking_budget(self, tokens: usize) -> Self {
-        self.with(|settings| settings.thinking = Thinking { budget: tokens })
+    pub fn thinking_budget(self, tokens: u32) -> Self {
+        self.with(|settings| settings.thinking = Thinking { budget: tokens as usize })
     }
 
     /// Whether a model that was not trained on tools is biased towards the tool that a request is about,
@@ -211,6 +212,12 @@ impl LocalModel {
             worker.send(command(done)).ok();
         }
         Box::pin(async { finished.await.unwrap_or(()) })
+    }
+}
+
+impl fmt::Debug for LocalModel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("LocalModel").field("name", &self.name).finish_non_exhaustive()
     }
 }
 

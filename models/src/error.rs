@@ -1,6 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use agentlib_core::Actor;
+
 /// Why a model cannot be had. Each message is one line that says what to do.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -27,6 +29,7 @@ pub enum ModelsError {
     Network(String),
     /// The user must free some space.
     #[error("not enough disk space in {}: {} MB needed, {} MB free", path.display(), needed.div_ceil(1_000_000), free / 1_000_000)]
+    #[non_exhaustive]
     NoSpace {
         /// The folder.
         path: PathBuf,
@@ -49,6 +52,16 @@ pub enum ModelsError {
 }
 
 impl ModelsError {
+    /// Who must act.
+    pub fn actor(&self) -> Actor {
+        match self {
+            Self::BadSpec(_) | Self::BadFile { .. } | Self::Cancelled => Actor::App,
+            Self::NoSpace { .. } => Actor::User,
+            Self::Refused(_) => Actor::Provider,
+            Self::NotDownloaded(_) | Self::Network(_) | Self::Io { .. } => Actor::Device,
+        }
+    }
+
     pub(crate) fn bad_file(path: &Path, problem: impl ToString) -> Self {
         Self::BadFile { path: path.into(), problem: problem.to_string() }
     }

@@ -9,6 +9,7 @@ mod make;
 mod receive;
 mod wire;
 
+use agentlib_core::Actor;
 pub use key::{PublicKey, PushKey};
 pub use make::{Attachment, Push, SignedPush};
 pub use receive::{PushPayload, PushTrust, VerifiedPush};
@@ -50,4 +51,21 @@ pub enum PushError {
     /// It is over a limit.
     #[error("the push is too large: {0}")]
     TooLarge(&'static str),
+}
+
+impl PushError {
+    /// Who must act.
+    pub fn actor(&self) -> Actor {
+        match self {
+            Self::NewerFormat(_) => Actor::User,
+            Self::OtherRun(_) | Self::BadKey(_) => Actor::App,
+            Self::Malformed
+            | Self::Forged
+            | Self::WrongAudience
+            | Self::Expired
+            | Self::Repeated
+            | Self::Fetch(_)
+            | Self::TooLarge(_) => Actor::Provider,
+        }
+    }
 }

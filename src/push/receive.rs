@@ -154,7 +154,7 @@ impl Runner {
             if !in_store(&config, move |store| store.deliver(&run, mail)).await? {
                 return Err(PushError::Repeated.into());
             }
-            Self::open(opening, config).await
+            Self::open_as(opening, config).await
         });
         let runner = match opened.await.map_err(|_| Error::Deadline("the push's run was open"))? {
             Err(Error::Store(StoreError::NoSuchRun(_) | StoreError::Owned(_))) => return Ok(None),

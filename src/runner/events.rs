@@ -15,6 +15,7 @@ const BACKLOG: usize = 64;
 /// A stream of a run's events.
 ///
 /// The model waits while many are unread. Cancelling and suspending never do.
+#[derive(Debug)]
 pub struct Events {
     receiver: mpsc::UnboundedReceiver<(RunEvent, Cursor)>,
     unread: Arc<AtomicUsize>,

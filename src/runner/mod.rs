@@ -18,6 +18,7 @@ mod trace;
 mod turn;
 mod writer;
 
+use std::fmt;
 use std::sync::Arc;
 
 use agentlib_core::run::{
@@ -32,7 +33,7 @@ pub(crate) use memory::with_memory;
 pub(crate) use open::Opening;
 pub(crate) use shared::Shared;
 
-use crate::{Error, RunConfig};
+use crate::{Error, RunConfig, lock};
 
 /// Owns one run and drives it, on the caller's tokio runtime.
 ///
@@ -52,18 +53,24 @@ impl Drop for Handle {
 impl Runner {
     /// Starts a new run, which waits for [`send`](Self::send).
     pub async fn start(config: RunConfig) -> Result<Self, Error> {
-        Self::open(Opening::New, config).await
+        Self::open_as(Opening::New, config).await
+    }
+
+    /// Takes up the run of this id where it was, or starts it if the store has none. An app can call
+    /// this at each launch.
+    pub async fn open(id: &str, config: RunConfig) -> Result<Self, Error> {
+        Self::open_as(Opening::StoredOrNew(id.into()), config).await
     }
 
     /// Takes up a run of the store where it was. Its unfinished work goes on at once.
     pub async fn reopen(id: &str, config: RunConfig) -> Result<Self, Error> {
-        Self::open(Opening::Stored(id.into()), config).await
+        Self::open_as(Opening::Stored(id.into()), config).await
     }
 
     /// Takes up a run from a state that the app kept, or that another device exported. If the store
     /// knows more of the run than `state` does, it goes on from the store.
     pub async fn resume(state: RunState, config: RunConfig) -> Result<Self, Error> {
-        Self::open(Opening::State(Box::new(state)), config).await
+        Self::open_as(Opening::State(Box::new(state)), config).await
     }
 
     /// The run's id.
@@ -104,18 +111,39 @@ impl Runner {
     pub async fn ask(&self, message: impl Into<Message>) -> Result<String, Error> {
         let mut events = self.send(message).await?;
         while let Some(event) = events.next().await {
-            match event {
-                RunEvent::Finished { text, .. } => return Ok(text),
-                RunEvent::Failed { error: message, kind, .. } => {
-                    return Err(self.shared().fatal.get().cloned().unwrap_or(Error::Failed { kind, message }));
-                }
-                RunEvent::NoProvider { reasons, .. } => return Err(Error::NoProvider(reasons)),
-                RunEvent::Paused => return Err(Error::Paused),
-                RunEvent::HandedOver => return Err(Refusal::HandedOver.into()),
-                _ => {}
+            if let Some(outcome) = self.outcome_of(event) {
+                return outcome;
             }
         }
         Err(Error::Closed)
+    }
+
+    /// Waits for the rest of a request, and ends as [`ask`](Self::ask) does. Call it after
+    /// [`answer`](Self::answer), [`supply_result`](Self::supply_result) or a reopening. If the run is
+    /// idle it gives the outcome of this Runner's last request, or `None` if it has had none.
+    pub async fn reply(&self) -> Result<Option<String>, Error> {
+        match self.wait().await? {
+            RunStatus::HandedOver => Err(Refusal::HandedOver.into()),
+            RunStatus::Paused => match self.shared().machine().state().obstacles() {
+                [] => Err(Error::Paused),
+                obstacles => Err(Error::NoProvider(obstacles.into())),
+            },
+            _ => lock(&self.shared().last_ending).clone().and_then(|event| self.outcome_of(event)).transpose(),
+        }
+    }
+
+    /// What `event` means for whoever waits for the answer, if the wait ends with it.
+    fn outcome_of(&self, event: RunEvent) -> Option<Result<String, Error>> {
+        Some(match event {
+            RunEvent::Finished { text, .. } => Ok(text),
+            RunEvent::Failed { error: message, kind, .. } => {
+                Err(self.shared().fatal.get().cloned().unwrap_or(Error::Failed { kind, message }))
+            }
+            RunEvent::NoProvider { reasons, .. } => Err(Error::NoProvider(reasons)),
+            RunEvent::Paused => Err(Error::Paused),
+            RunEvent::HandedOver => Err(Refusal::HandedOver.into()),
+            _ => return None,
+        })
     }
 
     /// Every event since this Runner opened the run, and then the live ones until it closes.
@@ -218,5 +246,11 @@ impl Runner {
 
     pub(crate) fn shared(&self) -> &Arc<Shared> {
         &self.0.0
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Runner").field("id", &self.id()).field("status", &self.status()).finish()
     }
 }

@@ -30,6 +30,7 @@ const MAX_ID_BYTES: usize = 256;
 pub(crate) enum Opening {
     New,
     Stored(String),
+    StoredOrNew(String),
     State(Box<RunState>),
     /// The run that the push of this id, now in the store's inbox, is for.
     #[cfg_attr(not(feature = "push"), expect(dead_code))]
@@ -40,7 +41,7 @@ pub(crate) enum Opening {
 }
 
 impl Runner {
-    pub(crate) async fn open(opening: Opening, config: RunConfig) -> Result<Self, Error> {
+    pub(crate) async fn open_as(opening: Opening, config: RunConfig) -> Result<Self, Error> {
         let toolbox = check(&config)?;
         let (mut mounts, quotas) = (mounts_of(&config)?, quotas_of(&config)?);
         let run_id = match &opening {
@@ -48,7 +49,7 @@ impl Runner {
                 .run_id
                 .clone()
                 .map_or_else(|| random_bytes::<16>().map(|bytes| digest(bytes)[..16].into()), Ok)?,
-            Opening::Stored(run) | Opening::Push { run, .. } => run.clone(),
+            Opening::Stored(run) | Opening::StoredOrNew(run) | Opening::Push { run, .. } => run.clone(),
             Opening::State(state) => state.id().into(),
         };
         if !(1..=MAX_ID_BYTES).contains(&run_id.len()) || run_id.contains(char::is_control) {
@@ -84,6 +85,7 @@ impl Runner {
             unloads: watch::Sender::default(),
             trace: Trace::default(),
             outer: None,
+            last_ending: Mutex::default(),
             fatal: OnceLock::new(),
             run_id,
             config,
@@ -178,7 +180,7 @@ fn claim_and_load(claim: &Claim, opening: &Opening, take_over: bool) -> Result<O
     let (store, run) = (&claim.store, &claim.run);
     let load = || match (store.load(run), opening) {
         (Ok(_), Opening::New) => Err(Error::Exists(run.clone())),
-        (Err(StoreError::NoSuchRun(_)), Opening::New | Opening::State(_) | Opening::Push { .. }) => Ok(None),
+        (Err(StoreError::NoSuchRun(_)), _) if !matches!(opening, Opening::Stored(_)) => Ok(None),
         (loaded, _) => Ok(Some(loaded?)),
     };
     let stored = load()?;
@@ -197,11 +199,11 @@ fn claim_and_load(claim: &Claim, opening: &Opening, take_over: bool) -> Result<O
 fn find(claim: &Claim, mut stored: Option<RunState>, opening: Opening, agent: String) -> Result<Found, Error> {
     let (store, run) = (&claim.store, &claim.run);
     let memory = store.memory(&agent)?;
-    let mut starts = matches!(opening, Opening::New);
+    let mut starts = matches!(opening, Opening::New | Opening::StoredOrNew(_));
     let pushed = match opening {
         Opening::State(state) => adopt(claim, &*memory, &mut stored, *state, None).map(|_| None)?,
         Opening::Push { id, .. } => Some(id),
-        Opening::New | Opening::Stored(_) => None,
+        Opening::New | Opening::Stored(_) | Opening::StoredOrNew(_) => None,
     };
     let mut checkpoints = Vec::new();
     for mail in store.inbox(run)? {

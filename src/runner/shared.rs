@@ -1,7 +1,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use agentlib_core::run::{Input, Machine, RunState, RunStatus, ToolCall};
+use agentlib_core::run::{Input, Machine, RunEvent, RunState, RunStatus, ToolCall};
 use agentlib_core::vfs::{Files, Mount, Node, Root, Stat, VfsError};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -40,6 +40,8 @@ pub(crate) struct Shared {
     /// A provider, the revision of the view that it was readied with, and how many messages that had.
     pub(super) prewarmed: Mutex<Option<(String, u64, usize)>>,
     pub(super) trace: Trace,
+    /// The event that ended this Runner's last request.
+    pub(super) last_ending: Mutex<Option<RunEvent>>,
     /// Why the driver stopped, unless it was closed.
     pub(super) fatal: OnceLock<Error>,
 }
@@ -68,6 +70,7 @@ impl Shared {
             unloads: self.unloads.clone(),
             prewarmed: Mutex::default(),
             trace: Trace::default(),
+            last_ending: Mutex::default(),
             fatal: OnceLock::new(),
         }
     }

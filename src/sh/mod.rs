@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use agentlib_core::BoxFuture;
-use agentlib_core::tool::{Example, Schema, Tool, ToolContext, ToolError, ToolSpec};
+use agentlib_core::tool::{Example, Exposure, Schema, Tool, ToolContext, ToolError, ToolSpec};
 use agentlib_shell::{Limits, TOOL_NAME};
 use serde_json::{Value, json};
 
@@ -44,6 +44,7 @@ const DESCRIPTION: &str = "Run a bash script in /workspace. It has pipes, loops,
 pub struct Sh {
     limits: Limits,
     high_impact: bool,
+    scripts_only: bool,
     terminal: Option<Arc<Mutex<Terminal>>>,
 }
 
@@ -102,6 +103,13 @@ impl Sh {
         Self { high_impact, ..self }
     }
 
+    /// Keeps it out of the model's prompt, for an agent whose own tools run scripts through
+    /// [`ToolContext::call`].
+    #[must_use]
+    pub fn scripts_only(self, scripts_only: bool) -> Self {
+        Self { scripts_only, ..self }
+    }
+
     /// The result of a script that ends by itself is then only its status.
     #[doc(hidden)]
     #[must_use]
@@ -115,6 +123,7 @@ impl Tool for Sh {
         let mut spec = ToolSpec::new(TOOL_NAME, DESCRIPTION, Schema::object([("script", Schema::string())]));
         // It can be run again because its calls are replayed, and it keeps its own time.
         (spec.idempotent, spec.timeout, spec.high_impact) = (true, Some(Duration::MAX), self.high_impact);
+        spec.exposure = if self.scripts_only { Exposure::Scripts } else { Exposure::Model };
         let example = |prompt: &str, script: &str| Example::new(prompt, json!({"script": script}));
         spec.examples = vec![
             example("List my files", "ls").outcome("notes.md\ntodo.txt\n", "You have notes.md and todo.txt."),

@@ -7,6 +7,7 @@ mod sqlite;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use agentlib_core::Actor;
 use agentlib_core::provider::Draft;
 pub use agentlib_core::run::Durability;
 use agentlib_core::run::{FORMAT_VERSION, Record, RunState};
@@ -144,6 +145,7 @@ impl Journal {
 
 /// A verified push, waiting to take effect.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Mail {
     /// Unique among all pushes.
     pub id: String,
@@ -151,6 +153,13 @@ pub struct Mail {
     pub expires_ms: i64,
     /// What it asks for.
     pub body: String,
+}
+
+impl Mail {
+    /// Puts the three together.
+    pub fn new(id: String, expires_ms: i64, body: String) -> Self {
+        Self { id, expires_ms, body }
+    }
 }
 
 /// A stored run.
@@ -181,7 +190,7 @@ pub enum StoreError {
     #[error("the run {0:?} is in use by another Runner; stop that one, or take the run over")]
     Owned(String),
     /// Reopen the run to see what the other has done.
-    #[error("the run {0:?} was taken over by another Runner, or deleted")]
+    #[error("the run {0:?} was taken over by another Runner, or deleted; reopen it")]
     Superseded(String),
     /// A newer release wrote it. It was not changed.
     #[error("the store has format version {0}, but this build reads up to {FORMAT_VERSION}; update the app")]
@@ -190,6 +199,17 @@ pub enum StoreError {
     #[error("the store is damaged, and was left as it is: {0}")]
     Damaged(String),
     /// The disk is full, or failed.
-    #[error("the store failed: {0}")]
+    #[error("the store failed: {0}; see to the disk, and reopen the run")]
     Io(String),
+}
+
+impl StoreError {
+    /// Who must act.
+    pub fn actor(&self) -> Actor {
+        match self {
+            Self::NoSuchRun(_) | Self::Owned(_) | Self::Superseded(_) => Actor::App,
+            Self::NewerFormat(_) => Actor::User,
+            Self::Damaged(_) | Self::Io(_) => Actor::Device,
+        }
+    }
 }

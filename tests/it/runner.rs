@@ -240,3 +240,37 @@ async fn a_wrong_configuration_is_named() {
         assert_has(error_of(Runner::start(config).await), problem);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn open_starts_or_goes_on_and_reply_ends_as_ask_would_have() {
+    let (log, turns) = (Log::default(), [call("pay", "rent"), say("Paid."), ScriptedTurn::error("broken")]);
+    let config = scripted([log.tool("pay").high_impact(true)], turns).hook(Hook::consent());
+    let first = Runner::open("bills", config.clone()).await.unwrap();
+    assert_eq!((first.id(), first.reply().await.unwrap()), ("bills", None));
+    assert!(matches!(first.ask("Pay").await, Err(Error::Paused)));
+    first.close().await.unwrap();
+
+    let second = Runner::open("bills", config).await.unwrap();
+    assert!(matches!(second.reply().await, Err(Error::Paused)));
+    second.answer(&second.questions()[0].call.id, true).await.unwrap();
+    for _ in 0..2 {
+        assert_eq!(second.reply().await.unwrap().unwrap(), "Paid.");
+    }
+    assert_eq!(log.all(), ["rent"]);
+    second.send("Again").await.unwrap();
+    assert_has(second.reply().await.unwrap_err(), "broken");
+}
+
+#[tokio::test(start_paused = true)]
+async fn errors_say_who_must_act() {
+    let failing = |error| async {
+        let runner = Runner::start(scripted([], [ScriptedTurn::default().and_fail_with(error)])).await.unwrap();
+        runner.ask("Go").await.unwrap_err().actor()
+    };
+    assert_eq!(failing(provider::ModelError::BadCredentials("no key".into())).await, Actor::App);
+    assert_eq!(failing(provider::ModelError::QuotaSpent("no credit".into())).await, Actor::Provider);
+    assert_eq!(failing(provider::ModelError::Refused("declined".into())).await, Actor::Model);
+    assert_eq!(failing(provider::ModelError::unavailable("no network")).await, Actor::Device);
+    assert_eq!(Runner::reopen("none", scripted([], [])).await.unwrap_err().actor(), Actor::App);
+    assert_eq!(Runner::start(scripted([], [])).await.unwrap().ask("").await.unwrap_err().actor(), Actor::User);
+}

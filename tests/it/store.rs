@@ -141,3 +141,11 @@ async fn a_journal_with_a_record_missing_is_not_taken_for_a_shorter_one() {
         );
     }
 }
+
+#[test]
+fn a_new_store_is_closed_to_other_users() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    SqliteStore::open(folder.path().join("store")).unwrap();
+    assert_eq!(folder.path().join("store").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}

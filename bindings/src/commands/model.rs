@@ -29,11 +29,11 @@ pub(super) enum Command {
 pub(super) struct Settings {
     path: PathBuf,
     name: Option<String>,
-    context: Option<usize>,
+    context: Option<u32>,
     engine: Option<String>,
     threads: Option<usize>,
     thinking: Option<bool>,
-    thinking_budget: Option<usize>,
+    thinking_budget: Option<u32>,
     steering: Option<bool>,
     speculation: Option<bool>,
     memory_budget: Option<u64>,

@@ -150,6 +150,13 @@ impl Follower {
     }
 }
 
+impl Record {
+    /// The event with which it ends a request, if it does.
+    pub fn ending(&self) -> Option<RunEvent> {
+        matches!(self, Self::Finished { .. } | Self::Failed { .. }).then(|| events_of(self).pop())?
+    }
+}
+
 /// A record's events, apart from deltas.
 pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
     let event = match record {

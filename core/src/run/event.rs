@@ -5,6 +5,7 @@ use core::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use super::{CallId, HookKind, Question, ToolCall, ToolResult};
+use crate::Actor;
 use crate::route::Obstacle;
 
 /// Something that happened in a run. In JSON, `type` holds the variant's name in snake case.
@@ -173,6 +174,18 @@ pub enum FailureKind {
     /// Anything else.
     #[default]
     Other,
+}
+
+impl FailureKind {
+    /// Who must act.
+    pub fn actor(self) -> Actor {
+        match self {
+            Self::BadCredentials => Actor::App,
+            Self::QuotaSpent => Actor::Provider,
+            Self::ContextOverflow => Actor::User,
+            Self::Refused | Self::Other => Actor::Model,
+        }
+    }
 }
 
 /// Why a turn or a request ended.

@@ -24,7 +24,7 @@ macro_rules! hooks {
             pub const ALL: &[Self] = &[$(Self::$name),+];
         }
 
-        /// What a hook is told. Match its variants with `..`, since they may gain fields.
+        /// What a hook is told. There may be more variants, but none gains a field.
         #[derive(Debug, Clone, PartialEq, Serialize)]
         #[serde(tag = "hook")]
         #[non_exhaustive]

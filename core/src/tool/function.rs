@@ -2,6 +2,7 @@ use alloc::boxed::Box;
 use alloc::string::{String, ToString};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::fmt;
 use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -123,9 +124,9 @@ impl FnTool {
 
     /// Keeps it out of the model's prompt. Scripts and other tools can still call it.
     #[must_use]
-    pub fn scripts_only(mut self) -> Self {
-        if self.spec.exposure == Exposure::Model {
-            self.spec.exposure = Exposure::Scripts;
+    pub fn scripts_only(mut self, scripts_only: bool) -> Self {
+        if self.spec.exposure != Exposure::Command {
+            self.spec.exposure = if scripts_only { Exposure::Scripts } else { Exposure::Model };
         }
         self
     }
@@ -142,6 +143,12 @@ impl FnTool {
     pub fn example(mut self, example: Example) -> Self {
         self.spec.examples.push(example);
         self
+    }
+}
+
+impl fmt::Debug for FnTool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("FnTool").field("spec", &self.spec).finish_non_exhaustive()
     }
 }
 

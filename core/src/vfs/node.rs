@@ -39,11 +39,19 @@ pub enum Stat {
 
 /// Part of a file.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Piece {
     /// The part.
     pub bytes: Vec<u8>,
     /// Changes whenever the file does, as its time of modification would.
     pub stamp: u128,
+}
+
+impl Piece {
+    /// Puts the two together.
+    pub fn new(bytes: Vec<u8>, stamp: u128) -> Self {
+        Self { bytes, stamp }
+    }
 }
 
 /// Bytes that are cheap to clone. In JSON they are text where they can be, and else Base64.

@@ -29,6 +29,7 @@ pub struct Reading {
     pub prefill_tps: Option<f32>,
     /// Batches of 2, 4 and 8 tokens with all their logits, in batches of 1. Measured only for a
     /// setting that was its engine's best so far.
+    #[doc(hidden)]
     pub batch_costs: Option<[f32; BATCHES.len()]>,
     /// How many layers llama.cpp put on a GPU, if any. The output layer counts as one.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,7 +1,8 @@
 //! `doctor`.
 
 use agentlib::models::{CatalogueEntry, ModelsError, STARTER_MODEL};
-use agentlib::{AgentSpec, EngineKind, ModelProvider, Plan, Reading, json};
+use agentlib::models::{Plan, Reading};
+use agentlib::{AgentSpec, EngineKind, ModelProvider, json};
 use agentlib_inference::device::{Cores, available_memory, cpu_features, total_memory};
 
 use crate::args::{DoctorFlags, Global};

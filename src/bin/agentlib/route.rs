@@ -38,8 +38,7 @@ pub(crate) async fn open(
         if !Path::new(spec).is_file() || providers.iter().any(|other| other.name() == model.name()) {
             model = model.named(spec);
         }
-        let model =
-            Arc::new(tune(flags.context.into_iter().fold(model, |model, context| model.context(context as usize))));
+        let model = Arc::new(tune(flags.context.into_iter().fold(model, LocalModel::context)));
         providers.push(model.clone());
         local.push(model);
     }

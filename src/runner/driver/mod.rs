@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentlib_core::run::{
-    Batch, CallId, Durability, Effect, HookEvent, Input, Output, Refusal, RunEvent, RunStatus, Stop,
+    Batch, CallId, Durability, Effect, HookEvent, Input, Output, Record, Refusal, RunEvent, RunStatus, Stop,
 };
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
@@ -25,8 +25,8 @@ use super::mail::Letter;
 use super::turn::{self, TurnStream};
 use super::writer::{Writer, encode};
 use super::{Shared, intercept};
-use crate::Error;
 use crate::providers::Providers;
+use crate::{Error, lock};
 
 /// A kill loses at most this much of a turn's text.
 const DRAFT_INTERVAL: Duration = Duration::from_millis(250);
@@ -210,6 +210,9 @@ impl Driver {
             saved.and_then(|saved| saved.map_err(|error| error.to_string())).map_err(Error::Save)?;
         }
         self.shared.trace.observe(&self.shared, &records);
+        if let Some(ending) = records.iter().rev().find_map(Record::ending) {
+            *lock(&self.shared.last_ending) = Some(ending);
+        }
         // Whoever sees an event must find the status that goes with it.
         let status = self.shared.machine().status();
         self.shared.status.send_replace(status);

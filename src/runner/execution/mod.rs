@@ -210,7 +210,7 @@ impl Call {
             Some(result) => Some(intercept::screen_result(&self.shared, call, result).await),
             None => None,
         };
-        let usual_limit = || self.shared.tools.current().get("sh").map(|_| MAX_RESULT_BYTES);
+        let usual_limit = || self.shared.tools.current().offers("sh").then_some(MAX_RESULT_BYTES);
         let for_model = self.parent.as_ref().is_none_or(|parent| parent.is_subagent());
         if let Some(result) = result.as_mut().filter(|_| for_model && !self.is_cancelled())
             && let Some(limit) = self.shared.config.max_result_bytes.or_else(usual_limit)

@@ -35,11 +35,14 @@ struct Open {
 }
 
 impl SqliteStore {
-    /// Opens the store in `folder`, and creates it if need be.
+    /// Opens the store in `folder`, and creates it if need be, open to its owner only.
     pub fn open(folder: impl Into<PathBuf>) -> Result<Self, StoreError> {
         let store = Self { folder: folder.into(), open: Arc::default() };
         let locks = store.folder.join("locks");
-        fs::create_dir_all(&locks).map_err(at(&locks))?;
+        let mut folders = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(&locks).map_err(at(&locks))?;
         store.with(|_, _| Ok(()))?;
         Ok(store)
     }

@@ -43,7 +43,7 @@ fn forecaster(bytes: usize) -> AgentSpec {
 
 #[tokio::test]
 async fn a_conversation_of_300_turns_with_tools_costs_the_same_late_as_early() {
-    let model = Metered(starter().context(CONTEXT as usize).into(), Arc::default());
+    let model = Metered(starter().context(CONTEXT).into(), Arc::default());
     let runner = Runner::start(RunConfig::new(forecaster(1), model.clone()).max_tokens(40).max_turns(2)).await.unwrap();
     let (mut uncached, mut compactions) = ([0; 3], 0);
     for number in 0..300 {
@@ -69,7 +69,7 @@ async fn a_conversation_of_300_turns_with_tools_costs_the_same_late_as_early() {
 #[tokio::test]
 async fn around_the_limit_a_message_is_answered_or_gets_a_typed_error_and_the_next_turn_works() {
     const LIMIT: u64 = 320;
-    let model = Metered(starter().context(LIMIT as usize).into(), Arc::default());
+    let model = Metered(starter().context(LIMIT as u32).into(), Arc::default());
     let config = RunConfig::new(agent([]), model.clone()).max_tokens(4);
     // Each word is one token.
     let words = |count: u64| format!("Hello{}", " word".repeat(count as usize));

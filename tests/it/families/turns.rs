@@ -191,7 +191,7 @@ async fn thinking_is_closed_at_its_budget_or_at_once_and_the_answer_follows() {
         // Qwen's templates close the block by themselves when thinking is off.
         for budget in [7].into_iter().chain((dialect != Dialect::Xml && dialect != Dialect::ToolCallJson).then_some(0))
         {
-            model = model.thinking_budget(budget);
+            model = model.thinking_budget(budget as u32);
             let opening = tokenize(open.trim_end());
             let turn = resumable_turn(&model, &begun(&model, &request(["Go".into()]), &opening, 20).await).await;
             let (tokens, close) = (&turn.tokens()[opening.len()..], tokenize(close));

@@ -122,7 +122,7 @@ async fn a_tool_for_scripts_is_neither_shown_to_the_model_nor_open_to_it() {
         call("send", "direct").and_call("sh", json!({"script": "send --text scripted"})),
         say("Done."),
     ]);
-    let config = RunConfig::new(agent([log.tool("send").scripts_only()]).tool(patient()), model.clone());
+    let config = RunConfig::new(agent([log.tool("send").scripts_only(true)]).tool(patient()), model.clone());
     let runner = Runner::start(config.allow_repeats_after_kill()).await.unwrap();
     runner.ask("Go").await.unwrap();
     assert_eq!(model.requests()[0].tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["sh"]);
@@ -149,4 +149,17 @@ async fn a_reader_that_has_had_enough_ends_a_loop_of_calls() {
     let runner = Runner::start(shell(patient(), [log.tool("send")])).await.unwrap();
     assert_eq!(told(&runner, "while :; do send --text a; done | head -1").await.output, "\"sent\"\n");
     assert_eq!(log.all().len(), 2);
+}
+
+#[tokio::test]
+async fn sh_for_scripts_only_serves_tools_and_leaves_long_results_whole() {
+    let count = tool("count", "", any_arguments(), |_, context| async move {
+        context.call("sh", json!({"script": "seq 2000"})).await
+    });
+    let model = ScriptedProvider::new([call("count", ""), say("Done.")]);
+    let config = RunConfig::new(agent([count.idempotent(true)]).tool(patient().scripts_only(true)), model.clone());
+    let runner = Runner::start(config).await.unwrap();
+    runner.ask("Go").await.unwrap();
+    assert_eq!(model.requests()[0].tools.len(), 1);
+    assert_eq!(outputs(&runner), [(1..=2000).map(|number| format!("{number}\n")).collect::<String>()]);
 }

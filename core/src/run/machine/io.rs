@@ -178,7 +178,7 @@ pub enum Refusal {
     #[error("the run has an unfinished request; let it finish, answer its question, or cancel it")]
     Busy,
     /// Use the other device.
-    #[error("the run was handed over to another device")]
+    #[error("the run was handed over to another device; go on with it there")]
     HandedOver,
     /// Its data may not go to another device.
     #[error("the run is local-only, so it cannot leave this device")]
@@ -193,13 +193,13 @@ pub enum Refusal {
     #[error("{0}")]
     OverLimit(String),
     /// It has been answered already, or was never asked.
-    #[error("call {0} has no open question")]
+    #[error("call {0} has no open question; it was answered already, or never asked")]
     NoQuestion(CallId),
     /// It has its result already, or was never made.
-    #[error("call {0} is not waiting for a result")]
+    #[error("call {0} is not waiting for a result; it has one already, or was never made")]
     NotWaiting(CallId),
     /// List the snapshots.
-    #[error("there is no snapshot {0}")]
+    #[error("there is no snapshot {0}; list the run's snapshots")]
     NoSnapshot(u64),
     /// A tool that is run again must repeat its calls exactly.
     #[error("call {0} differs from the one made before the restart, so it was not run")]

@@ -163,7 +163,7 @@ pub(crate) struct GenerationFlags {
     pub(crate) think: bool,
     /// Let a local model think for at most this many tokens in each turn
     #[arg(long, value_name = "N")]
-    pub(crate) think_budget: Option<usize>,
+    pub(crate) think_budget: Option<u32>,
 }
 
 /// The agent, and what its tools can reach.
