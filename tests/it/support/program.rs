@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use agentlib::Value;
 use agentlib::models::{CatalogueEntry, STARTER_MODEL};
@@ -84,16 +84,21 @@ impl Program {
     }
 }
 
-impl Outcome {
-    pub(crate) fn of(command: &mut Command, input: &str) -> Self {
-        let mut child = command.spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
-        let output = child.wait_with_output().unwrap();
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         let status = output.status.code().unwrap_or_else(|| panic!("it died: {output:?}"));
         let (note, stderr) =
             text(output.stderr).split_inclusive('\n').partition(|line| line.starts_with("note: using "));
         Self { status, stdout: text(output.stdout), stderr, note }
+    }
+}
+
+impl Outcome {
+    pub(crate) fn of(command: &mut Command, input: &str) -> Self {
+        let mut child = command.spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
+        child.wait_with_output().unwrap().into()
     }
 
     pub(crate) fn events(&self) -> Vec<Value> {
