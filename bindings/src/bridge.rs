@@ -28,10 +28,10 @@ pub struct Bridge {
 #[non_exhaustive]
 pub enum BridgeError {
     /// Open another.
-    #[error("the bridge is closed")]
+    #[error("the bridge is closed; open another")]
     Closed,
     /// Send less.
-    #[error("a message may have 512 MiB at most")]
+    #[error("a message may have 512 MiB at most; send less")]
     TooLarge,
     /// The operating system refused its threads.
     #[error("the bridge cannot start: {0}")]
@@ -82,6 +82,7 @@ impl Bridge {
     }
 
     /// As [`pull`](Self::pull), but it blocks, and gives an empty array after `wait`.
+    #[doc(hidden)]
     pub fn pull_within(&self, wait: Duration) -> Option<String> {
         if !wait.is_zero() {
             self.runtime.block_on(async { tokio::time::timeout(wait, self.outbox.ready()).await.ok() });

@@ -68,7 +68,7 @@ impl Dispatcher {
                 biased;
                 Ok(()) = aborted => Err(Kind::Aborted.because("the command was aborted")),
                 outcome = AssertUnwindSafe(work).catch_unwind() => {
-                    outcome.unwrap_or_else(|_| Err(Kind::Internal.because("the command panicked")))
+                    outcome.unwrap_or_else(|_| Err(Kind::Internal.because("the command panicked; report this as a bug of agentlib")))
                 }
             };
             outbox.push(&match outcome {

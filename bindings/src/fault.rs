@@ -5,8 +5,9 @@ use std::time::Duration;
 use agentlib::provider::ModelError;
 use agentlib::store::StoreError;
 use agentlib::vfs::VfsError;
-use agentlib::{Error, FailureKind, ToolError, ToolErrorKind};
+use agentlib::{Actor, Error, FailureKind, RunEvent, ToolError, ToolErrorKind};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 const QUOTA_REST: Duration = Duration::from_secs(300);
 
@@ -14,6 +15,9 @@ const QUOTA_REST: Duration = Duration::from_secs(300);
 #[error("{message}")]
 pub(crate) struct Fault {
     kind: Kind,
+    /// A host's own errors have none.
+    #[serde(skip_deserializing)]
+    actor: Option<Actor>,
     message: String,
     #[serde(skip_serializing)]
     retry_after_ms: Option<u64>,
@@ -64,14 +68,26 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub(crate) fn because(self, cause: impl ToString) -> Fault {
-        Fault { kind: self, message: cause.to_string(), retry_after_ms: None }
+        Fault { kind: self, actor: Some(self.actor()), message: cause.to_string(), retry_after_ms: None }
+    }
+
+    /// For a fault that the bridge finds itself. The library's errors know their own.
+    fn actor(self) -> Actor {
+        match self {
+            Self::System => Actor::Device,
+            _ => Actor::App,
+        }
     }
 }
 
 impl Fault {
     #[allow(dead_code, reason = "a build with every feature lacks none")]
     pub(crate) fn lacks(feature: &str) -> Self {
-        Kind::Unsupported.because(format!("this build of agentlib lacks the feature `{feature}`"))
+        Kind::Unsupported.because(format!("this build of agentlib lacks the feature `{feature}`; package it with that"))
+    }
+
+    fn on(self, actor: Actor) -> Self {
+        Self { actor: Some(actor), ..self }
     }
 
     pub(crate) fn of_tool(self) -> ToolError {
@@ -97,6 +113,15 @@ impl Fault {
             _ => ModelError::Failed(reason),
         }
     }
+}
+
+/// An event's JSON, in which a failure also says who must act.
+pub(crate) fn with_actor(event: &RunEvent) -> Value {
+    let mut json = json!(event);
+    if let RunEvent::Failed { kind, .. } = event {
+        json["actor"] = json!(kind.actor());
+    }
+    json
 }
 
 impl From<Error> for Fault {
@@ -125,7 +150,7 @@ impl From<Error> for Fault {
             Error::Closed => Kind::Closed,
             _ => Kind::Failed,
         };
-        kind.because(error)
+        kind.because(&error).on(error.actor())
     }
 }
 
@@ -152,7 +177,7 @@ impl From<agentlib::models::ModelsError> for Fault {
             ModelsError::NoSpace { .. } => Kind::NoSpace,
             _ => Kind::Model,
         };
-        kind.because(error)
+        kind.because(&error).on(error.actor())
     }
 }
 
@@ -164,7 +189,7 @@ impl From<StoreError> for Fault {
 
 impl From<VfsError> for Fault {
     fn from(error: VfsError) -> Self {
-        Kind::Files.because(error)
+        Error::from(error).into()
     }
 }
 

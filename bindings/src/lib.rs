@@ -1,5 +1,7 @@
 //! The native library behind the Dart, Kotlin and Swift packages. `docs/bridge.md` has its protocol.
 //!
+//! Its interface is that protocol, over the C header or UniFFI. A Rust program uses `agentlib` instead.
+//!
 //! ```text
 //! host -> send -> dispatch -> commands -> Runner -> callbacks -> outbox -> pull -> host
 //! ```

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentlib::{BoxFuture, Example, Exposure, Hook, HookKind, Schema, Tool, ToolContext, ToolError, ToolSpec};
+use agentlib::{
+    BoxFuture, Example, Exposure, Hook, HookEvent, HookKind, Schema, Tool, ToolContext, ToolError, ToolSpec,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Callback, Host, Scope};
 use crate::Maybe;
-use crate::fault::Fault;
+use crate::fault::{Fault, with_actor};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -113,7 +115,7 @@ impl HostHook {
     pub(crate) fn build(self, host: &Arc<Host>) -> Hook {
         let handle = host.callback(self.handle);
         let hook = Hook::new(self.on, move |event, context| {
-            let input = json!({
+            let mut input = json!({
                 "event": event,
                 "run": context.run_id(),
                 "agent": context.agent(),
@@ -121,6 +123,9 @@ impl HostHook {
                 "message_count": context.message_count(),
                 "inflight_tool": context.inflight_tool(),
             });
+            if let HookEvent::OnRunEnd { event } = &event {
+                input["event"]["event"] = with_actor(event);
+            }
             handle.call_in(Scope::Hook(context), input)
         });
         self.tools

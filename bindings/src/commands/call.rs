@@ -54,7 +54,9 @@ pub(super) enum Command {
 }
 
 pub(super) async fn in_tool(scope: Option<Scope>, command: Command) -> Reply {
-    let Some(Scope::Tool(context)) = scope else { return Err(Kind::Closed.because("the tool's call has ended")) };
+    let Some(Scope::Tool(context)) = scope else {
+        return Err(Kind::Closed.because("the tool's call has ended; use its context only until the tool returns"));
+    };
     let vfs = context.vfs();
     match command {
         Command::Read { path } => Ok(json!(vfs.read(&path).await?)),
@@ -78,6 +80,8 @@ pub(super) async fn in_tool(scope: Option<Scope>, command: Command) -> Reply {
 }
 
 pub(super) async fn state_in_hook(scope: Option<Scope>) -> Reply {
-    let Some(Scope::Hook(context)) = scope else { return Err(Kind::Closed.because("the hook has ended")) };
+    let Some(Scope::Hook(context)) = scope else {
+        return Err(Kind::Closed.because("the hook has ended; use its context only until it returns"));
+    };
     blocking(move || Ok(context.serialize_state()?.to_json().into())).await
 }

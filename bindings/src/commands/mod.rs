@@ -60,7 +60,7 @@ pub(crate) async fn run(state: &Arc<State>, mut fields: Map<String, Value>, item
     let (group, name) = full.split_once('.').unwrap_or_default();
     let mut command = Command { name: name.into(), fields };
     match (group, name) {
-        ("run", "start" | "reopen" | "resume" | "resume_from_push") => {
+        ("run", "start" | "open" | "reopen" | "resume" | "resume_from_push") => {
             open::open(state, command.take("runner")?, command.take("config")?, command.parse()?).await
         }
         ("run", "close") => open::close(state, command.take("runner")?).await,
@@ -102,7 +102,7 @@ impl State {
         match lock(&self.models).get(&number).cloned() {
             Some(Slot::Open(model)) => Ok(model),
             Some(Slot::Reserved(place)) => Ok(Arc::new(place)),
-            None => Err(Kind::Closed.because("the model is closed")),
+            None => Err(Kind::Closed.because("the model is closed; open it again")),
         }
     }
 }

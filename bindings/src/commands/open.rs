@@ -19,6 +19,7 @@ use crate::lock;
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum Opening {
     Start {},
+    Open { run: String },
     Reopen { run: String },
     Resume { state: String },
     ResumeFromPush { payload: String, deadline_ms: u64 },
@@ -36,7 +37,7 @@ pub(super) struct Handle {
 }
 
 pub(super) async fn open(state: &Arc<State>, number: u64, config: Config, opening: Opening) -> Reply {
-    let in_use = || Kind::Invalid.because("that runner is open already");
+    let in_use = || Kind::Invalid.because("that runner is open already; take another number");
     if lock(&state.runs).contains_key(&number) {
         return Err(in_use());
     }
@@ -46,6 +47,7 @@ pub(super) async fn open(state: &Arc<State>, number: u64, config: Config, openin
     let config = config.device_state(device);
     let runner = match opening {
         Opening::Start {} => Runner::start(config).await?,
+        Opening::Open { run } => Runner::open(&run, config).await?,
         Opening::Reopen { run } => Runner::reopen(&run, config).await?,
         Opening::Resume { state } => {
             let state = blocking(move || Ok(RunState::from_json(&state).map_err(Error::from)?)).await?;
@@ -83,5 +85,6 @@ pub(super) fn find(state: &State, number: u64) -> Result<Handle, Fault> {
 }
 
 pub(super) fn push(payload: String) -> Result<PushPayload, Fault> {
-    PushPayload::try_parse(&json!({PAYLOAD_KEY: payload})).ok_or_else(|| Kind::Push.because("this is not a push"))
+    PushPayload::try_parse(&json!({PAYLOAD_KEY: payload}))
+        .ok_or_else(|| Kind::Push.because("this is not a push; give the text under `agentlib.resume`"))
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::open::{Handle, push};
 use super::{Items, Reply, blocking, done};
 use crate::config::Place;
+use crate::fault::with_actor;
 use crate::lock;
 
 #[derive(Deserialize)]
@@ -17,6 +18,7 @@ use crate::lock;
 pub(super) enum Command {
     Send(Said),
     Ask(Said),
+    Reply {},
     Events {
         cursor: Option<String>,
     },
@@ -80,6 +82,7 @@ pub(super) async fn run(handle: &Handle, command: Command, items: &Items<'_>) ->
     match command {
         Command::Send(said) => forward(runner.send(said.message(handle)).await?, items).await,
         Command::Ask(said) => Ok(runner.ask(said.message(handle)).await?.into()),
+        Command::Reply {} => Ok(runner.reply().await?.into()),
         Command::Events { cursor: None } => forward(runner.events().await?, items).await,
         Command::Events { cursor: Some(cursor) } => {
             forward(runner.subscribe(cursor.parse().map_err(Error::State)?).await?, items).await
@@ -133,7 +136,7 @@ impl Said {
 
 async fn forward(mut events: Events, items: &Items<'_>) -> Reply {
     while let Some(event) = events.next().await {
-        items.send(json!({"event": event, "cursor": events.cursor().to_string()})).await;
+        items.send(json!({"event": with_actor(&event), "cursor": events.cursor().to_string()})).await;
     }
     Ok(Value::Null)
 }

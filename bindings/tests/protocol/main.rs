@@ -31,6 +31,7 @@ fn whoever_waits_learns_of_a_message_that_cannot_be_read() {
     }
     let misspelt = host.run("run.status", json!({"runner": 1, "verbos": true}));
     assert!(misspelt["error"]["message"].as_str().unwrap().contains("verbos"), "{misspelt}");
+    assert_eq!(misspelt["error"]["actor"], "app");
     host.bridge.send(format!(r#"{{"answer": {request}, "ok": "\ud83d"}}"#)).unwrap();
     assert_eq!(host.event("outcome_unknown")["name"], "pay");
 }
@@ -88,6 +89,22 @@ fn somewhere<'a>(value: &'a mut Value, random: &mut fastrand::Rng) -> &'a mut Va
         Value::Object(fields) => somewhere(random.choice(fields.values_mut()).unwrap(), random),
         Value::Array(items) => somewhere(random.choice(items).unwrap(), random),
         leaf => leaf,
+    }
+}
+
+#[test]
+fn a_failure_says_who_must_act_as_an_error_an_event_and_to_a_hook() {
+    let mut config = config();
+    config["hooks"] = json!([{"host": {"on": "OnRunEnd", "handle": EXECUTE}}]);
+    let mut host = Host::started(config);
+    host.begin("run.events", json!({"runner": 1}));
+    let asked = host.begin("run.ask", json!({"runner": 1, "text": "Hi"}));
+    let turn = host.request(GENERATE);
+    host.send(json!({"answer": turn, "error": {"kind": "refused", "message": "no"}}));
+    let hook = host.next(|message| message["callback"] == EXECUTE);
+    host.send(json!({"answer": hook["request"], "ok": "carry_on"}));
+    for failure in [&host.reply(asked)["error"], &host.event("failed"), &hook["input"]["event"]["event"]] {
+        assert_eq!(failure["actor"], "model", "{failure}");
     }
 }
 
