@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Formats, analyzes and tests the Dart package against the library and the command line in
-# target/release. A second argument runs only the tests whose names hold it.
+# target/release, and compiles the code in docs/dart.md. A second argument runs only
+# the tests whose names hold it.
 #
 # usage: scripts/check-dart.sh STARTER.gguf [FILTER]
 set -euo pipefail
@@ -35,4 +36,6 @@ export DASH__SUPPRESS_ANALYTICS=true
 dart pub get --offline >/dev/null
 dart format --output none --set-exit-if-changed .
 dart analyze --fatal-infos
+awk '/^```/ { inside = /dart/; next } inside' "$root/docs/dart.md" >.dart_tool/manual.dart
+dart compile kernel --verbosity error --output .dart_tool/manual.dill .dart_tool/manual.dart
 dart test/main.dart "${@:2}"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Compiles the core of the Kotlin package, and tests it on a JVM against the real library. It needs
-# target/generated/kotlin, and the bridge and the command line in target/release.
+# Compiles the core of the Kotlin package and the code in docs/kotlin.md, and tests the package on a JVM
+# against the real library. It needs target/generated/kotlin, and the bridge and the command line in
+# target/release.
 #
 # usage: scripts/check-kotlin.sh STARTER.gguf [PART OF A TEST'S NAME]
 set -euo pipefail
@@ -49,8 +50,12 @@ compile() {
     classpath+=:$out/$name
 }
 
+scripts/check-surface.sh
 compile ffi target/generated/kotlin -nowarn
 compile agentlib bindings/kotlin/src/main/kotlin -Werror -Xexplicit-api=strict
+mkdir -p "$out/docs"
+awk '/^```/ { inside = /kotlin/; next } inside' docs/kotlin.md >"$out/docs/Manual.kt"
+compile manual "$out/docs" -Werror
 compile tests bindings/kotlin/src/jvmTest/kotlin -Werror -Xfriend-paths="$out/agentlib"
 
 "$JAVA_HOME/bin/java" --enable-native-access=ALL-UNNAMED -Djna.library.path=target/release -Dagentlib.model="$model" \

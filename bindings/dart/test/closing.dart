@@ -24,7 +24,7 @@ Future<void> closing() async {
     await runner.close();
     expect([runner.isClosed, context.isCancelled, Bridge.current.callbackCount], [true, true, 0]);
     await expectError(answer, 'closed');
-    await expectError(runner.ask('hi'), 'closed');
+    await expectError(runner.ask('hi'), 'closed', Actor.app);
     await expectError(runner.send('hi').toList(), 'closed');
     await expectError(runner.events().toList(), 'closed');
     await expectError(runner.suspend(), 'closed');
@@ -40,7 +40,7 @@ Future<void> closing() async {
 
   await test('a run that fails to open leaves no callback', () async {
     final twin = simple('twin', (_, _) => '');
-    await expectError(Runner.start(puppetConfig(tools: [twin, twin])), 'config');
+    await expectError(Runner.start(puppetConfig(tools: [twin, twin])), 'config', Actor.app);
     final odd = tool(name: 'odd', description: '', schema: Schema.fromJson({'a': Object()}), execute: (_, _) => '');
     await expectError(Runner.start(puppetConfig(tools: [odd])), 'invalid');
     await expectError(Runner.start(RunConfig(agent: agentWith([]), models: [Puppet()], maxTurns: -1)), 'invalid');

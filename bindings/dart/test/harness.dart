@@ -51,8 +51,15 @@ void expectIn(Object? actual, String part) {
   if (!'$actual'.contains(part)) throw StateError('"$part" is not in: $actual');
 }
 
-Future<void> expectError(Future<Object?> future, String kind) async =>
-    expect(await future.then((value) => 'no error, but $value').onError<AgentlibException>((e, _) => e.kind), kind);
+Future<void> expectError(Future<Object?> future, String kind, [Actor? actor]) async {
+  final Object? value;
+  try {
+    value = await future;
+  } on AgentlibException catch (error) {
+    return expect([error.kind, if (actor != null) error.actor], [kind, ?actor]);
+  }
+  throw StateError('no error, but $value');
+}
 
 String temporaryFolder() {
   final folder = Directory.systemTemp.createTempSync('agentlib-dart-');

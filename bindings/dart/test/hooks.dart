@@ -43,7 +43,7 @@ Future<void> hooks() async {
     final tools = [
       simple('a.one', (_, _) => 'raw'),
       simple('asks', (_, _) => 'ran'),
-      simple('fails', (_, _) => throw ToolException('broken')),
+      simple('fails', (_, _) => throw ToolException.failed('broken')),
       simple('drops', (_, _) => throw ToolException.unknownOutcome('cut'), idempotent: false),
     ];
     final runner = await kept(Runner.start(puppetConfig(tools: tools, hooks: hooks)));
@@ -51,7 +51,7 @@ Future<void> hooks() async {
     expect(await runner.ask(calling('a.one')), 'tester a.one');
     expect(await runner.ask(calling('fails')), 'true 6');
     expectIn(await runner.ask(calling('drops')), 'lost: ');
-    await expectError(runner.ask(calling('asks')), 'paused');
+    await expectError(runner.ask(calling('asks')), 'paused', Actor.user);
     expect((await runner.questions()).single.text, 'Sure?');
   });
 

@@ -11,7 +11,11 @@ Future<void> platform() async {
     () async {
       Stream<PlatformEvent> blocked() async* {
         yield PlatformEvent.delta('It is');
-        throw PlatformModelException('background_use_blocked', 'not in front', retryAfter: Duration(minutes: 1));
+        throw PlatformModelException(
+          PlatformErrorKind.backgroundUseBlocked,
+          'not in front',
+          retryAfter: Duration(minutes: 1),
+        );
       }
 
       final phone = Puppet(name: 'phone', script: (request) => request.messages.length > 1 ? blocked() : null);
@@ -43,7 +47,10 @@ Future<void> platform() async {
   await test('a run waits for a platform model until it has changed', () async {
     final model = Puppet()..unavailable = 'still downloading';
     final runner = await kept(Runner.start(puppetConfig(models: [model])));
-    expectIn((await runner.send('hi').toList()).whereType<NoProvider>().single.reasons['puppet'], 'still downloading');
+    expectIn(
+      (await runner.send('hi').toList()).whereType<NoProvider>().single.reasons.single.reason,
+      'still downloading',
+    );
     model.unavailable = null;
     await PlatformModel.changed();
     expect((await runner.events().firstWhere((event) => event is Finished) as Finished).text, 'echo hi');
@@ -52,7 +59,7 @@ Future<void> platform() async {
   await test("a platform model's refusal, fault and cut-off end the request", () async {
     final model = Puppet(
       script: (request) => switch (request.messages.last.text) {
-        'refuse' => Stream.error(PlatformModelException('refused', 'guardrail')),
+        'refuse' => Stream.error(PlatformModelException(PlatformErrorKind.refused, 'guardrail')),
         'cut' => Stream.fromIterable([PlatformEvent.delta('Half'), PlatformEvent.fromJson('truncated')]),
         'garble' => Stream.value(PlatformEvent.call('tool', Object())),
         _ => throw StateError('bug'),
@@ -60,7 +67,8 @@ Future<void> platform() async {
     );
     final runner = await kept(Runner.start(puppetConfig(models: [model])));
     expect((await runner.send('cut').last as Finished).stop, Stop.maxTokens);
-    expect((await runner.send('refuse').last as Failed).kind, FailureKind.refused);
+    final refusal = await runner.send('refuse').last as Failed;
+    expect([refusal.kind, refusal.actor, refusal.isFinal], [FailureKind.refused, Actor.model, true]);
     expectIn((await runner.send('throw').last as Failed).error, 'bug');
     expectIn((await runner.send('garble').last as Failed).error, 'cannot be written as JSON');
   });

@@ -4,7 +4,7 @@ import 'dart:convert';
 import 'package:agentlib/agentlib.dart';
 
 /// A model that makes the call in a message from [calling], repeats a result, and echoes anything else.
-class Puppet extends PlatformModel {
+final class Puppet extends PlatformModel {
   Puppet({this.name = 'puppet', this.script, this.contextTokens = 8000});
 
   @override
@@ -59,7 +59,7 @@ AgentSpec agentWith(List<Tool> tools) => AgentSpec(name: 'tester', instructions:
 RunConfig puppetConfig({
   List<Tool> tools = const [],
   List<Hook> hooks = const [],
-  List<Model>? models,
+  List<ModelProvider>? models,
   Store? store,
   String? runId,
   PushTrust? push,

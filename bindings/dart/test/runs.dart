@@ -34,10 +34,13 @@ Future<void> runs() async {
     );
   });
 
-  await test('what a later library adds is no error', () async {
-    expect((RunEvent.fromJson({'type': 'novel'}) as UnknownEvent).type, 'novel');
-    expect((RunEvent.fromJson({'type': 'finished', 'stop': 'novel'}) as Finished).stop, Stop.other);
-    expect((RunEvent.fromJson({'type': 'failed', 'kind': 'quota_spent'}) as Failed).kind, FailureKind.quotaSpent);
+  await test('open starts a run, and later takes it up', () async {
+    final config = puppetConfig(store: Store(temporaryFolder()));
+    final first = await kept(Runner.open('chat', config: config));
+    await first.ask('one');
+    await first.close();
+    final second = await kept(Runner.open('chat', config: config));
+    expect([second.id, (await second.transcript()).count, await second.reply()], ['chat', 2, null]);
   });
 
   await test('a store lists, pages, exports and deletes runs', () async {
@@ -51,7 +54,7 @@ Future<void> runs() async {
     await runner.close();
     await expectError(Runner.start(config), 'exists');
 
-    final (:id, :updated) = (await store.runs()).single;
+    final RunInfo(:id, :updated) = (await store.runs()).single;
     expect([id, DateTime.now().difference(updated).inMinutes], ['chat', 0]);
     expect((await store.transcript('chat', offset: 3)).messages.single.text, 'echo two');
     final state = await store.export('chat');
@@ -70,7 +73,7 @@ Future<void> runs() async {
       [asked.call.id, asked.text],
     ]);
     await runner.answer(asked.call.id, approve: true);
-    expect(await runner.wait(), RunStatus.idle);
+    expect(await runner.reply(), 'paid');
     final snapshots = await runner.snapshots();
     expect([snapshots.first.label, snapshots.last.beforeCall, before.messageCount], ['before', asked.call.id, 0]);
     final reversal = await runner.revert(before.id);
@@ -90,7 +93,7 @@ Future<void> runs() async {
 
   await test("the model is told the device's time", () async {
     final model = Puppet();
-    await (await kept(Runner.start(RunConfig(agent: agentWith([]), models: [model], place: Place.here)))).ask('hi');
+    await (await kept(Runner.start(RunConfig(agent: agentWith([]), models: [model], place: Place.current)))).ask('hi');
     expectIn(model.requests.single.prompt, ' ${DateTime.now().toIso8601String().substring(0, 10)} ');
   });
 
@@ -126,7 +129,7 @@ Future<void> runs() async {
         outputSchema: Schema.array(Schema.number()),
       ),
       models: [model],
-      route: ModelRoute.preferLocal(minute).measured({'puppet': 0.9}, leastAccuracy: 0.5),
+      route: ModelRoute.preferLocal(budget: minute).measured('puppet', 0.9).leastAccuracy(0.5),
       allowRepeatsAfterKill: true,
       sampling: Sampling(
         temperature: 0.5,

@@ -122,21 +122,28 @@ Future<void> servers() async {
           answer(request, 404);
       }
     });
-    final models = Models(folder: temporaryFolder(), endpoint: url, token: 'hub', onlyUnmetered: true);
+    final models = Models(folder: temporaryFolder(), endpoint: url, token: 'hub');
     await Device.update(DeviceState(network: Network.metered));
-    final waiting = models.pull('hf:test/starter', cancel: Future.delayed(Duration(milliseconds: 200)));
+    final waiting = models.pull(
+      'hf:test/starter',
+      onlyUnmetered: true,
+      cancel: Future.delayed(Duration(milliseconds: 200)),
+    );
     await expectError(waiting, 'aborted');
     await Device.update(DeviceState(network: Network.unmetered));
 
     final progress = <PullProgress>[];
-    final pulled = await models.pull('hf:test/starter', quant: 'q8_0', onProgress: progress.add);
+    final pulled = await models.pull('hf:test/starter', quant: 'q8_0', onlyUnmetered: true, onProgress: progress.add);
     expect([progress.last.stage, progress.last.done, progress.last.total], ['download', size, size]);
     expect([File(pulled.path).lengthSync(), pulled.missed.length, ...tokens], [size, 0, 'Bearer hub']);
-    expect((await models.list()).map((model) => '${model.path} ${model.bytes}'), ['${pulled.path} $size']);
+    expect((await models.installed()).map((model) => '${model.path} ${model.bytes}'), ['${pulled.path} $size']);
     expect([await models.remove('hf:test/starter'), await models.remove('hf:test/starter')], [true, false]);
 
     await expectError(models.choose(memoryBytes: 1 << 30), 'model');
-    final failing = models.pull('hf:test/starter', onProgress: (_) => throw AgentlibException('mine', 'bug'));
+    final failing = models.pull(
+      'hf:test/starter',
+      onProgress: (_) => throw AgentlibException(ErrorKind('mine'), Actor.app, 'bug'),
+    );
     await expectError(failing, 'mine');
   });
 }

@@ -93,7 +93,7 @@ Future<void> starter() async {
   await test('a run waits for a model that is still to come', () async {
     final place = await PendingModel.reserve('later');
     final runner = await kept(Runner.start(RunConfig(agent: agentWith([]), models: [place], maxTokens: 4)));
-    expect((await runner.send('Hello').toList()).whereType<NoProvider>().single.reasons.keys, ['later']);
+    expect((await runner.send('Hello').toList()).whereType<NoProvider>().single.reasons.single.provider, 'later');
     final model = await LocalModel.open(
       starterPath,
       into: place,

@@ -14,16 +14,17 @@ Future<void> tools() async {
       final vfs = (ended = ctx).vfs;
       notes.add(await ctx.call('inner', {'text': 'hi'}));
       await vfs.createFolder('made');
-      await vfs.writeString('made/a', 'é');
-      await vfs.writeBytes('made/a', [0xff], append: true);
-      await vfs.writeString('made/b', 'text');
-      notes.addAll([await vfs.readBytes('made/a'), await vfs.readString('made/b')]);
+      await vfs.writeText('made/a', 'é');
+      await vfs.append('made/a', [0xff]);
+      await vfs.write('made/b', [0x74]);
+      await vfs.appendText('made/b', 'ext');
+      notes.addAll([await vfs.read('made/a'), await vfs.readText('made/b')]);
       await vfs.remove('made/b');
       notes.addAll([await vfs.list('made'), (await vfs.stat('made/a'))?.size, (await vfs.stat('made'))?.isFolder]);
       notes.add(await vfs.stat('made/b'));
-      await expectError(vfs.readBytes('made/b'), 'files');
-      await expectError(vfs.writeString('/shared/big', 'x' * 200), 'files');
-      await vfs.writeString('/shared/out', ctx.runId);
+      await expectError(vfs.read('made/b'), 'files');
+      await expectError(vfs.writeText('/shared/big', 'x' * 200), 'files');
+      await vfs.writeText('/shared/out', ctx.runId);
       await ctx.setScratch('key', {'n': 1});
       await ctx.checkpoint('half');
       notes.addAll([await ctx.scratch('key'), await ctx.scratch('none'), (await ctx.conditions()).isLocalOnly]);
@@ -67,7 +68,7 @@ Future<void> tools() async {
     cycle.add(cycle);
     final deep = Iterable<int>.generate(300).fold<Object>(0, (inner, _) => [inner]);
     final cases = <String, (Object? Function(), bool)>{
-      'refusal': (() => throw ToolException('no such city'), false),
+      'refusal': (() => throw ToolException.failed('no such city'), false),
       'exception': (() => throw FormatException('bad'), false),
       'bug': (() => throw StateError('bug'), true),
       'connection': (() => Future<void>.error(SocketException('reset')), true),
@@ -91,6 +92,28 @@ Future<void> tools() async {
       );
     }
     expect(await runner.ask(calling('cut')), '\uFFFD \\ud83e');
+  });
+
+  await test("a child call's error keeps its kind", () async {
+    final (inside, kinds) = (Completer<void>(), <ToolErrorKind>[]);
+    final outer = simple('outer', (_, ctx) async {
+      try {
+        await ctx.call('broken', {'text': inside.isCompleted ? 'other' : 'first'});
+      } on ToolException catch (error) {
+        kinds.add(error.kind);
+      }
+      if (inside.isCompleted) return 'done';
+      inside.complete();
+      await ctx.cancelled;
+      return 'too late';
+    });
+    final broken = simple('broken', idempotent: false, (_, _) => throw ToolException.failed('no luck'));
+    final config = puppetConfig(tools: [outer, broken], store: Store(temporaryFolder()));
+    final first = (await kept(Runner.start(config)))..send(calling('outer'));
+    await inside.future;
+    await first.close();
+    await (await kept(Runner.reopen(first.id, config: config))).wait();
+    expect(kinds, [ToolErrorKind.failed, ToolErrorKind.diverged]);
   });
 
   await test('a cancelled tool is told, and its late result settles the call', () async {

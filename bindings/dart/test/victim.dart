@@ -7,7 +7,12 @@ import 'package:agentlib/agentlib.dart';
 import 'harness.dart';
 
 /// Keeps the run in a store or, if [saved], in a file that `onSave` writes. Each effect is a line in `effects`.
-RunConfig messenger(String folder, Model model, {required bool saved, required Future<void> Function() afterEffect}) {
+RunConfig messenger(
+  String folder,
+  ModelProvider model, {
+  required bool saved,
+  required Future<void> Function() afterEffect,
+}) {
   final send = tool(
     name: 'message.send',
     description: 'Send a greeting to a person.',

@@ -72,7 +72,7 @@ final class Subagent {
   Subagent(
     AgentSpec agent, {
     required String description,
-    List<Model>? models,
+    List<ModelProvider>? models,
     ModelRoute? route,
     int? maxTurns,
     int? maxTokens,
@@ -84,7 +84,7 @@ final class Subagent {
   }) : _encode = ((scope) => {
          'agent': agent._encode(scope),
          'description': description,
-         if (models != null) 'models': _encodeModels(models, scope),
+         if (models != null) 'models': [for (final model in models) model._encode(scope)],
          'route': ?route?._json,
          'max_turns': ?maxTurns,
          'max_tokens': ?maxTokens,

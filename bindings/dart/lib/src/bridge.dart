@@ -62,7 +62,7 @@ final class Bridge {
       scope.release();
     }
     for (final id in [..._commands.keys]) {
-      _take(id)?.reply.completeError(const AgentlibException('closed', 'the bridge is closed'));
+      _take(id)?.reply.completeError(bridgeClosed);
     }
     _port.close();
   }
@@ -74,7 +74,7 @@ final class Bridge {
     try {
       _send(message);
     } on AgentlibException catch (error) {
-      if (error.kind != 'closed') rethrow;
+      if (error.kind != ErrorKind.closed) rethrow;
     }
   }
 
@@ -107,8 +107,8 @@ final class Bridge {
           _abort(id);
           _take(id)?.reply.completeError(error, trace);
         }
-      case {'id': final int id, 'error': {'kind': final String kind, 'message': final String text}}:
-        _take(id)?.reply.completeError(AgentlibException(kind, text));
+      case {'id': final int id, 'error': final Json error}:
+        _take(id)?.reply.completeError(AgentlibException(error.at('kind'), error.at('actor'), error.at('message')));
       case {'id': final int id, 'ok': final reply}:
         _take(id)?.reply.complete(reply);
       case {'request': final int id, 'callback': final int callback, 'input': final input}:
@@ -116,7 +116,7 @@ final class Bridge {
           // All of it runs there, since an error does not leave a guarded zone.
           unawaited(known.zone.run(() => _serve(id, known, input)));
         } else {
-          _fail(id, const AgentlibException('failed', 'the Runner is closed'));
+          _tell({'answer': id, 'error': failure('the Runner is closed')});
         }
       case {'cancel': final int id}:
         _requests[id]?._cancel();
@@ -128,18 +128,10 @@ final class Bridge {
     try {
       _tell({'answer': id, 'ok': await callback.handle(request)});
     } catch (error) {
-      _fail(id, callback.explain(error, request));
+      _tell({'answer': id, 'error': callback.explain(error, request)});
     } finally {
       _requests.remove(id);
     }
-  }
-
-  void _fail(int id, AgentlibException error) {
-    final rest = error is PlatformModelException ? error.retryAfter?.inMilliseconds : null;
-    _tell({
-      'answer': id,
-      'error': {'kind': error.kind, 'message': error.message, if (rest != null && rest >= 0) 'retry_after_ms': rest},
-    });
   }
 }
 
@@ -159,9 +151,14 @@ final class Scope {
   bool get isReleased => !bridge._scopes.contains(this);
 
   /// Gives the number of a new callback. [explain] turns what it throws into the protocol's error.
-  int add(FutureOr<Object?> Function(Request) handle, {AgentlibException Function(Object, Request)? explain}) {
+  int add(FutureOr<Object?> Function(Request) handle, {Json Function(Object, Request)? explain}) {
     final number = nextNumber();
-    bridge._callbacks[number] = (scope: this, zone: Zone.current, handle: handle, explain: explain ?? _asFailure);
+    bridge._callbacks[number] = (
+      scope: this,
+      zone: Zone.current,
+      handle: handle,
+      explain: explain ?? (error, _) => failure(error),
+    );
     return number;
   }
 
@@ -205,17 +202,17 @@ final class Request {
   }
 }
 
-/// The text of anything that was thrown, even if its `toString` throws too.
-String describe(Object error) {
+/// The protocol's error for anything that was thrown.
+Json failure(Object error, [String kind = 'failed']) => {'kind': kind, 'message': _describe(error)};
+
+// Even its `toString` may throw.
+String _describe(Object error) {
   try {
     return error is AgentlibException ? error.message : '$error';
   } catch (_) {
     return Error.safeToString(error);
   }
 }
-
-AgentlibException _asFailure(Object error, Request _) =>
-    error is PlatformModelException ? error : AgentlibException('failed', describe(error));
 
 final class _Command {
   _Command(this.onItem);
@@ -228,5 +225,5 @@ typedef _Callback = ({
   Scope scope,
   Zone zone,
   FutureOr<Object?> Function(Request) handle,
-  AgentlibException Function(Object, Request) explain,
+  Json Function(Object, Request) explain,
 });

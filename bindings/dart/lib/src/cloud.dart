@@ -1,7 +1,7 @@
 part of '../agentlib.dart';
 
 /// A vendor's model, or one behind a server that speaks a vendor's API.
-final class CloudModel implements Model {
+final class CloudModel extends ModelProvider {
   /// [spec] is `anthropic:MODEL`, `openai:MODEL`, `openai-chat:MODEL` or `gemini:MODEL`.
   ///
   /// - [name]: its name in events.
@@ -24,7 +24,7 @@ final class CloudModel implements Model {
     int? context,
     int? retries,
     Duration? idleTimeout,
-  }) : _encode = ((scope) => {
+  }) : _settings = ((scope) => {
          'spec': spec,
          'name': ?name,
          'base_url': ?baseUrl,
@@ -37,9 +37,13 @@ final class CloudModel implements Model {
          'context': ?context,
          'retries': ?retries,
          'idle_timeout_ms': ?idleTimeout?.inMilliseconds,
-       });
+       }),
+       super._();
 
-  final Json Function(Scope) _encode;
+  final Json Function(Scope) _settings;
+
+  @override
+  Json _encode(Scope scope) => {'cloud': _settings(scope)};
 }
 
 /// What proves the app to a cloud model or an MCP server. It is never stored.

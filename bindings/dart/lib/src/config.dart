@@ -33,7 +33,7 @@ final class RunConfig {
   final AgentSpec agent;
 
   /// What answers, in order of preference.
-  final List<Model> models;
+  final List<ModelProvider> models;
 
   /// How one of them is picked for each turn.
   final ModelRoute? route;
@@ -62,7 +62,7 @@ final class RunConfig {
   /// How tokens are picked.
   final Sampling? sampling;
 
-  /// Tells the model the time, and is asked as the run opens and for each message. [Place.here] will do.
+  /// Tells the model the time, and is asked as the run opens and for each message. [Place.current] will do.
   final Place Function()? place;
 
   /// Whose pushes are accepted.
@@ -100,7 +100,7 @@ final class RunConfig {
 
   Json _encode(Scope scope) => {
     'agent': agent._encode(scope),
-    'models': _encodeModels(models, scope),
+    'models': [for (final model in models) model._encode(scope)],
     'route': ?route?._json,
     'store': ?store?.folder,
     if (onSave case final save?)
@@ -127,41 +127,6 @@ final class RunConfig {
     'take_over': takeOver,
     'start_suspended': startSuspended,
   };
-}
-
-/// A [LocalModel], [PendingModel], [CloudModel] or [PlatformModel].
-sealed class Model {}
-
-List<Json> _encodeModels(List<Model> models, Scope scope) => [
-  for (final model in models)
-    switch (model) {
-      LocalModel(:final _number) || PendingModel(:final _number) => {'local': _number},
-      CloudModel() => {'cloud': model._encode(scope)},
-      PlatformModel() => {'platform': _encodePlatform(model, scope)},
-    },
-];
-
-/// Picks a model for each turn.
-final class ModelRoute {
-  const ModelRoute._(this._json);
-
-  /// A model on the device.
-  ModelRoute.localOnly() : this._({'policy': 'local_only'});
-
-  /// The device, unless the turn would take longer than [budget] and the cloud is quicker.
-  ModelRoute.preferLocal([Duration? budget]) : this._({'policy': 'prefer_local', 'budget_ms': ?budget?.inMilliseconds});
-
-  /// The first cloud that can serve.
-  ModelRoute.preferCloud() : this._({'policy': 'prefer_cloud'});
-
-  /// Whichever should finish first.
-  ModelRoute.fastest() : this._({'policy': 'fastest'});
-
-  final Json _json;
-
-  /// Avoids models whose evaluation score, by name and from 0 to 1, is below [leastAccuracy].
-  ModelRoute measured(Map<String, double> scores, {double? leastAccuracy}) =>
-      ModelRoute._({..._json, 'measured': scores, 'least_accuracy': ?leastAccuracy});
 }
 
 /// A real folder among a run's files.
@@ -208,7 +173,8 @@ final class Place {
     : _json = {'utc_offset_seconds': utcOffset.inSeconds, 'zone': ?zone, 'locale': ?locale};
 
   /// The device's offset and locale now.
-  Place.here() : this(DateTime.now().timeZoneOffset, locale: Platform.localeName.split('.').first.replaceAll('_', '-'));
+  Place.current()
+    : this(DateTime.now().timeZoneOffset, locale: Platform.localeName.split('.').first.replaceAll('_', '-'));
 
   final Json _json;
 }

@@ -26,9 +26,9 @@ final class DeviceState {
     : batteryPercent = (json['battery_percent'] as num?)?.round(),
       charging = json['charging'] as bool?,
       powerSaving = json['power_saving'] as bool?,
-      thermal = named(Thermal.values, json['thermal']),
+      thermal = json['thermal'] as Thermal?,
       freeMemoryBytes = (json['free_memory_bytes'] as num?)?.round(),
-      network = named(Network.values, json['network']),
+      network = json['network'] as Network?,
       background = json['background'] as bool?;
 
   /// The charge, from 0 to 100.
@@ -64,29 +64,29 @@ final class DeviceState {
   };
 }
 
-/// A device's connection.
-enum Network {
+/// A device's connection. Later releases may add more.
+extension type const Network(String name) {
   /// There is none.
-  offline,
+  static const offline = Network('offline');
 
   /// Data costs the user, as on a mobile network.
-  metered,
+  static const metered = Network('metered');
 
   /// Data is free, as on most Wi-Fi.
-  unmetered,
+  static const unmetered = Network('unmetered');
 }
 
-/// How hot a device is.
-enum Thermal {
+/// How hot a device is. Later releases may add more.
+extension type const Thermal(String name) {
   /// As usual.
-  nominal,
+  static const nominal = Thermal('nominal');
 
   /// Warm.
-  fair,
+  static const fair = Thermal('fair');
 
   /// So hot that it slows down.
-  serious,
+  static const serious = Thermal('serious');
 
   /// So hot that work should stop.
-  critical,
+  static const critical = Thermal('critical');
 }

@@ -1,11 +1,10 @@
 part of '../agentlib.dart';
 
-/// Something that happened in a run.
-sealed class RunEvent {
-  RunEvent._(this._json);
+/// Something that happened in a run. Later releases may add more, so a `switch` needs a default.
+final class RunEvent extends _Record {
+  RunEvent._(super.json);
 
-  /// Reads an event's JSON, as the command line prints it too.
-  factory RunEvent.fromJson(Map<String, Object?> json) => switch (json['type']) {
+  factory RunEvent._read(Json json) => switch (json['type']) {
     'user_message' => UserMessage._(json),
     'routed' => Routed._(json),
     'no_provider' => NoProvider._(json),
@@ -28,16 +27,17 @@ sealed class RunEvent {
     'handed_over' => HandedOver._(json),
     'finished' => Finished._(json),
     'failed' => Failed._(json),
-    _ => UnknownEvent._(json),
+    _ => RunEvent._(json),
   };
-
-  final Json _json;
 
   /// The place just after it for [Runner.events], if it came from a stream.
   String? get cursor => _json.at('cursor');
 
-  @override
-  String toString() => jsonEncode(_json);
+  /// Whether the run now waits for the app: it finished, failed, paused or moved.
+  bool get isFinal => this is Finished || this is Failed || this is Paused || this is HandedOver;
+
+  /// All its fields.
+  Map<String, Object?> toJson() => _json;
 }
 
 /// The user said something.
@@ -63,10 +63,8 @@ final class Routed extends RunEvent {
 final class NoProvider extends RunEvent {
   NoProvider._(super.json) : super._();
 
-  /// What stands in the way of each, by its name.
-  Map<String, String> get reasons => {
-    for (final one in _json.at<List<Object?>>('reasons').cast<Json>()) one.at('provider'): one.at('reason'),
-  };
+  /// What stands in the way of each.
+  List<Obstacle> get reasons => listOf(_json['reasons'], Obstacle._);
 }
 
 /// More of the answer.
@@ -115,7 +113,7 @@ final class ToolCalled extends RunEvent {
   ToolCall get call => ToolCall._(_json);
 }
 
-/// What came of a call.
+/// What came of a call. Messages and hooks carry it too.
 final class ToolResult extends RunEvent {
   ToolResult._(super.json) : super._();
 
@@ -225,7 +223,7 @@ final class Finished extends RunEvent {
   Finished._(super.json) : super._();
 
   /// Why it ended.
-  Stop get stop => named(Stop.values, _json['stop']) ?? Stop.other;
+  Stop get stop => _json.at('stop');
 
   /// The text of the last turn.
   String get text => _json.at('text');
@@ -242,13 +240,8 @@ final class Failed extends RunEvent {
   String get error => _json.at('error');
 
   /// Its kind.
-  FailureKind get kind => named(FailureKind.values, _json['kind']) ?? FailureKind.other;
-}
+  FailureKind get kind => _json.at('kind');
 
-/// An event that a later library has added.
-final class UnknownEvent extends RunEvent {
-  UnknownEvent._(super.json) : super._();
-
-  /// Its name.
-  String get type => _json.at('type');
+  /// Who must act.
+  Actor get actor => _json.at('actor');
 }

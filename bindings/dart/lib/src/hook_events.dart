@@ -15,7 +15,7 @@ extension type MessageEvent._(Json _json) {
 /// What [OnRunEnd] is told.
 extension type RunEndEvent._(Json _json) {
   /// [Finished] or [Failed].
-  RunEvent get event => RunEvent.fromJson(_json.at('event'));
+  RunEvent get event => RunEvent._read(_json.at('event'));
 }
 
 /// What [OnRoute] is told.
@@ -114,13 +114,13 @@ extension type LowBatteryEvent._(Json _json) {
 /// What [OnNetworkChange] is told.
 extension type NetworkEvent._(Json _json) {
   /// The new connection.
-  Network get network => Network.values.byName(_json.at('network'));
+  Network get network => _json.at('network');
 }
 
 /// What [OnThermalChange] is told.
 extension type ThermalEvent._(Json _json) {
   /// The new state.
-  Thermal get thermal => Thermal.values.byName(_json.at('thermal'));
+  Thermal get thermal => _json.at('thermal');
 }
 
 /// What [OnPush] is told.

@@ -11,8 +11,10 @@ final class Hooks {
   void register(Hook hook) => _hooks.add(hook);
 }
 
-/// Watches or steers a run.
-sealed class Hook {
+/// Watches or steers a run: [Hook.consent], or one of the 21 kinds, such as [PreToolUse].
+///
+/// A kind's `timeLimit` replaces its ten seconds, and its `tools` limit it to names or patterns such as `message.*`.
+abstract final class Hook {
   /// Asks the user before each high-impact call.
   const factory Hook.consent() = _Consent;
 
@@ -27,23 +29,16 @@ final class _Consent implements Hook {
 }
 
 /// A function of the app's, which is told an [E].
-sealed class EventHook<E> implements Hook {
-  EventHook._(this._handle, {required this.kind, this.tools, this.timeLimit});
+abstract final class _EventHook<E> implements Hook {
+  _EventHook(this._handle, {required String kind, List<String>? tools, Duration? timeLimit})
+    : _settings = {'on': kind, 'tools': ?tools, 'time_limit_ms': ?timeLimit?.inMilliseconds};
 
   final FutureOr<HookOutcome> Function(E event, HookContext ctx) _handle;
-
-  /// When it fires, such as `PreToolUse`.
-  final String kind;
-
-  /// The only tools that it fires for, as names or patterns such as `message.*`.
-  final List<String>? tools;
-
-  /// How long it may take, in place of ten seconds.
-  final Duration? timeLimit;
+  final Json _settings;
 
   @override
   Object _encode(Scope scope) => {
-    'host': {'on': kind, 'handle': scope.add(_run), 'tools': ?tools, 'time_limit_ms': ?timeLimit?.inMilliseconds},
+    'host': {..._settings, 'handle': scope.add(_run)},
   };
 
   // Each event is an extension type over its JSON.

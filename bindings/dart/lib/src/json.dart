@@ -15,10 +15,6 @@ extension Fields on Json {
 /// Reads each object of a list.
 List<T> listOf<T>(Object? list, T Function(Json) read) => [for (final item in list as List) read(item as Json)];
 
-/// The value with this snake-case name, or null for one that a later library has added.
-T? named<T extends Enum>(List<T> values, Object? name) =>
-    values.where((value) => value.name.toLowerCase() == '$name'.replaceAll('_', '')).firstOrNull;
-
 /// Bytes in the protocol's form.
 Json encodeBytes(List<int> bytes) => {'base64': base64.encode(bytes)};
 
@@ -34,6 +30,10 @@ Uint8List encodeMessage(Json message) {
     // Dart escapes half of a surrogate pair, as at the end of a cut string, and the library takes only Unicode.
     return utf8.encode(jsonEncode(message).replaceAllMapped(_escape, (match) => match[1] == r'\' ? r'\\' : '\uFFFD'));
   } on JsonUnsupportedObjectError catch (error) {
-    throw AgentlibException('invalid', 'a ${error.unsupportedObject.runtimeType} cannot be written as JSON');
+    throw AgentlibException(
+      ErrorKind.invalid,
+      Actor.app,
+      'a ${error.unsupportedObject.runtimeType} cannot be written as JSON; give maps, lists and plain values',
+    );
   }
 }

@@ -1,8 +1,8 @@
 part of '../agentlib.dart';
 
 /// A GGUF file that runs on the device. Isolates that open one with the same settings share it.
-final class LocalModel implements Model {
-  LocalModel._(this._number, this.name);
+final class LocalModel extends ModelProvider {
+  LocalModel._(this._number, this.name) : super._();
 
   final int _number;
   Future<void>? _closing;
@@ -55,11 +55,14 @@ final class LocalModel implements Model {
 
   /// Frees it once the runs that list it have closed.
   Future<void> close() => _closing ??= command('model.close', {'model': _number});
+
+  @override
+  Json _encode(Scope scope) => {'local': _number};
 }
 
 /// A place in routes for a model that is still downloading, which [LocalModel.open] fills.
-final class PendingModel implements Model {
-  PendingModel._(this._number, this.name);
+final class PendingModel extends ModelProvider {
+  PendingModel._(this._number, this.name) : super._();
 
   final int _number;
   Future<void>? _closing;
@@ -76,4 +79,7 @@ final class PendingModel implements Model {
 
   /// Gives up the place, and the model in it, once the runs that list it have closed.
   Future<void> close() => _closing ??= command('model.close', {'model': _number});
+
+  @override
+  Json _encode(Scope scope) => {'local': _number};
 }

@@ -1,19 +1,20 @@
 part of '../agentlib.dart';
 
 /// One entry of a transcript.
-final class Message {
-  Message._(this._json);
-
-  final Json _json;
+final class Message extends _Record {
+  Message._(super.json);
 
   /// Who it is from.
-  Role get role => Role.values.byName(_json.at('role'));
+  Role get role => _json.at('role');
 
   /// Its text parts, joined.
   String get text => _parts<String>('text').join();
 
   /// The model's thinking, joined.
   String get reasoning => _parts<String>('reasoning').join();
+
+  /// When and where the user wrote, as the model is told it.
+  String? get moment => _parts<String>('moment').firstOrNull;
 
   /// The calls that it makes.
   List<ToolCall> get calls => [..._parts<Json>('call').map(ToolCall._)];
@@ -28,21 +29,18 @@ final class Message {
 
   Iterable<T> _parts<T>(String kind) =>
       _json.at<List<Object?>>('parts').whereType<Json>().map((part) => part[kind]).whereType<T>();
-
-  @override
-  String toString() => jsonEncode(_json);
 }
 
-/// The author of a message.
-enum Role {
+/// The author of a message. Later releases may add more.
+extension type const Role(String name) {
   /// The user.
-  user,
+  static const user = Role('user');
 
   /// The model.
-  assistant,
+  static const assistant = Role('assistant');
 
   /// The tools, with one result for each call of the message before.
-  tool,
+  static const tool = Role('tool');
 }
 
 /// A picture in a message.
@@ -58,10 +56,8 @@ final class ImagePart {
 }
 
 /// A request to run a tool.
-final class ToolCall {
-  ToolCall._(this._json);
-
-  final Json _json;
+final class ToolCall extends _Record {
+  ToolCall._(super.json);
 
   /// Unique within the run.
   String get id => _json.at('id');
@@ -80,28 +76,12 @@ final class ToolCall {
 }
 
 /// A page of a transcript.
-final class Transcript {
-  Transcript._(Json json) : count = json.at('count'), messages = listOf(json['messages'], Message._);
+final class TranscriptPage extends _Record {
+  TranscriptPage._(super.json);
 
   /// The length of the whole transcript.
-  final int count;
+  int get count => _json.at('count');
 
   /// The messages of this page.
-  final List<Message> messages;
-}
-
-/// Token counts.
-final class Usage {
-  Usage._(this._json);
-
-  final Json _json;
-
-  /// Prompt tokens, the cached ones included.
-  int get inputTokens => _json.at('input_tokens');
-
-  /// Prompt tokens that were not computed again.
-  int get cachedTokens => _json.at('cached_tokens');
-
-  /// Generated tokens.
-  int get outputTokens => _json.at('output_tokens');
+  List<Message> get messages => listOf(_json['messages'], Message._);
 }

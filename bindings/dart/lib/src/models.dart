@@ -2,46 +2,43 @@ part of '../agentlib.dart';
 
 /// The models in a folder, and the hub that they come from.
 final class Models {
-  /// An app on a phone gives a [folder] that the system does not back up.
-  const Models({this.folder, this.endpoint, this.token, this.onlyUnmetered = false});
+  /// An app on a phone gives a [folder] that the system does not back up. [endpoint] and [token] are the hub's.
+  Models({this.folder, String? endpoint, String? token}) : _hub = {'endpoint': ?endpoint, 'token': ?token};
 
   /// Where they are kept; by default `AGENTLIB_MODELS`, or else the user's cache folder.
   final String? folder;
-
-  /// The address of another hub than the usual one.
-  final String? endpoint;
-
-  /// The hub's access token.
-  final String? token;
-
-  /// Downloads only while [Device.update] last reported an unmetered network.
-  final bool onlyUnmetered;
+  final Json _hub;
 
   /// Fetches a model unless it is here. [spec] is a catalogue name, `hf:OWNER/REPO[/FILE]` or a path.
   ///
-  /// [quant] is such as `q8_0`. When [cancel] completes it fails as `aborted`, and a later pull resumes it.
+  /// - [quant]: such as `q8_0`.
+  /// - [onlyUnmetered]: downloads only while [Device.update] last reported an unmetered network.
+  /// - [cancel]: when it completes, the pull fails as [ErrorKind.aborted]. A later one resumes it.
   Future<PulledModel> pull(
     String spec, {
     String? quant,
+    bool onlyUnmetered = false,
     void Function(PullProgress)? onProgress,
     Future<void>? cancel,
-  }) => _pull({'spec': spec, 'quant': ?quant}, onProgress, cancel);
+  }) => _pull({'spec': spec, 'quant': ?quant, 'only_unmetered': onlyUnmetered}, onProgress, cancel);
 
-  /// Pulls the default model for a device with this much memory, which on iOS must be given.
-  Future<PulledModel> choose({int? memoryBytes, void Function(PullProgress)? onProgress, Future<void>? cancel}) =>
-      _pull({'memory_bytes': ?memoryBytes}, onProgress, cancel);
+  /// Pulls the best model that suits the device's memory and can be had. On iOS [memoryBytes] must be given.
+  Future<PulledModel> choose({
+    int? memoryBytes,
+    bool onlyUnmetered = false,
+    void Function(PullProgress)? onProgress,
+    Future<void>? cancel,
+  }) => _pull({'memory_bytes': ?memoryBytes, 'only_unmetered': onlyUnmetered}, onProgress, cancel);
 
   /// The models that are here.
-  Future<List<({String name, String path, int bytes})>> list() async => listOf(
-    await command<Object?>('models.list', {'folder': ?folder}),
-    (model) => (name: model.at<String>('name'), path: model.at<String>('path'), bytes: model.at<int>('bytes')),
-  );
+  Future<List<InstalledModel>> installed() async =>
+      listOf(await command<Object?>('models.list', {'folder': ?folder}), InstalledModel._);
 
   /// Deletes a model, and says whether it was here.
   Future<bool> remove(String spec) => command('models.remove', {'folder': ?folder, 'spec': spec});
 
   Future<PulledModel> _pull(Json fields, void Function(PullProgress)? onProgress, Future<void>? cancel) async {
-    final all = {...fields, 'folder': ?folder, 'endpoint': ?endpoint, 'token': ?token, 'only_unmetered': onlyUnmetered};
+    final all = {...fields, ..._hub, 'folder': ?folder};
     void report(Json item) => onProgress?.call(PullProgress._(item));
     return PulledModel._(
       await Bridge.current.call('models.pull', all, onItem: Zone.current.bindUnaryCallback(report), abort: cancel),
@@ -50,10 +47,8 @@ final class Models {
 }
 
 /// A model that is on the device.
-final class PulledModel {
-  PulledModel._(this._json);
-
-  final Json _json;
+final class PulledModel extends _Record {
+  PulledModel._(super.json);
 
   /// Its name.
   String get name => _json.at('name');
@@ -67,11 +62,23 @@ final class PulledModel {
   };
 }
 
-/// How far a pull has come.
-final class PullProgress {
-  PullProgress._(this._json);
+/// A model in the folder.
+final class InstalledModel extends _Record {
+  InstalledModel._(super.json);
 
-  final Json _json;
+  /// Its name.
+  String get name => _json.at('name');
+
+  /// Its file, for [LocalModel.open].
+  String get path => _json.at('path');
+
+  /// The file's size.
+  int get bytes => _json.at('bytes');
+}
+
+/// How far a pull has come.
+final class PullProgress extends _Record {
+  PullProgress._(super.json);
 
   /// `download`, and then perhaps `convert`.
   String get stage => _json.at('stage');

@@ -6,11 +6,14 @@ import 'dart:typed_data';
 
 import 'exceptions.dart';
 
+/// What a command gets once its bridge has closed.
+const bridgeClosed = AgentlibException(ErrorKind.closed, Actor.app, 'the bridge is closed; open the run again');
+
 /// One bridge of the C library; see `agentlib.h`.
 final class NativeBridge implements Finalizable {
   /// Opens one that posts null to [port] when messages begin to wait.
   NativeBridge(SendPort port) : _handle = _open(NativeApi.postCObject.cast(), port.nativePort) {
-    if (_handle == 0) throw const AgentlibException('system', 'the library cannot start its threads');
+    if (_handle == 0) throw _refused('threads');
     // This also runs when the isolate ends, so that its runs are let go of.
     _finalizer.attach(this, Pointer.fromAddress(_handle), detach: this);
   }
@@ -23,8 +26,10 @@ final class NativeBridge implements Finalizable {
       buffer.asTypedList(message.length).setAll(0, message);
       return _send(_handle, buffer, message.length);
     });
-    if (status == 1) throw const AgentlibException('closed', 'the bridge is closed');
-    if (status != 0) throw const AgentlibException('invalid', 'a message is over 512 MiB');
+    if (status == 1) throw bridgeClosed;
+    if (status != 0) {
+      throw const AgentlibException(ErrorKind.invalid, Actor.app, 'a message is over 512 MiB; send less');
+    }
   }
 
   /// Takes the waiting messages without blocking, or gives null once it is closed.
@@ -47,9 +52,12 @@ final class NativeBridge implements Finalizable {
   }
 }
 
+AgentlibException _refused(String what) =>
+    AgentlibException(ErrorKind.system, Actor.device, 'the system gives the library no $what; free some and try again');
+
 T _withBuffer<T>(int length, T Function(Pointer<Uint8>) use) {
   final buffer = _alloc(length);
-  if (buffer == nullptr) throw const AgentlibException('system', 'there is no memory for a message');
+  if (buffer == nullptr) throw _refused('memory');
   try {
     return use(buffer);
   } finally {
@@ -66,7 +74,11 @@ DynamicLibrary _load() {
         : DynamicLibrary.open(path.isEmpty ? 'libagentlib_bridge.so' : path);
     return library..lookup<Void>('agentlib_open');
   } on ArgumentError catch (error) {
-    throw AgentlibException('system', 'cannot load the library; bundle it or set AGENTLIB_LIBRARY: ${error.message}');
+    throw AgentlibException(
+      ErrorKind.system,
+      Actor.app,
+      'cannot load the library; bundle it or set AGENTLIB_LIBRARY: ${error.message}',
+    );
   }
 }
 

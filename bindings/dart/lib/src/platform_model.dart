@@ -1,9 +1,9 @@
 part of '../agentlib.dart';
 
 /// A model that the app runs, such as the phone's own. It keeps nothing between turns.
-abstract class PlatformModel implements Model {
+abstract base class PlatformModel extends ModelProvider {
   /// For subclasses.
-  const PlatformModel();
+  const PlatformModel() : super._();
 
   /// Its name in events.
   String get name;
@@ -19,6 +19,9 @@ abstract class PlatformModel implements Model {
 
   /// Says that a platform model may have become available, so that paused runs go on.
   static Future<void> changed() => command('platform.changed');
+
+  @override
+  Json _encode(Scope scope) => {'platform': _encodePlatform(this, scope)};
 }
 
 Json _encodePlatform(PlatformModel model, Scope scope) {
@@ -31,7 +34,7 @@ Json _encodePlatform(PlatformModel model, Scope scope) {
     'tools': tools,
     'structured_output': structuredOutput,
     'availability': scope.add((_) => model.availability()),
-    'generate': scope.add((request) => _generate(model, request)),
+    'generate': scope.add((request) => _generate(model, request), explain: _platformFailure),
   };
 }
 
@@ -74,10 +77,8 @@ final class PlatformProfile {
 }
 
 /// One turn for a platform model.
-final class PlatformRequest {
-  PlatformRequest._(this._json);
-
-  final Json _json;
+final class PlatformRequest extends _Record {
+  PlatformRequest._(super.json);
 
   /// The agent's instructions, and what the model cannot be told in another way.
   String get instructions => _json.at('instructions');
@@ -86,14 +87,7 @@ final class PlatformRequest {
   List<Message> get messages => listOf(_json['messages'], Message._);
 
   /// The tools, if [PlatformProfile.tools] is set.
-  List<({String name, String description, Schema schema})> get tools => listOf(
-    _json['tools'],
-    (tool) => (
-      name: tool.at<String>('name'),
-      description: tool.at<String>('description'),
-      schema: Schema.fromJson(tool.at('schema')),
-    ),
-  );
+  List<ToolSpec> get tools => listOf(_json['tools'], ToolSpec._);
 
   /// The shape of the answer, if [PlatformProfile.structuredOutput] is set.
   Schema? get outputSchema => switch (_json['output_schema']) {
@@ -112,6 +106,20 @@ final class PlatformRequest {
 
   /// All of it, as for a platform channel.
   Map<String, Object?> toJson() => _json;
+}
+
+/// A tool as a model is told of it.
+final class ToolSpec extends _Record {
+  ToolSpec._(super.json);
+
+  /// The name to call it by.
+  String get name => _json.at('name');
+
+  /// What it is for.
+  String get description => _json.at('description');
+
+  /// The shape of its arguments.
+  Schema get schema => Schema.fromJson(_json.at('schema'));
 }
 
 /// A piece of a platform model's turn.

@@ -16,6 +16,10 @@ final class Runner {
   /// Starts a new run, which waits for [send].
   static Future<Runner> start(RunConfig config) async => (await _open('run.start', config, {}))!;
 
+  /// Takes up the run of this [id] where it was, or starts it if the store has none. Call it at each launch.
+  static Future<Runner> open(String id, {required RunConfig config}) async =>
+      (await _open('run.open', config, {'run': id}))!;
+
   /// Takes up a run of the store where it was. Its unfinished work goes on at once.
   static Future<Runner> reopen(String id, {required RunConfig config}) async =>
       (await _open('run.reopen', config, {'run': id}))!;
@@ -53,8 +57,11 @@ final class Runner {
   Stream<RunEvent> send(String text, {List<ImagePart> images = const []}) =>
       _stream('run.send', _message(text, images));
 
-  /// Sends the user's message, and gives the answer. It fails as `paused` if the run must wait.
+  /// Sends the user's message, and gives the answer. It fails as [ErrorKind.paused] if the run must wait.
   Future<String> ask(String text, {List<ImagePart> images = const []}) => _call('run.ask', _message(text, images));
+
+  /// Waits for the rest of a request and ends as [ask] does, as after [answer]. Null if this Runner has had none.
+  Future<String?> reply() => _call('run.reply');
 
   /// The events since it opened, or those [after] a [RunEvent.cursor], and then the live ones until it closes.
   Stream<RunEvent> events({String? after}) => Stream.multi((listener) {
@@ -62,10 +69,10 @@ final class Runner {
   });
 
   /// Where the run stands.
-  Future<RunStatus> status() async => named(RunStatus.values, await _call<String>('run.status'))!;
+  Future<RunStatus> status() => _call('run.status');
 
   /// Waits until it is no longer working.
-  Future<RunStatus> wait() async => named(RunStatus.values, await _call<String>('run.wait'))!;
+  Future<RunStatus> wait() => _call('run.wait');
 
   /// Ends the request now. The text so far is kept, and every open call gets a result.
   Future<void> cancel() => _call('run.cancel');
@@ -88,8 +95,8 @@ final class Runner {
   Future<bool> receivePush(PushPayload payload) => _call('run.receive_push', {'payload': payload._text});
 
   /// At most [limit] messages from number [offset] on.
-  Future<Transcript> transcript({int offset = 0, int limit = 100}) async =>
-      Transcript._(await _call('run.transcript', {'offset': offset, 'limit': limit}));
+  Future<TranscriptPage> transcript({int offset = 0, int limit = 100}) async =>
+      TranscriptPage._(await _call('run.transcript', {'offset': offset, 'limit': limit}));
 
   /// The whole run as it is now.
   Future<RunState> serializeState() async => RunState.fromJson(await _call('run.serialize_state'));
@@ -135,13 +142,16 @@ final class Runner {
 
   Future<T> _call<T>(String name, [Json fields = const {}, void Function(Json)? onItem, Future<void>? abort]) =>
       isClosed
-      ? Future.error(const AgentlibException('closed', 'the Runner is closed'), StackTrace.current)
+      ? Future.error(
+          const AgentlibException(ErrorKind.closed, Actor.app, 'the Runner is closed; reopen the run'),
+          StackTrace.current,
+        )
       : _scope.bridge.call(name, {'runner': _number, ...fields}, onItem: onItem, abort: abort);
 
   Stream<RunEvent> _stream(String name, Json fields) {
     final cancelled = Completer<void>();
     final events = StreamController<RunEvent>(onCancel: cancelled.complete);
-    void add(Json item) => events.add(RunEvent.fromJson({...item.at<Json>('event'), 'cursor': item['cursor']}));
+    void add(Json item) => events.add(RunEvent._read({...item.at<Json>('event'), 'cursor': item['cursor']}));
     _call<void>(name, fields, add, cancelled.future).onError<Object>(events.addError).whenComplete(events.close);
     return events.stream;
   }

@@ -3,8 +3,6 @@ import 'package:flutter/material.dart';
 
 void main() => runApp(const MaterialApp(home: _Chat()));
 
-const _runId = 'chat';
-
 final _weather = tool(
   name: 'weather.get',
   description: 'Gets the weather in a place.',
@@ -23,12 +21,10 @@ Future<Runner> _openRun(void Function(PullProgress) onProgress) async {
       await LocalModel.open(starter.path, calibrationDir: folders.calibration),
     ],
     store: folders.store,
-    runId: _runId,
     // A hot restart may leave the last isolate's Runner open.
     takeOver: true,
   );
-  final exists = (await folders.store.runs()).any((run) => run.id == _runId);
-  final runner = await (exists ? Runner.reopen(_runId, config: config) : Runner.start(config));
+  final runner = await Runner.open('chat', config: config);
   await runner.followApp();
   return runner;
 }
@@ -81,7 +77,7 @@ class _ChatState extends State<_Chat> {
       case Failed(:final error):
         _add(error);
       case NoProvider(:final reasons):
-        _status = '$reasons';
+        _status = reasons.map((obstacle) => obstacle.reason).join('; ');
       default:
     }
   }

@@ -29,7 +29,9 @@ final class Folders {
     final stored = Uri.encodeFull(name);
     if (Platform.isIOS) {
       final path = '${File(Platform.resolvedExecutable).parent.path}/Frameworks/App.framework/flutter_assets/$stored';
-      return await File(path).exists() ? path : throw AgentlibException('files', 'there is no asset $name');
+      return await File(path).exists()
+          ? path
+          : throw AgentlibException(ErrorKind.files, Actor.app, 'there is no asset $name; list it in pubspec.yaml');
     }
     return _path('asset', {'name': stored});
   }
@@ -38,7 +40,8 @@ final class Folders {
     try {
       return (await channel.invokeMethod<String>(method, arguments))!;
     } on PlatformException catch (error) {
-      throw AgentlibException('files', 'cannot ready the $method: ${error.message}');
+      final actor = error.details == Actor.app.name ? Actor.app : Actor.device;
+      throw AgentlibException(ErrorKind.files, actor, 'cannot ready the $method: ${error.message}');
     }
   }
 }

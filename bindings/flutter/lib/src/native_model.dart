@@ -66,7 +66,9 @@ final class NativeModel extends PlatformModel {
 
   @override
   Stream<PlatformEvent> generate(PlatformRequest request) {
-    if (_obstacle case final obstacle?) return Stream.error(PlatformModelException('unsupported', obstacle));
+    if (_obstacle case final obstacle?) {
+      return Stream.error(PlatformModelException(PlatformErrorKind.unsupported, obstacle));
+    }
     final turn = ++_lastTurn;
     final events = StreamController<PlatformEvent>();
     events.onListen = () async {
@@ -113,7 +115,7 @@ final class NativeModel extends PlatformModel {
       return await channel.invokeMethod<Object?>(method, arguments);
     } on PlatformException catch (error) {
       throw PlatformModelException(
-        error.code,
+        PlatformErrorKind(error.code),
         error.message ?? error.code,
         retryAfter: switch (error.details) {
           final int ms => Duration(milliseconds: ms),

@@ -11,7 +11,7 @@ public struct AgentSpec: Sendable {
     /// Gives the model a shell over its files and tools.
     public var sh: Sh?
     /// Servers whose tools it may call.
-    public var mcpServers: [McpServer] = []
+    public var mcp: [McpServer] = []
     /// A folder of skills.
     public var skills: URL?
     /// Other agents that it may call as tools.
@@ -29,7 +29,7 @@ public struct AgentSpec: Sendable {
 
     func encoded(in scope: Scope) -> Fields {
         let functions: [Fields] = tools.map { $0.fields.adding(["execute": scope.add($0.callback)]) }
-        let servers: [Fields] = mcpServers.map { $0.encoded(in: scope) }
+        let servers: [Fields] = mcp.map { $0.encoded(in: scope) }
         let others: [Fields] = subagents.map { $0.encoded(in: scope) }
         return [
             "name": name, "instructions": instructions, "tools": functions.nonEmpty, "sh": sh?.encoded,
@@ -44,7 +44,7 @@ public struct Sh: Sendable {
     let encoded: Fields
 
     /// `timeLimit` is a script's, in seconds. With `highImpact`, `Hook.consent()` asks before each.
-    public init(timeLimit: TimeInterval? = nil, highImpact: Bool? = nil) {
+    public init(timeLimit: TimeInterval? = nil, highImpact: Bool = false) {
         encoded = ["time_limit_ms": milliseconds(timeLimit), "high_impact": highImpact]
     }
 }
@@ -66,9 +66,9 @@ public struct McpServer: Sendable {
     /// The tools that need consent.
     public var highImpact: [String]?
     /// Believes what the server says of its own tools.
-    public var trustAnnotations: Bool?
+    public var trustAnnotations = false
     /// Parks a call while there is no network.
-    public var waitForNetwork: Bool?
+    public var waitForNetwork = false
     /// A call's time, in seconds.
     public var timeout: TimeInterval?
 
@@ -107,9 +107,9 @@ public struct Subagent: Sendable {
     /// A call's time, in seconds.
     public var timeout: TimeInterval?
     /// `Hook.consent()` asks before each call.
-    public var highImpact: Bool?
+    public var highImpact = false
     /// Its results stay on the device.
-    public var localOnly: Bool?
+    public var localOnly = false
     /// They help to choose it, as a tool's do.
     public var examples: [Example] = []
 
@@ -119,7 +119,7 @@ public struct Subagent: Sendable {
     }
 
     func encoded(in scope: Scope) -> Fields {
-        let providers: [Fields] = models.map { $0.encoded(in: scope) }
+        let providers: [Fields] = models.map { $0.encode(scope) }
         return [
             "agent": agent.encoded(in: scope), "description": description, "models": providers.nonEmpty,
             "route": route?.encoded, "max_turns": maxTurns, "max_tokens": maxTokens, "token_budget": tokenBudget,

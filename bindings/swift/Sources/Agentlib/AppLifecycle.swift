@@ -1,5 +1,36 @@
 import UIKit
 
+extension Runner {
+    /// Wires this runner to the app and the device until it closes, or the result is cancelled.
+    ///
+    /// - Parameters:
+    ///   - suspendInBackground: False for a run that a background mode keeps going.
+    ///   - deadline: How many seconds a suspension may take.
+    ///   - onError: Told on the main actor of a failure to suspend, wake or free memory.
+    @discardableResult
+    public func followApp(
+        suspendInBackground: Bool = true,
+        deadline: TimeInterval = 3,
+        onError: (@MainActor @Sendable (Error) -> Void)? = nil
+    ) -> Following {
+        let id = Channel.shared.number()
+        let limit: TimeInterval? = suspendInBackground ? deadline : nil
+        let follower = AppLifecycle.Follower(id: id, runner: self, deadline: limit, onError: onError)
+        DispatchQueue.main.async { AppLifecycle.shared.follow(follower) }
+        return Following(id: id)
+    }
+}
+
+/// What `Runner.followApp` has wired.
+public struct Following: Sendable {
+    let id: Int
+
+    /// Stops suspending and waking the run, which stays as it is.
+    public func cancel() {
+        DispatchQueue.main.async { AppLifecycle.shared.forget(self.id) }
+    }
+}
+
 /// Passes the app's lifecycle and the device's readings on to the runs. Its state belongs to the main thread.
 ///
 /// It posts its commands instead of starting tasks, so that a wake never overtakes its suspension.
@@ -8,8 +39,11 @@ final class AppLifecycle: NSObject, @unchecked Sendable {
 
     static let shared = AppLifecycle()
 
-    private struct Follower {
+    struct Follower: @unchecked Sendable {
+        let id: Int
         weak var runner: Runner?
+        /// Nil for a run that goes on in the background.
+        let deadline: TimeInterval?
         let onError: ErrorHandler?
     }
 
@@ -17,13 +51,15 @@ final class AppLifecycle: NSObject, @unchecked Sendable {
     private var readings: DeviceReadings?
     private var owesWake = false
 
-    func follow(_ runner: Runner, onError: ErrorHandler?) {
-        followers.removeAll { $0.runner == nil || $0.runner === runner }
-        followers.append(Follower(runner: runner, onError: onError))
+    func follow(_ follower: Follower) {
+        followers.removeAll { $0.runner == nil || $0.runner === follower.runner }
+        followers.append(follower)
         // A push may have launched the app, and left the run suspended.
         if UIApplication.shared.applicationState == .background { owesWake = true }
         startReading()
     }
+
+    func forget(_ id: Int) { followers.removeAll { $0.id == id } }
 
     func startReading() {
         guard readings == nil else { return }
@@ -43,7 +79,7 @@ final class AppLifecycle: NSObject, @unchecked Sendable {
         // After the update, so that the route knows that the app is active.
         if owesWake, (state["background"] as? Bool) == false, UIApplication.shared.applicationState == .active {
             owesWake = false
-            tellAll("run.wake", [:])
+            tellAll("run.wake") { (follower: Follower) -> Fields? in follower.deadline == nil ? nil : nested([:]) }
             // The user may have turned Apple Intelligence on meanwhile.
             platformModelsChanged()
         }
@@ -52,21 +88,28 @@ final class AppLifecycle: NSObject, @unchecked Sendable {
     @objc private func suspendAll() {
         owesWake = true
         let hold = BackgroundHold()
-        let deadline: TimeInterval = max(1, min(UIApplication.shared.backgroundTimeRemaining - 2, 10))
-        tellAll("run.suspend", ["deadline_ms": milliseconds(deadline)]).notify(queue: .main) { hold.end() }
+        let allowed: TimeInterval = max(1, UIApplication.shared.backgroundTimeRemaining - 2)
+        let replies = tellAll("run.suspend") { (follower: Follower) -> Fields? in
+            guard let deadline = follower.deadline else { return nil }
+            return nested(["deadline_ms": milliseconds(min(deadline, allowed))])
+        }
+        replies.notify(queue: .main) { hold.end() }
     }
 
-    @objc private func freeMemory() { tellAll("run.memory_pressure", [:]) }
+    @objc private func freeMemory() {
+        tellAll("run.memory_pressure") { (_: Follower) -> Fields? in nested([:]) }
+    }
 
+    /// Leaves out a follower for which there are no fields.
     @discardableResult
-    private func tellAll(_ name: String, _ fields: Fields) -> DispatchGroup {
+    private func tellAll(_ name: String, _ fieldsOf: (Follower) -> Fields?) -> DispatchGroup {
         let replies = DispatchGroup()
         for follower in followers {
-            guard let runner = follower.runner else { continue }
+            guard let runner = follower.runner, let fields = fieldsOf(follower) else { continue }
             let onError = follower.onError
             let onEnd: Channel.Completion = { reply in
                 replies.leave()
-                guard case .failure(let error) = reply, (error as? AgentError)?.kind != .closed else { return }
+                guard case .failure(let error) = reply, (error as? AgentlibError)?.kind != .closed else { return }
                 DispatchQueue.main.async { onError?(error) }
             }
             replies.enter()

@@ -4,15 +4,19 @@ import Foundation
 public struct AppleModel: PlatformModel {
     public init() {}
 
+    /// Its name in events.
     public var name: String { FoundationModelsTurn.modelName }
 
+    /// What it can do.
     public var profile: PlatformProfile {
         let tokens = FoundationModelsTurn.contextTokens
         return PlatformProfile(contextTokens: tokens, background: true, tools: true, structuredOutput: true)
     }
 
+    /// Nil if Apple Intelligence is on and its model is ready, or else why not.
     public func availability() async -> String? { FoundationModelsTurn.obstacle() }
 
+    /// Runs one turn in a session of its own.
     public func generate(_ request: PlatformRequest, emit: @escaping @Sendable (PlatformEvent) -> Void) async throws {
         let pass: FoundationModelsTurn.Emit = { text in
             guard let item = try? JSON.parse(text) else { return }
@@ -23,7 +27,7 @@ public struct AppleModel: PlatformModel {
             }
         }
         guard let failure = await FoundationModelsTurn.run(request: request.json.wire, emit: pass) else { return }
-        let kind = PlatformError.Kind(rawValue: failure.kind) ?? .unsupported
-        throw PlatformError(kind, failure.message, retryAfter: failure.retryAfterMs.map { Double($0) / 1000 })
+        let kind = PlatformErrorKind(rawValue: failure.kind)
+        throw PlatformModelError(kind, failure.message, retryAfter: failure.retryAfterMs.map { Double($0) / 1000 })
     }
 }

@@ -62,6 +62,8 @@ extension JSON {
     // For the library's own messages, whose shape is known.
     var text: String { asString ?? "" }
     var number: Int { asInt ?? 0 }
+    /// Of a number of milliseconds.
+    var seconds: TimeInterval { (asDouble ?? 0) / 1000 }
     var flag: Bool { asBool ?? false }
     var list: [JSON] { asArray ?? [] }
     var bytes: Data { Data(base64Encoded: self["base64"].text)?.nonEmpty ?? Data(self["text"].text.utf8) }

@@ -1,74 +1,87 @@
 import Foundation
 
-/// A GGUF model on the device, which any number of runs can share.
+/// A GGUF file that runs on the device, which any number of runs can share.
 public final class LocalModel: Sendable {
-    /// How it runs. What is left unset has the library's default.
-    public struct Options: Sendable {
-        /// The name in events.
-        public var name: String?
-        /// Its context, in tokens.
-        public var context: Int?
-        /// An engine's name, such as `candle`, in place of the fastest by calibration.
-        public var engine: String?
-        /// How many threads compute.
-        public var threads: Int?
-        /// Lets the model think first.
-        public var thinking: Bool?
-        /// The most tokens of thinking in a turn.
-        public var thinkingBudget: Int?
-        /// Steers a model that was not trained on tools.
-        public var steering: Bool?
-        /// Guesses tokens ahead.
-        public var speculation: Bool?
-        /// The most bytes of memory that it may take.
-        public var memoryBudget: Int?
-        /// The most bytes of a saved KV cache.
-        public var cacheLimit: Int?
-        /// Where calibrations are kept, in place of the default folder.
-        public var calibrationFolder: URL?
+    /// Its name in events.
+    public let name: String
 
-        public init() {}
+    let slot: Slot
+
+    private init(name: String, slot: Slot) {
+        self.name = name
+        self.slot = slot
     }
 
-    let number = Channel.shared.number()
-    private let knownName = Locked<String>("")
+    /// Opens a file that was pulled, or that the app bundles. What is nil has the library's default.
+    ///
+    /// - Parameters:
+    ///   - calibrationDir: Where it keeps its measurements. Without one it does not calibrate itself.
+    ///   - context: The most tokens in a prompt and its answer.
+    ///   - engine: Such as `candle` or `llama-metal`. Like `threads`, it replaces what calibration finds.
+    ///   - thinking: Whether it may think first, and `thinkingBudget` for how many tokens.
+    ///   - steering: Whether a model that was not trained on tools is helped to choose one.
+    ///   - speculation: Whether tokens are guessed ahead.
+    ///   - memoryBudget: The most bytes of memory that it may take.
+    ///   - cacheLimit: The most bytes of saved caches in a store.
+    ///   - place: The place that it takes in the routes which wait for it.
+    public static func open(
+        _ file: URL,
+        calibrationDir: URL? = nil,
+        name: String? = nil,
+        context: Int? = nil,
+        engine: String? = nil,
+        threads: Int? = nil,
+        thinking: Bool? = nil,
+        thinkingBudget: Int? = nil,
+        steering: Bool? = nil,
+        speculation: Bool? = nil,
+        memoryBudget: Int? = nil,
+        cacheLimit: Int? = nil,
+        into place: PendingModel? = nil
+    ) async throws -> LocalModel {
+        let slot = place?.slot ?? Slot()
+        let fields: Fields = [
+            "model": slot.number, "path": file.path, "name": name, "context": context, "engine": engine,
+            "threads": threads, "thinking": thinking, "thinking_budget": thinkingBudget, "steering": steering,
+            "speculation": speculation, "memory_budget": memoryBudget, "cache_limit": cacheLimit,
+            "calibration_dir": calibrationDir?.path,
+        ]
+        let reply = try await Channel.shared.call("model.open", fields)
+        return LocalModel(name: reply.text, slot: slot)
+    }
 
-    private init() {}
+    /// Frees it once the runs that list it have closed, as dropping the last reference does.
+    public func close() { slot.close() }
+}
+
+/// A place in routes for a model that is still downloading, which `LocalModel.open` fills.
+public struct PendingModel: Sendable {
+    /// Its name in events.
+    public let name: String
+
+    let slot: Slot
+
+    /// Holds a place. Until it is filled, turns go to the other models or wait.
+    public static func reserve(_ name: String) async throws -> PendingModel {
+        let slot = Slot()
+        try await Channel.shared.call("model.reserve", ["model": slot.number, "name": name])
+        return PendingModel(name: name, slot: slot)
+    }
+
+    /// Gives up the place, and the model in it, once the runs that list it have closed.
+    public func close() { slot.close() }
+}
+
+/// The bridge's number for a local model, which is closed with its last reference.
+final class Slot: Sendable {
+    let number: Int = Channel.shared.number()
 
     deinit { close() }
 
-    /// The name in events.
-    public var name: String { knownName.value }
+    func close() { Channel.shared.post("model.close", ["model": number]) }
 
-    /// Opens a file that was pulled, or that the app bundles.
-    public static func open(_ file: URL, options: Options = Options()) async throws -> LocalModel {
-        let model = LocalModel()
-        try await model.open(file, options: options)
-        return model
+    func encoded(in scope: Scope) -> Fields {
+        scope.keep(self)
+        return ["local": number]
     }
-
-    /// Holds a place in routes for a model that is still downloading.
-    public static func reserve(name: String) async throws -> LocalModel {
-        let model = LocalModel()
-        try await Channel.shared.call("model.reserve", ["model": model.number, "name": name])
-        model.knownName.set(name)
-        return model
-    }
-
-    /// Fills a reserved place.
-    public func open(_ file: URL, options: Options = Options()) async throws {
-        let calibration = try folderPath(options.calibrationFolder, orDefault: "calibration")
-        let fields: Fields = [
-            "model": number, "path": file.path, "name": options.name, "context": options.context,
-            "engine": options.engine, "threads": options.threads, "thinking": options.thinking,
-            "thinking_budget": options.thinkingBudget, "steering": options.steering,
-            "speculation": options.speculation, "memory_budget": options.memoryBudget,
-            "cache_limit": options.cacheLimit, "calibration_dir": calibration,
-        ]
-        let reply = try await Channel.shared.call("model.open", fields)
-        knownName.set(reply.text)
-    }
-
-    /// Lets go of it, as dropping the last reference does. Runs that list it keep it.
-    public func close() { Channel.shared.post("model.close", ["model": number]) }
 }

@@ -1,58 +1,54 @@
 import Foundation
 
 /// One entry of a transcript.
-public struct Message: Equatable, Sendable {
-    /// The author of a message.
-    public enum Role: String, Sendable {
-        case user, assistant, tool
-    }
-
-    /// A piece of a message.
-    public enum Part: Equatable, Sendable {
-        case text(String)
-        /// When and where the user wrote.
-        case moment(String)
-        /// The model's thinking.
-        case reasoning(String)
-        case call(ToolCall)
-        case result(ToolResult)
-        case image(ImageFile)
-    }
+public struct Message: Hashable, Sendable {
+    let json: JSON
 
     /// Who it is from.
-    public let role: Role
-    /// Its content, without what only a provider can read.
-    public let parts: [Part]
+    public var role: Role { Role(rawValue: json["role"].text) }
 
     /// Its text parts, joined.
-    public var text: String {
-        var joined = ""
-        for case .text(let piece) in parts { joined += piece }
-        return joined
+    public var text: String { parts("text").map { $0.text }.joined() }
+
+    /// The model's thinking, joined.
+    public var reasoning: String { parts("reasoning").map { $0.text }.joined() }
+
+    /// When and where the user wrote, as the model is told it.
+    public var moment: String? { parts("moment").first?.asString }
+
+    /// The calls that it makes.
+    public var calls: [ToolCall] { parts("call").map { ToolCall(json: $0) } }
+
+    /// The results that it carries.
+    public var results: [RunEvent.ToolResult] { parts("result").map { RunEvent.ToolResult(json: $0) } }
+
+    /// Its pictures.
+    public var images: [ImagePart] {
+        parts("image").map { ImagePart(mediaType: $0["media_type"].text, data: $0["data"].bytes) }
     }
 
-    init(json: JSON) {
-        role = Role(rawValue: json["role"].text) ?? .user
-        parts = json["parts"].list.compactMap { Message.part($0) }
-    }
-
-    private static func part(_ json: JSON) -> Part? {
-        guard let member = json.asObject?.first else { return nil }
-        let value = member.value
-        switch member.key {
-        case "text": return Part.text(value.text)
-        case "moment": return Part.moment(value.text)
-        case "reasoning": return Part.reasoning(value.text)
-        case "call": return Part.call(ToolCall(json: value))
-        case "result": return Part.result(ToolResult(json: value))
-        case "image": return Part.image(ImageFile(mediaType: value["media_type"].text, data: value["data"].bytes))
-        default: return nil
-        }
+    private func parts(_ kind: String) -> [JSON] {
+        json["parts"].list.compactMap { (part: JSON) -> JSON? in part.asObject?[kind] }
     }
 }
 
+/// The author of a message. Later releases may add more.
+public struct Role: RawRepresentable, Hashable, Sendable {
+    /// Its name in snake case.
+    public let rawValue: String
+
+    public init(rawValue: String) { self.rawValue = rawValue }
+
+    /// The user.
+    public static let user = Role(rawValue: "user")
+    /// The model.
+    public static let assistant = Role(rawValue: "assistant")
+    /// The tools, with one result for each call of the message before.
+    public static let tool = Role(rawValue: "tool")
+}
+
 /// A picture.
-public struct ImageFile: Equatable, Sendable {
+public struct ImagePart: Equatable, Sendable {
     /// Such as `image/png`.
     public let mediaType: String
     /// The encoded file.
@@ -64,7 +60,7 @@ public struct ImageFile: Equatable, Sendable {
     }
 }
 
-extension ImageFile: WireValue {
+extension ImagePart: WireValue {
     var wire: String { nested(["media_type": mediaType, "data": WireBytes(data: data)]).wire }
 }
 
@@ -84,47 +80,13 @@ public struct ToolCall: Equatable, Identifiable, Sendable {
     }
 }
 
-/// What came of a call.
-public struct ToolResult: Equatable, Identifiable, Sendable {
-    /// The call's id.
-    public let id: String
-    /// What the model reads.
-    public let output: String
-    /// The call failed, was refused, or has an unknown outcome.
-    public let isError: Bool
+/// A page of a transcript.
+public struct TranscriptPage: Hashable, Sendable {
+    let json: JSON
 
-    init(json: JSON) {
-        id = json["id"].text
-        output = json["output"].text
-        isError = json["is_error"].flag
-    }
-}
+    /// The length of the whole transcript.
+    public var count: Int { json["count"].number }
 
-/// A call that waits for the user's yes or no.
-public struct Question: Equatable, Identifiable, Sendable {
-    /// The call.
-    public let call: ToolCall
-    /// What to ask.
-    public let text: String
-
-    /// The call's id, for `Runner.answer`.
-    public var id: String { call.id }
-
-    init(json: JSON) {
-        call = ToolCall(json: json)
-        text = json["question"].text
-    }
-}
-
-/// A part of a transcript.
-public struct TranscriptPage: Sendable {
-    /// How many messages the whole transcript has.
-    public let count: Int
-    /// Those that were asked for.
-    public let messages: [Message]
-
-    init(json: JSON) {
-        count = json["count"].number
-        messages = json["messages"].list.map { Message(json: $0) }
-    }
+    /// The messages of this page.
+    public var messages: [Message] { json["messages"].list.map { Message(json: $0) } }
 }

@@ -44,14 +44,6 @@ public struct PlatformProfile: Sendable {
 
 /// One turn for a platform model.
 public struct PlatformRequest: Sendable {
-    /// A tool that the model may call.
-    public struct ToolSpec: Sendable {
-        public let name: String
-        public let description: String
-        /// The JSON Schema of its arguments.
-        public let schema: JSON
-    }
-
     let json: JSON
 
     /// The agent's instructions, and what the model cannot be told in another way.
@@ -61,11 +53,7 @@ public struct PlatformRequest: Sendable {
     public var messages: [Message] { json["messages"].list.map { Message(json: $0) } }
 
     /// Empty unless the profile has `tools`.
-    public var tools: [ToolSpec] {
-        json["tools"].list.map { (spec: JSON) -> ToolSpec in
-            ToolSpec(name: spec["name"].text, description: spec["description"].text, schema: spec["schema"])
-        }
-    }
+    public var tools: [ToolSpec] { json["tools"].list.map { ToolSpec(json: $0) } }
 
     /// Nil unless the profile has `structuredOutput`.
     public var outputSchema: JSON? { json["output_schema"] == JSON.null ? nil : json["output_schema"] }
@@ -80,56 +68,37 @@ public struct PlatformRequest: Sendable {
     public var prompt: String { json["prompt"].text }
 }
 
-/// A piece of a platform model's turn.
-public enum PlatformEvent: Sendable {
-    /// More text.
-    case delta(String)
-    /// All the text so far.
-    case snapshot(String)
-    /// The model wants a tool. Do not run it: end the turn, and the next request has the result.
-    case call(name: String, arguments: JSON)
-    /// The token limit has cut the turn short.
-    case truncated
+/// A tool as a model is told of it.
+public struct ToolSpec: Hashable, Sendable {
+    let json: JSON
 
-    var encoded: WireValue {
-        switch self {
-        case .delta(let text): return nested(["delta": text])
-        case .snapshot(let text): return nested(["snapshot": text])
-        case .call(let name, let arguments): return nested(["call": nested(["name": name, "arguments": arguments])])
-        case .truncated: return JSON.string("truncated")
-        }
-    }
+    /// The name to call it by.
+    public var name: String { json["name"].text }
+
+    /// What it is for.
+    public var description: String { json["description"].text }
+
+    /// The JSON Schema of its arguments.
+    public var schema: JSON { json["schema"] }
 }
 
-/// What a platform model throws to steer the route. Any other error counts as `unsupported`.
-public struct PlatformError: LocalizedError, Sendable {
-    /// The cases, grouped by what the route does.
-    public enum Kind: String, Sendable {
-        /// Takes another model, or pauses.
-        case backgroundUseBlocked = "background_use_blocked", busy, rateLimited = "rate_limited"
-        case notAvailable = "not_available", quotaExceeded = "quota_exceeded"
-        /// Compacts, and asks again.
-        case contextOverflow = "context_overflow"
-        /// Fails the request.
-        case refused
-        /// Takes another model, or fails the request.
-        case unsupported
+/// A piece of a platform model's turn.
+public struct PlatformEvent: Sendable {
+    let encoded: WireValue
+
+    /// More text.
+    public static func delta(_ text: String) -> PlatformEvent { PlatformEvent(encoded: nested(["delta": text])) }
+
+    /// All the text so far.
+    public static func snapshot(_ text: String) -> PlatformEvent { PlatformEvent(encoded: nested(["snapshot": text])) }
+
+    /// The model wants a tool. End the turn without running it, and the next request has the result.
+    public static func call(name: String, arguments: JSON) -> PlatformEvent {
+        PlatformEvent(encoded: nested(["call": nested(["name": name, "arguments": arguments])]))
     }
 
-    /// What went wrong.
-    public let kind: Kind
-    /// The cause, for a person.
-    public let message: String
-    /// How many seconds the model should rest.
-    public let retryAfter: TimeInterval?
-
-    public init(_ kind: Kind, _ message: String, retryAfter: TimeInterval? = nil) {
-        self.kind = kind
-        self.message = message
-        self.retryAfter = retryAfter
-    }
-
-    public var errorDescription: String? { message }
+    /// The token limit has cut the turn short.
+    public static func truncated() -> PlatformEvent { PlatformEvent(encoded: JSON.string("truncated")) }
 }
 
 func encodePlatformModel(_ model: any PlatformModel, in scope: Scope) -> Fields {
@@ -143,9 +112,10 @@ func encodePlatformModel(_ model: any PlatformModel, in scope: Scope) -> Fields 
         return JSON.null
     }
     let report: Callback.Report = { (error: Error) -> Fields in
-        guard let known = error as? PlatformError else { return Callback.failed(error) }
+        guard let known = error as? PlatformModelError else { return Callback.failed(error) }
         return ["kind": known.kind.rawValue, "message": known.message, "retry_after_ms": milliseconds(known.retryAfter)]
     }
     let generate = scope.add(Callback(isInterruptible: true, report: report, body: body))
-    return model.profile.encoded.adding(["name": model.name, "availability": availability, "generate": generate])
+    let own: Fields = ["name": model.name, "availability": availability, "generate": generate]
+    return ["platform": model.profile.encoded.adding(own)]
 }

@@ -14,7 +14,7 @@ public struct RunConfig: Sendable {
     /// The functions that watch or steer the run.
     public var hooks: Hooks
     /// Where the run is kept. With nil it is in memory only.
-    public var store: RunStore? = RunStore.standard
+    public var store: Store?
     /// For an app that keeps the state itself.
     public var onSave: Save?
     /// Lets tools that are not idempotent run with neither a store nor `onSave`.
@@ -27,8 +27,8 @@ public struct RunConfig: Sendable {
     public var quotas: [String: Int] = [:]
     /// How the model picks tokens.
     public var sampling: Sampling?
-    /// Tells the model the time, the zone and the locale with each message.
-    public var place: Place?
+    /// Tells the model the time, and is asked for each message. `{ Place.current() }` will do.
+    public var place: (@Sendable () -> Place)?
     /// Whose pushes to accept.
     public var push: PushTrust?
     /// The most tokens in a turn.
@@ -43,7 +43,7 @@ public struct RunConfig: Sendable {
     public var maxResultBytes: Int?
     /// A call's time, in seconds.
     public var toolTimeout: TimeInterval?
-    /// The charge at which `onLowBattery` fires.
+    /// The charge at which `OnLowBattery` fires.
     public var lowBatteryPercent: Int?
     /// Keeps the run on the device for good.
     public var localOnly = false
@@ -52,16 +52,19 @@ public struct RunConfig: Sendable {
     /// Does no work until `Runner.wake`.
     public var startSuspended = false
 
-    public init(agent: AgentSpec, models: [ModelProvider], route: ModelRoute? = nil, hooks: Hooks = Hooks()) {
+    public init(
+        agent: AgentSpec, models: [ModelProvider], route: ModelRoute? = nil, store: Store? = nil, hooks: Hooks = Hooks()
+    ) {
         self.agent = agent
         self.models = models
         self.route = route
+        self.store = store
         self.hooks = hooks
     }
 
-    func encoded(in scope: Scope) throws -> Fields {
-        let folder: String? = try store?.path()
-        let providers: [Fields] = models.map { $0.encoded(in: scope) }
+    func encoded(in scope: Scope) -> Fields {
+        let folder: String? = store?.folder.path
+        let providers: [Fields] = models.map { $0.encode(scope) }
         let folders: [Fields] = mounts.map { $0.encoded }
         var save: Int?
         if let onSave = onSave {
@@ -73,7 +76,7 @@ public struct RunConfig: Sendable {
         let parts: Fields = [
             "agent": agent.encoded(in: scope), "models": providers, "route": route?.encoded, "store": folder,
             "on_save": save, "hooks": hooks.encoded(in: scope), "mounts": folders, "quotas": quotas,
-            "sampling": sampling?.encoded, "place": place?.encoded, "push": push?.encoded(in: scope),
+            "sampling": sampling?.encoded, "place": place?().encoded, "push": push?.encoded(in: scope),
         ]
         let settings: Fields = [
             "run_id": runID, "max_tokens": maxTokens, "max_turns": maxTurns, "max_repeats": maxRepeats,
@@ -91,7 +94,7 @@ public struct FolderMount: Sendable {
     let encoded: Fields
 
     /// Shows `folder` at `path`. A run that reads a `localOnly` folder stays on the device.
-    public init(_ folder: URL, at path: String, readOnly: Bool = false, localOnly: Bool = false) {
+    public init(path: String, folder: URL, readOnly: Bool = false, localOnly: Bool = false) {
         encoded = ["path": path, "folder": folder.path, "read_only": readOnly, "local_only": localOnly]
     }
 }
@@ -120,21 +123,21 @@ public struct Sampling: Sendable {
     }
 }
 
-/// Where the user is.
+/// Where the user is, from which the model is told the local time.
 public struct Place: Sendable {
-    private let timeZone: TimeZone
-    private let locale: Locale?
+    let encoded: Fields
 
-    /// By default it follows the device's settings, which are read again for each message.
-    public init(timeZone: TimeZone = TimeZone.autoupdatingCurrent, locale: Locale? = Locale.autoupdatingCurrent) {
-        self.timeZone = timeZone
-        self.locale = locale
+    /// With an offset in seconds, a `zone` such as `Europe/Paris`, and a `locale` such as `fr-FR`.
+    public init(utcOffset: TimeInterval, zone: String? = nil, locale: String? = nil) {
+        encoded = ["utc_offset_seconds": Int(exactly: utcOffset.rounded()), "zone": zone, "locale": locale]
     }
 
-    var encoded: Fields {
+    /// The device's settings as they are now.
+    public static func current() -> Place {
+        let zone = TimeZone.autoupdatingCurrent
         // `en_US@rg=gbzzzz` becomes `en-US`.
-        let base: String? = locale?.identifier.components(separatedBy: "@").first
+        let base: String? = Locale.autoupdatingCurrent.identifier.components(separatedBy: "@").first
         let tag: String? = base?.replacingOccurrences(of: "_", with: "-")
-        return ["utc_offset_seconds": timeZone.secondsFromGMT(), "zone": timeZone.identifier, "locale": tag]
+        return Place(utcOffset: TimeInterval(zone.secondsFromGMT()), zone: zone.identifier, locale: tag)
     }
 }

@@ -7,22 +7,28 @@ public final class Runner: Identifiable, Sendable {
 
     let number: Int
     private let scope: Scope
-    private let place: Place?
+    private let place: (@Sendable () -> Place)?
+    private let closing = Locked<Bool>(false)
 
-    private init(id: String, number: Int, scope: Scope, place: Place?) {
+    private init(id: String, number: Int, scope: Scope, place: (@Sendable () -> Place)?) {
         self.id = id
         self.number = number
         self.scope = scope
         self.place = place
     }
 
-    deinit { Runner.letGo(number, scope, then: {}) }
+    deinit { Runner.letGo(number, scope, then: nil) }
 
     // MARK: Opening and closing
 
     /// Starts a new run.
     public static func start(_ config: RunConfig) async throws -> Runner {
         try await opened("run.start", [:], config)
+    }
+
+    /// Takes up the run of this id where it was, or starts it if the store has none. Call it at each launch.
+    public static func open(_ runID: String, config: RunConfig) async throws -> Runner {
+        try await opened("run.open", ["run": runID], config)
     }
 
     /// Goes on with a run from the configuration's store.
@@ -43,16 +49,23 @@ public final class Runner: Identifiable, Sendable {
         return try await openIfAny("run.resume_from_push", fields, config)
     }
 
+    /// Whether `close` has been called.
+    public var isClosed: Bool { closing.value }
+
     /// Lets go of the run and its callbacks. Calls in progress count as after a kill, and a second close does nothing.
-    public func close() async {
-        await withCheckedContinuation { (waiter: CheckedContinuation<Void, Never>) in
-            Runner.letGo(self.number, self.scope, then: { waiter.resume() })
+    ///
+    /// If the run had stopped on an error, such as `superseded` or `store`, this lets go of it and throws that.
+    public func close() async throws {
+        closing.set(true)
+        let reply = await withCheckedContinuation { (waiter: CheckedContinuation<Result<JSON, Error>, Never>) in
+            Runner.letGo(self.number, self.scope, then: { waiter.resume(returning: $0) })
         }
+        if case .failure(let error) = reply, (error as? AgentlibError)?.kind != ErrorKind.closed { throw error }
     }
 
     private static func opened(_ name: String, _ fields: Fields, _ config: RunConfig) async throws -> Runner {
         guard let runner = try await openIfAny(name, fields, config) else {
-            throw AgentError(kind: .fault, message: "the run has no id")
+            throw AgentlibError(ErrorKind.internal, .app, "the run has no id; report this as a bug of agentlib")
         }
         return runner
     }
@@ -61,22 +74,22 @@ public final class Runner: Identifiable, Sendable {
         let number = Channel.shared.number()
         let scope = Scope()
         do {
-            let encoded = try config.encoded(in: scope)
+            let encoded = config.encoded(in: scope)
             let reply = try await Channel.shared.call(name, fields.adding(["runner": number, "config": encoded]))
             if let id = reply.asString { return Runner(id: id, number: number, scope: scope, place: config.place) }
             scope.free()
             return nil
         } catch {
             // The run may have opened just as the task was cancelled.
-            Runner.letGo(number, scope, then: {})
+            Runner.letGo(number, scope, then: nil)
             throw error
         }
     }
 
-    private static func letGo(_ number: Int, _ scope: Scope, then done: @escaping @Sendable () -> Void) {
-        let onEnd: Channel.Completion = { _ in
+    private static func letGo(_ number: Int, _ scope: Scope, then done: Channel.Completion?) {
+        let onEnd: Channel.Completion = { reply in
             scope.free()
-            done()
+            done?(reply)
         }
         Channel.shared.post("run.close", ["runner": number], onEnd: onEnd)
     }
@@ -84,36 +97,42 @@ public final class Runner: Identifiable, Sendable {
     // MARK: The conversation
 
     /// Sends a message, and gives the events of that request. A refusal is thrown from them.
-    public func send(_ text: String, images: [ImageFile] = [], place: Place? = nil) -> RunEvents {
-        listen("run.send", message(text, images, place))
+    public func send(_ text: String, images: [ImagePart] = []) -> RunEvents {
+        listen("run.send", message(text, images))
     }
 
     /// Sends a message, and gives only the answer.
-    public func ask(_ text: String, images: [ImageFile] = [], place: Place? = nil) async throws -> String {
-        let reply = try await call("run.ask", message(text, images, place))
+    public func ask(_ text: String, images: [ImagePart] = []) async throws -> String {
+        let reply = try await call("run.ask", message(text, images))
         return reply.text
     }
 
-    /// The events of the whole run: those after `cursor`, if there is one, and then the live ones.
+    /// Waits for the rest of a request and ends as `ask` does, as after `answer`. Nil if this Runner has had none.
+    public func reply() async throws -> String? {
+        let outcome = try await call("run.reply")
+        return outcome.asString
+    }
+
+    /// The events since it opened, or those after a `RunEvent.cursor`, and then the live ones until it closes.
     public func events(after cursor: String? = nil) -> RunEvents { listen("run.events", ["cursor": cursor]) }
 
     /// Where the run stands.
     public func status() async throws -> RunStatus {
         let reply = try await call("run.status")
-        return RunStatus(rawValue: reply.text) ?? .working
+        return RunStatus(rawValue: reply.text)
     }
 
     /// Waits until the run has no work that it can do.
     @discardableResult
     public func wait() async throws -> RunStatus {
         let reply = try await call("run.wait")
-        return RunStatus(rawValue: reply.text) ?? .working
+        return RunStatus(rawValue: reply.text)
     }
 
     /// The questions that wait for `answer`, also from before a kill.
-    public func questions() async throws -> [Question] {
+    public func questions() async throws -> [RunEvent.Question] {
         let reply = try await call("run.questions")
-        return reply.list.map { Question(json: $0) }
+        return reply.list.map { RunEvent.Question(json: $0) }
     }
 
     /// Gives the user's yes or no to a call.
@@ -179,28 +198,16 @@ public final class Runner: Identifiable, Sendable {
     @discardableResult
     public func revert(to snapshotID: Int) async throws -> Reversal {
         let reply = try await call("run.revert", ["snapshot": snapshotID])
-        let effects: [ToolCall] = reply["standing_effects"].list.map { ToolCall(json: $0) }
-        return Reversal(standingEffects: effects, keptFiles: reply["kept_files"].list.map { $0.text })
+        return Reversal(json: reply)
     }
 
     // MARK: The app's lifecycle
 
-    /// From now on suspends and wakes the run with the app, and reports its memory warnings and the device's state.
-    ///
-    /// - Parameter onError: Told on the main actor if one of these fails, as `wake` does after a take-over.
-    public func followApp(onError: (@MainActor @Sendable (Error) -> Void)? = nil) {
-        DispatchQueue.main.async { AppLifecycle.shared.follow(self, onError: onError) }
-    }
-
     /// Stops the model and commits the run, within `deadline` seconds.
     @discardableResult
-    public func suspend(deadline: TimeInterval = 4) async throws -> SuspendReport {
+    public func suspend(deadline: TimeInterval = 3) async throws -> Suspension {
         let reply = try await call("run.suspend", ["deadline_ms": milliseconds(deadline)])
-        return SuspendReport(
-            committedIn: (reply["committed_in_ms"].asDouble ?? 0) / 1000,
-            hooksFinished: reply["hooks_finished"].flag,
-            engineIdle: reply["engine_idle"].flag
-        )
+        return Suspension(json: reply)
     }
 
     /// Goes on after a suspension.
@@ -211,8 +218,8 @@ public final class Runner: Identifiable, Sendable {
 
     // MARK: Commands
 
-    private func message(_ text: String, _ images: [ImageFile], _ given: Place?) -> Fields {
-        let current: Place? = given ?? place
+    private func message(_ text: String, _ images: [ImagePart]) -> Fields {
+        let current: Place? = place?()
         return ["text": text, "images": images.nonEmpty, "place": current?.encoded]
     }
 

@@ -14,7 +14,7 @@ public struct Schema: Sendable {
     public static func fromJSON(_ json: String) throws -> Schema {
         let text = json.trimmingCharacters(in: .whitespacesAndNewlines)
         guard text.utf8.first == UInt8(ascii: "{"), (try? JSON.parse(text)) != nil else {
-            throw AgentError(kind: .invalid, message: "the schema is not a JSON object")
+            throw AgentlibError(.invalid, .app, "a schema must be a JSON object")
         }
         let inner = String(decoding: text.utf8.dropFirst().dropLast(), as: UTF8.self)
         return Schema(members: inner.trimmingCharacters(in: .whitespacesAndNewlines))
@@ -62,6 +62,9 @@ public struct Schema: Sendable {
 
     /// Sets any other keyword, such as `maxLength`, `minimum` or `pattern`.
     public func with(_ keyword: String, _ value: JSON) -> Schema { setting(keyword, value) }
+
+    /// The schema as text.
+    public func toJSON() -> String { wire }
 
     private func setting(_ keyword: String, _ value: WireValue) -> Schema {
         var copy = self

@@ -42,7 +42,7 @@ public func tool<Arguments: Decodable, Output: Encodable>(
         do {
             return try RawJSON.encoding(output)
         } catch {
-            throw ToolError.failed("The call ran, but its output cannot be encoded: \(explain(error))")
+            throw ToolError.unknownOutcome("The call ran, but its output cannot be encoded: \(explain(error))")
         }
     }
     // Any other tool is left running, since its late result settles an unknown outcome.
@@ -64,40 +64,4 @@ public struct Example: Sendable {
 
 extension Example: WireValue {
     var wire: String { fields.wire }
-}
-
-/// What a tool throws to say how its call ended.
-public enum ToolError: Error, Sendable {
-    /// It did not take effect. The model reads the reason.
-    case failed(String)
-    /// It may have taken effect. A `URLError`, a `POSIXError` and a `CancellationError` count as this.
-    case unknownOutcome(String)
-    /// The work goes on elsewhere, until `Runner.supplyResult` or a push brings the result.
-    case deferred
-    /// Nothing left the device, so the call runs again when the network changes.
-    case notSent(String)
-
-    static func report(_ error: Error) -> Fields {
-        switch ToolError.classify(error) {
-        case .failed(let reason): return ["kind": "failed", "message": reason]
-        case .unknownOutcome(let reason): return ["kind": "unknown_outcome", "message": reason]
-        case .deferred: return ["kind": "deferred", "message": "the work goes on elsewhere"]
-        case .notSent(let reason): return ["kind": "not_sent", "message": reason]
-        }
-    }
-
-    private static func classify(_ error: Error) -> ToolError {
-        if let known = error as? ToolError { return known }
-        if let ours = error as? AgentError {
-            switch ours.kind {
-            case .deferred: return .deferred
-            case .notSent: return .notSent(ours.message)
-            case .unknownOutcome, .aborted, .closed: return .unknownOutcome(ours.message)
-            default: return .failed(ours.message)
-            }
-        }
-        let cause = (error as NSError).userInfo[NSUnderlyingErrorKey] as? Error
-        let isCutOff = error is CancellationError || error is URLError || error is POSIXError || cause is URLError
-        return isCutOff ? .unknownOutcome(explain(error)) : .failed(explain(error))
-    }
 }

@@ -4,7 +4,7 @@ import Foundation
 struct Request: Sendable {
     let id: Int
     let input: JSON
-    let cancelled: Locked<Bool>
+    let cancelled: Signal
 
     /// Sends a command about this request.
     @discardableResult
@@ -29,7 +29,7 @@ struct Callback: Sendable {
 /// The callbacks and models of one runner, which are let go of together.
 final class Scope: Sendable {
     private let callbacks = Locked<[Int]>([])
-    private let models = Locked<[LocalModel]>([])
+    private let models = Locked<[Slot]>([])
 
     func add(_ callback: Callback) -> Int {
         let id = Channel.shared.register(callback)
@@ -42,8 +42,8 @@ final class Scope: Sendable {
     }
 
     /// A model that lost its last reference would close before the run had opened.
-    func keep(_ model: LocalModel) {
-        models.update { (kept: inout [LocalModel]) -> Void in kept.append(model) }
+    func keep(_ model: Slot) {
+        models.update { (kept: inout [Slot]) -> Void in kept.append(model) }
     }
 
     func free() {

@@ -117,7 +117,7 @@ final class Channel: @unchecked Sendable {
         guard let callback = callbacks[number] else {
             return answer(id, failure: ["kind": "failed", "message": "its runner is closed"])
         }
-        let request = Request(id: id, input: input, cancelled: Locked<Bool>(false))
+        let request = Request(id: id, input: input, cancelled: Signal())
         let task = Task<Void, Never>.detached {
             do {
                 let output = try await callback.body(request)
@@ -128,7 +128,7 @@ final class Channel: @unchecked Sendable {
             }
         }
         let cancel: () -> Void = {
-            request.cancelled.set(true)
+            request.cancelled.set()
             if callback.isInterruptible { task.cancel() }
         }
         answering[id] = Answering(callback: number, cancel: cancel)
@@ -139,7 +139,8 @@ final class Channel: @unchecked Sendable {
         do {
             try write(["answer": id, "ok": output])
         } catch {
-            answer(id, failure: Callback.failed(error))
+            // As with a broken connection, the work was done and its result is lost.
+            answer(id, failure: ["kind": "unknown_outcome", "message": explain(error)])
         }
     }
 
@@ -154,11 +155,11 @@ final class Channel: @unchecked Sendable {
         do {
             try opened().send(message: message.wire)
         } catch BridgeError.TooLarge {
-            throw AgentError(kind: .invalid, message: "the message is too large")
+            throw AgentlibError(.invalid, .app, "a message is over 512 MiB; send less")
         } catch BridgeError.Closed {
-            throw AgentError(kind: .closed, message: "the library has closed")
+            throw AgentlibError.bridgeClosed
         } catch {
-            throw AgentError(kind: .system, message: explain(error))
+            throw AgentlibError(.system, .device, explain(error))
         }
     }
 
@@ -187,7 +188,7 @@ final class Channel: @unchecked Sendable {
             if let item = message.asObject?["item"] {
                 commands[id]?.onItem?(item)
             } else if let failure = message.asObject?["error"] {
-                commands.removeValue(forKey: id)?.onEnd?(.failure(AgentError(json: failure)))
+                commands.removeValue(forKey: id)?.onEnd?(.failure(AgentlibError(json: failure)))
             } else {
                 commands.removeValue(forKey: id)?.onEnd?(.success(message["ok"]))
             }
@@ -197,8 +198,7 @@ final class Channel: @unchecked Sendable {
     private func failAll() {
         let waiting = commands
         commands = [:]
-        let error = AgentError(kind: .closed, message: "the library has closed")
-        for command in waiting.values { command.onEnd?(.failure(error)) }
+        for command in waiting.values { command.onEnd?(.failure(AgentlibError.bridgeClosed)) }
         for request in answering.values { request.cancel() }
     }
 }

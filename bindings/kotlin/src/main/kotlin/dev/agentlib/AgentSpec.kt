@@ -6,8 +6,11 @@ import kotlin.time.Duration
 /**
  * An agent: a name, instructions and what it can use.
  *
+ * @property name Runs of one name share `/memory`.
  * @property sh Adds the `sh` tool.
+ * @property mcp Servers whose tools it gets.
  * @property skills A folder of skills.
+ * @property subagents Agents that it can call as tools.
  * @property alwaysCallATool Makes the first turn after each message a call.
  * @property outputSchema Makes each answer JSON of this shape.
  */
@@ -34,11 +37,14 @@ public data class AgentSpec(
 /** A shell over the run's files and tools. With [highImpact], the consent hook asks about each script. */
 public data class Sh(val timeLimit: Duration? = null, val highImpact: Boolean = false)
 
-/** An [agent] that another calls as a tool. Its models, route and limits are its parent's unless they are given. */
+/**
+ * An [agent] that another calls as a tool. Its [models], [route], [maxTurns] and [maxTokens] are its parent's unless
+ * they are given. [tokenBudget] and [timeout] limit each task, and the rest is as for a [tool].
+ */
 public data class Subagent(
     val agent: AgentSpec,
     val description: String,
-    val models: List<Model>? = null,
+    val models: List<ModelProvider>? = null,
     val route: ModelRoute? = null,
     val maxTurns: Int? = null,
     val maxTokens: Int? = null,
@@ -61,8 +67,11 @@ public data class Subagent(
  *
  * @param credentials Is asked before the first request, and after each 401.
  * @param allow Offers only these tools.
+ * @param idempotent The tools that are safe to run twice.
+ * @param highImpact The tools that need consent.
  * @param trustAnnotations Lets the server say which tools are idempotent or of high impact.
  * @param waitForNetwork Makes a call that never left pause the run.
+ * @param timeout The time limit of a call.
  */
 public class McpServer(
     public val name: String,

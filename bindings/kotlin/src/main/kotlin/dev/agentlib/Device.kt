@@ -8,7 +8,13 @@ public object Device {
     }
 }
 
-/** The readings that routes and hooks go by. Null means unknown. */
+/**
+ * The readings that routes and hooks go by. Null means unknown.
+ *
+ * @property batteryPercent The charge, from 0 to 100.
+ * @property freeMemoryBytes The memory that the app may still take.
+ * @property background Whether the app is out of sight.
+ */
 public data class DeviceState(
     val batteryPercent: Int? = null,
     val charging: Boolean? = null,
@@ -20,12 +26,40 @@ public data class DeviceState(
 ) {
     internal fun toFields() = fields(
         "battery_percent" to batteryPercent, "charging" to charging, "power_saving" to powerSaving,
-        "thermal" to thermal, "free_memory_bytes" to freeMemoryBytes, "network" to network, "background" to background,
+        "thermal" to thermal?.name, "free_memory_bytes" to freeMemoryBytes, "network" to network?.name,
+        "background" to background,
     )
 }
 
-/** How hot the device is. From [SERIOUS] on it is being slowed down. */
-public enum class Thermal { NOMINAL, FAIR, SERIOUS, CRITICAL }
+/** A device's connection. Later releases may add more. */
+@JvmInline
+public value class Network(public val name: String) {
+    public companion object {
+        /** There is none. */
+        public val OFFLINE: Network = Network("offline")
 
-/** How the device is connected. */
-public enum class Network { OFFLINE, METERED, UNMETERED }
+        /** Data costs the user, as on a mobile network. */
+        public val METERED: Network = Network("metered")
+
+        /** Data is free, as on most Wi-Fi. */
+        public val UNMETERED: Network = Network("unmetered")
+    }
+}
+
+/** How hot a device is. Later releases may add more. */
+@JvmInline
+public value class Thermal(public val name: String) {
+    public companion object {
+        /** As usual. */
+        public val NOMINAL: Thermal = Thermal("nominal")
+
+        /** Warm. */
+        public val FAIR: Thermal = Thermal("fair")
+
+        /** So hot that it slows down. */
+        public val SERIOUS: Thermal = Thermal("serious")
+
+        /** So hot that work should stop. */
+        public val CRITICAL: Thermal = Thermal("critical")
+    }
+}

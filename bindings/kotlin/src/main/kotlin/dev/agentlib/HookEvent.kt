@@ -1,101 +1,181 @@
 package dev.agentlib
 
-/** What a hook is told. Each says which outcomes it heeds; it ignores the others. */
-public sealed interface HookEvent {
-    /** A runner has opened a run, which is new or was [resumed]. */
-    public data class OnRunStart(val resumed: Boolean) : HookEvent
+/** What a hook is told. Each says which outcomes it heeds, and ignores the others. Later releases may add more. */
+public abstract class HookEvent internal constructor(json: Fields) : JsonRecord(json) {
+    /** A Runner has opened a run. */
+    public class OnRunStart internal constructor(json: Fields) : HookEvent(json) {
+        /** Whether the run is not new. */
+        public val resumed: Boolean get() = json.flag("resumed")
+    }
 
     /** The user's message is about to be committed. Heeds `deny` and `replace`. */
-    public data class OnUserMessage(val message: Message) : HookEvent
+    public class OnUserMessage internal constructor(json: Fields) : HookEvent(json) {
+        /** The message. */
+        public val message: Message get() = Message(json.obj("message"))
+    }
 
-    /** A request has ended with [RunEvent.Finished] or [RunEvent.Failed]. */
-    public data class OnRunEnd(val event: RunEvent) : HookEvent
+    /** A request has ended. */
+    public class OnRunEnd internal constructor(json: Fields) : HookEvent(json) {
+        /** [RunEvent.Finished] or [RunEvent.Failed]. */
+        public val event: RunEvent get() = readEvent(json.obj("event"))
+    }
 
-    /** A model was chosen for a turn. Heeds `deny`, and another is chosen. */
-    public data class OnRoute(val provider: String, val reason: String) : HookEvent
+    /** A model was chosen for a turn. Heeds `deny`, on which another is chosen. */
+    public class OnRoute internal constructor(json: Fields) : HookEvent(json) {
+        /** The model's name. */
+        public val provider: String get() = json.string("provider")
 
-    /** A model is about to be asked for a turn. Heeds `deny`. */
-    public data class PreModelCall(val provider: String) : HookEvent
+        /** Why it was chosen. */
+        public val reason: String get() = json.string("reason")
+    }
+
+    /** A model is about to be asked for a turn. Heeds `deny`, on which the request fails. */
+    public class PreModelCall internal constructor(json: Fields) : HookEvent(json) {
+        /** The model's name. */
+        public val provider: String get() = json.string("provider")
+    }
 
     /** The model has produced a message, whose calls have not run. Heeds `deny`. */
-    public data class PostModelCall(val message: Message) : HookEvent
+    public class PostModelCall internal constructor(json: Fields) : HookEvent(json) {
+        /** The message. */
+        public val message: Message get() = Message(json.obj("message"))
+    }
 
-    /** A summary is about to stand for these messages. Heeds `deny`, and `replace` with a summary. */
-    public data class PreCompact(val messages: List<Message>) : HookEvent
+    /** The model is about to be shown less. Heeds `deny`, and `replace` with a summary. */
+    public class PreCompact internal constructor(json: Fields) : HookEvent(json) {
+        /** What the summary will stand for. */
+        public val messages: List<Message> get() = json["messages"].asListOf { Message(it) }
+    }
 
     /** A valid call is about to run. Heeds `deny`, `rewrite` and `ask`; a hook that fails denies the call. */
-    public data class PreToolUse(val call: ToolCall, val highImpact: Boolean) : HookEvent
+    public class PreToolUse internal constructor(json: Fields) : HookEvent(json) {
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json.obj("call"))
+
+        /** Whether its tool is marked so. */
+        public val highImpact: Boolean get() = json.flag("high_impact")
+    }
 
     /** A call has succeeded. Heeds `replace`. */
-    public data class PostToolUse(val call: ToolCall, val result: ToolResult) : HookEvent
+    public class PostToolUse internal constructor(json: Fields) : HookEvent(json) {
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json.obj("call"))
+
+        /** Its result. */
+        public val result: RunEvent.ToolResult get() = RunEvent.ToolResult(json.obj("result"))
+    }
 
     /** A call failed, was refused, or was left unknown. Heeds `replace`. */
-    public data class OnToolError(val call: ToolCall, val result: ToolResult) : HookEvent
+    public class OnToolError internal constructor(json: Fields) : HookEvent(json) {
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json.obj("call"))
+
+        /** Its result. */
+        public val result: RunEvent.ToolResult get() = RunEvent.ToolResult(json.obj("result"))
+    }
 
     /** A call that is not idempotent was cut off. Heeds `succeeded` and `failed`. */
-    public data class OnUnknownOutcome(val call: ToolCall, val idempotencyKey: String, val reason: String) : HookEvent
+    public class OnUnknownOutcome internal constructor(json: Fields) : HookEvent(json) {
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json.obj("call"))
+
+        /** The key that its tool was given. */
+        public val idempotencyKey: String get() = json.string("idempotency_key")
+
+        /** What cut it off. */
+        public val reason: String get() = json.string("reason")
+    }
 
     /** A snapshot was taken. */
-    public data class OnSnapshot(val snapshot: Snapshot) : HookEvent
+    public class OnSnapshot internal constructor(json: Fields) : HookEvent(json) {
+        /** The snapshot. */
+        public val snapshot: Snapshot get() = Snapshot(json.obj("snapshot"))
+    }
 
     /** A sub-agent has taken up a call. */
-    public data class OnSubagentStart(val name: String, val call: ToolCall) : HookEvent
+    public class OnSubagentStart internal constructor(json: Fields) : HookEvent(json) {
+        /** The sub-agent's name. */
+        public val name: String get() = json.string("name")
+
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json.obj("call"))
+    }
 
     /** A sub-agent has ended its call. */
-    public data class OnSubagentEnd(val name: String, val call: ToolCall, val result: ToolResult, val usage: Usage) :
-        HookEvent
+    public class OnSubagentEnd internal constructor(json: Fields) : HookEvent(json) {
+        /** The sub-agent's name. */
+        public val name: String get() = json.string("name")
+
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json.obj("call"))
+
+        /** Its result. */
+        public val result: RunEvent.ToolResult get() = RunEvent.ToolResult(json.obj("result"))
+
+        /** What its own turns cost. */
+        public val usage: Usage get() = Usage(json.obj("usage"))
+    }
 
     /** The run is suspended and its state is committed. */
-    public data object OnSuspend : HookEvent
+    public class OnSuspend internal constructor(json: Fields) : HookEvent(json)
 
     /** The run is back from a suspension in the same process. */
-    public data object OnResume : HookEvent
+    public class OnResume internal constructor(json: Fields) : HookEvent(json)
 
     /** The battery has fallen to the threshold. */
-    public data class OnLowBattery(val percent: Int) : HookEvent
+    public class OnLowBattery internal constructor(json: Fields) : HookEvent(json) {
+        /** The charge. */
+        public val percent: Int get() = json.int("percent")
+    }
 
     /** The device is on another network. */
-    public data class OnNetworkChange(val network: Network) : HookEvent
+    public class OnNetworkChange internal constructor(json: Fields) : HookEvent(json) {
+        /** The new connection. */
+        public val network: Network get() = Network(json.string("network"))
+    }
 
     /** The system wants memory back, and the model has been unloaded. */
-    public data object OnMemoryPressure : HookEvent
+    public class OnMemoryPressure internal constructor(json: Fields) : HookEvent(json)
 
     /** The device has become hotter or cooler. */
-    public data class OnThermalChange(val thermal: Thermal) : HookEvent
+    public class OnThermalChange internal constructor(json: Fields) : HookEvent(json) {
+        /** The new state. */
+        public val thermal: Thermal get() = Thermal(json.string("thermal"))
+    }
 
-    /** The push of this [id] has taken effect. */
-    public data class OnPush(val id: String) : HookEvent
+    /** A push has taken effect. */
+    public class OnPush internal constructor(json: Fields) : HookEvent(json) {
+        /** The push's id. */
+        public val id: String get() = json.string("id")
+    }
 }
 
 internal class HookKind(val name: String, val type: Class<out HookEvent>, val read: (Fields) -> HookEvent)
 
 // The names are spelled out, since R8 renames classes.
-private inline fun <reified E : HookEvent> kind(name: String, noinline read: Fields.() -> E) =
+private inline fun <reified E : HookEvent> kind(name: String, noinline read: (Fields) -> E) =
     HookKind(name, E::class.java, read)
 
-private val Fields.call get() = readCall(obj("call"))
-private val Fields.result get() = readResult(obj("result"))
-
 internal val hookKinds = listOf(
-    kind("OnRunStart") { HookEvent.OnRunStart(flag("resumed")) },
-    kind("OnUserMessage") { HookEvent.OnUserMessage(readMessage(obj("message"))) },
-    kind("OnRunEnd") { HookEvent.OnRunEnd(readEvent(obj("event"))) },
-    kind("OnRoute") { HookEvent.OnRoute(string("provider"), string("reason")) },
-    kind("PreModelCall") { HookEvent.PreModelCall(string("provider")) },
-    kind("PostModelCall") { HookEvent.PostModelCall(readMessage(obj("message"))) },
-    kind("PreCompact") { HookEvent.PreCompact(this["messages"].asListOf(::readMessage)) },
-    kind("PreToolUse") { HookEvent.PreToolUse(call, flag("high_impact")) },
-    kind("PostToolUse") { HookEvent.PostToolUse(call, result) },
-    kind("OnToolError") { HookEvent.OnToolError(call, result) },
-    kind("OnUnknownOutcome") { HookEvent.OnUnknownOutcome(call, string("idempotency_key"), string("reason")) },
-    kind("OnSnapshot") { HookEvent.OnSnapshot(readSnapshot(obj("snapshot"))) },
-    kind("OnSubagentStart") { HookEvent.OnSubagentStart(string("name"), call) },
-    kind("OnSubagentEnd") { HookEvent.OnSubagentEnd(string("name"), call, result, readUsage(obj("usage"))) },
-    kind("OnSuspend") { HookEvent.OnSuspend },
-    kind("OnResume") { HookEvent.OnResume },
-    kind("OnLowBattery") { HookEvent.OnLowBattery(int("percent")) },
-    kind("OnNetworkChange") { HookEvent.OnNetworkChange(this["network"].asEnum(Network.METERED)) },
-    kind("OnMemoryPressure") { HookEvent.OnMemoryPressure },
-    kind("OnThermalChange") { HookEvent.OnThermalChange(this["thermal"].asEnum(Thermal.NOMINAL)) },
-    kind("OnPush") { HookEvent.OnPush(string("id")) },
+    kind("OnRunStart", HookEvent::OnRunStart),
+    kind("OnUserMessage", HookEvent::OnUserMessage),
+    kind("OnRunEnd", HookEvent::OnRunEnd),
+    kind("OnRoute", HookEvent::OnRoute),
+    kind("PreModelCall", HookEvent::PreModelCall),
+    kind("PostModelCall", HookEvent::PostModelCall),
+    kind("PreCompact", HookEvent::PreCompact),
+    kind("PreToolUse", HookEvent::PreToolUse),
+    kind("PostToolUse", HookEvent::PostToolUse),
+    kind("OnToolError", HookEvent::OnToolError),
+    kind("OnUnknownOutcome", HookEvent::OnUnknownOutcome),
+    kind("OnSnapshot", HookEvent::OnSnapshot),
+    kind("OnSubagentStart", HookEvent::OnSubagentStart),
+    kind("OnSubagentEnd", HookEvent::OnSubagentEnd),
+    kind("OnSuspend", HookEvent::OnSuspend),
+    kind("OnResume", HookEvent::OnResume),
+    kind("OnLowBattery", HookEvent::OnLowBattery),
+    kind("OnNetworkChange", HookEvent::OnNetworkChange),
+    kind("OnMemoryPressure", HookEvent::OnMemoryPressure),
+    kind("OnThermalChange", HookEvent::OnThermalChange),
+    kind("OnPush", HookEvent::OnPush),
 )

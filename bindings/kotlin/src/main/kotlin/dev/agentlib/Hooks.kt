@@ -5,7 +5,7 @@ import kotlin.time.Duration
 
 /** The hooks of a run, which are called in the order of their registration. A runner takes them as it opens. */
 public class Hooks {
-    private val hooks = CopyOnWriteArrayList<(Callbacks) -> Any>()
+    private val hooks = CopyOnWriteArrayList<Hook>()
 
     /**
      * Adds a hook for the event [E], or for all 21 if that is [HookEvent] itself.
@@ -19,9 +19,9 @@ public class Hooks {
         noinline handle: suspend (event: E, context: HookContext) -> HookOutcome,
     ): Unit = register(E::class.java, tools, timeLimit) { event, context -> handle(event as E, context) }
 
-    /** Adds the hook that asks the user before each high-impact call. */
-    public fun registerConsent() {
-        hooks.add { "consent" }
+    /** Adds a hook of the library's. */
+    public fun register(hook: Hook) {
+        hooks += hook
     }
 
     @PublishedApi
@@ -32,7 +32,7 @@ public class Hooks {
         handle: suspend (HookEvent, HookContext) -> HookOutcome,
     ) {
         for (kind in hookKinds.filter { type.isAssignableFrom(it.type) }) {
-            hooks.add { callbacks ->
+            hooks += Hook { callbacks ->
                 val number = callbacks.add { handle(kind.read(it.input.asFields().obj("event")), HookContext(it)).json }
                 val hook = fields("on" to kind.name, "handle" to number, "tools" to tools, "time_limit_ms" to timeLimit)
                 fields("host" to hook)
@@ -40,7 +40,15 @@ public class Hooks {
         }
     }
 
-    internal fun register(callbacks: Callbacks): List<Any> = hooks.map { it(callbacks) }
+    internal fun register(callbacks: Callbacks): List<Any> = hooks.map { it.register(callbacks) }
+}
+
+/** A hook that comes with the library. */
+public class Hook internal constructor(internal val register: (Callbacks) -> Any) {
+    public companion object {
+        /** Asks the user before each high-impact call. */
+        public fun consent(): Hook = Hook { "consent" }
+    }
 }
 
 /** What a hook can read of its run. */
@@ -59,8 +67,8 @@ public class HookContext internal constructor(private val request: Request) {
     /** The length of the transcript. */
     public val messageCount: Int = input.int("message_count")
 
-    /** A call that is running, if one is. */
-    public val inflightTool: ToolCall? = input["inflight_tool"]?.let { readCall(it.asFields()) }
+    /** The oldest call that has started and has no result yet. */
+    public val inflightTool: ToolCall? = input["inflight_tool"]?.let { ToolCall(it.asFields()) }
 
     /** The whole run as it is now. It can be had until the hook returns. */
     public suspend fun serializeState(): RunState =

@@ -19,7 +19,6 @@ internal fun fields(vararg pairs: Pair<String, Any?>): Fields =
         name to when (value) {
             is Duration -> value.inWholeMilliseconds.coerceAtLeast(0)
             is File -> value.absolutePath
-            is Enum<*> -> value.name.lowercase()
             else -> value
         }
     }
@@ -51,7 +50,7 @@ private fun JSONStringer.write(item: Any?, depth: Int) {
             }
             endObject()
         }
-        else -> throw IllegalArgumentException("a ${item.javaClass.name} has no form in JSON")
+        else -> throw IllegalArgumentException("a ${item.javaClass.name} has no form in JSON; give a map")
     }
 }
 
@@ -73,9 +72,6 @@ internal fun Any?.asStrings(): List<String> = (this as List<*>).map { it as Stri
 
 internal fun Any?.asBytes(): ByteArray =
     with(asFields()) { if ("text" in this) string("text").encodeToByteArray() else Base64.decode(string("base64")) }
-
-internal inline fun <reified E : Enum<E>> Any?.asEnum(otherwise: E): E =
-    enumValues<E>().find { it.name.lowercase() == this } ?: otherwise
 
 internal fun Fields.obj(name: String): Fields = this[name].asFields()
 

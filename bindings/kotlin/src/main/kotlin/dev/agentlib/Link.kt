@@ -101,7 +101,7 @@ internal object Link {
         }.exceptionOrNull()
         // First, so that no command can begin to wait after the others have failed.
         bridge.shutdown()
-        val closed = AgentlibException("closed", "the bridge is closed", cause)
+        val closed = closedError("bridge", cause)
         for (id in commands.keys) finish(id, Result.failure(closed))
         Callbacks.stopAll()
     }
@@ -112,18 +112,18 @@ internal object Link {
             "cancel" in message -> Callbacks.cancel(message.long("cancel"))
             "item" in message -> commands[message.long("id")]?.items?.trySend(message.obj("item"))
             "ok" in message -> finish(message["id"], Result.success(message["ok"]))
-            "error" in message -> with(message.obj("error")) {
-                finish(message["id"], Result.failure(AgentlibException(string("kind"), string("message"))))
-            }
+            "error" in message -> finish(message["id"], Result.failure(readError(message.obj("error"))))
         }
     }
 
-    private fun unsent(cause: Throwable): AgentlibException {
-        val kind = when (cause) {
-            is BridgeException.Closed -> "closed"
-            is BridgeException.System, is Error -> "system"
-            else -> "invalid"
+    private fun unsent(cause: Throwable): AgentlibException = when (cause) {
+        is BridgeException.Closed -> closedError("bridge", cause)
+        is LinkageError -> {
+            val message = "cannot load the native library; bundle it with the app: ${cause.describe()}"
+            AgentlibException(ErrorKind.SYSTEM, Actor.APP, message, cause)
         }
-        return AgentlibException(kind, cause.describe(), cause)
+        is BridgeException.System, is Error ->
+            AgentlibException(ErrorKind.SYSTEM, Actor.DEVICE, cause.describe(), cause)
+        else -> AgentlibException(ErrorKind.INVALID, Actor.APP, cause.describe(), cause)
     }
 }

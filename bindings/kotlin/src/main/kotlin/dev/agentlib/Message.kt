@@ -1,64 +1,70 @@
 package dev.agentlib
 
 /** One entry of a transcript. */
-public data class Message(val role: Role, val parts: List<Part>) {
+public class Message internal constructor(json: Fields) : JsonRecord(json) {
+    /** Who it is from. */
+    public val role: Role get() = Role(json.string("role"))
+
     /** Its text parts, joined. */
-    val text: String get() = parts.filterIsInstance<Part.Text>().joinToString("") { it.text }
+    public val text: String get() = parts("text").joinToString("")
+
+    /** The model's thinking, joined. */
+    public val reasoning: String get() = parts("reasoning").joinToString("")
+
+    /** When and where the user wrote, as the model is told it. */
+    public val moment: String? get() = parts("moment").firstOrNull() as String?
 
     /** The calls that it makes. */
-    val calls: List<ToolCall> get() = parts.filterIsInstance<ToolCall>()
+    public val calls: List<ToolCall> get() = parts("call").asListOf(::ToolCall)
 
     /** The results that it carries. */
-    val results: List<ToolResult> get() = parts.filterIsInstance<ToolResult>()
+    public val results: List<RunEvent.ToolResult> get() = parts("result").asListOf(RunEvent::ToolResult)
+
+    /** Its pictures. */
+    public val images: List<ImagePart>
+        get() = parts("image").asListOf { ImagePart(it.string("media_type"), it["data"].asBytes()) }
+
+    private fun parts(kind: String): List<Any> = json["parts"].asListOf { it[kind] }.filterNotNull()
 }
 
-/** The author of a message. */
-public enum class Role { USER, ASSISTANT, TOOL }
+/** The author of a message. Later releases may add more. */
+@JvmInline
+public value class Role(public val name: String) {
+    public companion object {
+        /** The user. */
+        public val USER: Role = Role("user")
 
-/** A piece of a message: one of those below, an [Image], a [ToolCall] or a [ToolResult]. */
-public sealed interface Part {
-    /** Text. */
-    public data class Text(val text: String) : Part
+        /** The model. */
+        public val ASSISTANT: Role = Role("assistant")
 
-    /** The model's thinking. */
-    public data class Reasoning(val text: String) : Part
-
-    /** When and where the user wrote. */
-    public data class Moment(val text: String) : Part
+        /** The tools, with one result for each call of the message before. */
+        public val TOOL: Role = Role("tool")
+    }
 }
 
 /** A picture: the [data] of a file of a [mediaType] such as `image/png`. */
-public class Image(public val mediaType: String, public val data: ByteArray) : Part {
-    override fun equals(other: Any?): Boolean =
-        other is Image && mediaType == other.mediaType && data.contentEquals(other.data)
+public class ImagePart(public val mediaType: String, public val data: ByteArray)
 
-    override fun hashCode(): Int = data.contentHashCode()
+/** A request to run a tool. */
+public class ToolCall internal constructor(within: Fields) : JsonRecord(within.filterKeys(callFields::contains)) {
+    /** Unique within the run. */
+    public val id: String get() = json.string("id")
+
+    /** The tool's name. */
+    public val name: String get() = json.string("name")
+
+    /** Its arguments, which are empty if the model wrote anything but an object. */
+    public val arguments: Map<String, Any?> get() = json.obj("arguments")
 }
 
-/** A request to run a tool. [arguments] is empty if the model wrote something other than an object. */
-public data class ToolCall(val id: String, val name: String, val arguments: Map<String, Any?>) : Part
+// An event has them among its own, and one call is equal wherever it appears.
+private val callFields = setOf("id", "name", "arguments")
 
-/** What came of the call of this [id]. The model reads [output]. */
-public data class ToolResult(val id: String, val output: String, val isError: Boolean = false) : Part
+/** A page of a transcript. */
+public class TranscriptPage internal constructor(json: Fields) : JsonRecord(json) {
+    /** The length of the whole transcript. */
+    public val count: Int get() = json.int("count")
 
-/** A page of a transcript that has [count] messages in all. */
-public data class Transcript(val count: Int, val messages: List<Message>)
-
-internal fun readTranscript(json: Fields) = Transcript(json.int("count"), json["messages"].asListOf(::readMessage))
-
-internal fun readMessage(json: Fields) =
-    Message(json["role"].asEnum(Role.USER), json["parts"].asListOf(::readPart).filterNotNull())
-
-internal fun readCall(json: Fields) = ToolCall(json.string("id"), json.string("name"), json.obj("arguments"))
-
-internal fun readResult(json: Fields) = ToolResult(json.string("id"), json.string("output"), json.flag("is_error"))
-
-private fun readPart(json: Fields): Part? = when (val kind = json.keys.firstOrNull()) {
-    "text" -> Part.Text(json.string(kind))
-    "reasoning" -> Part.Reasoning(json.string(kind))
-    "moment" -> Part.Moment(json.string(kind))
-    "call" -> readCall(json.obj(kind))
-    "result" -> readResult(json.obj(kind))
-    "image" -> json.obj(kind).let { Image(it.string("media_type"), it["data"].asBytes()) }
-    else -> null
+    /** The messages of this page. */
+    public val messages: List<Message> get() = json["messages"].asListOf { Message(it) }
 }

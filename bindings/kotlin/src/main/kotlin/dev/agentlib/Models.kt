@@ -8,47 +8,75 @@ public class Models(
     private val endpoint: String? = null,
     private val token: String? = null,
 ) {
-    /** How far a pull has come in its [stage], which is `download` or `convert`. */
-    public data class Progress(val stage: String, val done: Long, val total: Long)
-
-    /** A model on the device. [missed] has the better ones that could not be had, by name, with the reason. */
-    public data class Pulled(val name: String, val file: File, val missed: Map<String, String>)
-
-    /** A model in the folder. */
-    public data class Installed(val name: String, val file: File, val bytes: Long)
-
     /**
      * Fetches a model unless it is there. A pull that was cancelled goes on from where it was.
      *
-     * @param spec A catalogue name, `hf:OWNER/REPO` or a path. Null chooses by the device's memory.
+     * @param spec A catalogue name, `hf:OWNER/REPO` or a path.
      * @param quant Such as `q4_0`.
      * @param onlyUnmetered Waits until [Device.update] reports an unmetered network.
-     * @param memoryBytes The device's total memory, where the library's own reading is not wanted.
      * @param onProgress Runs in the caller's coroutine.
      */
     public suspend fun pull(
-        spec: String? = null,
+        spec: String,
         quant: String? = null,
         onlyUnmetered: Boolean = false,
+        onProgress: suspend (PullProgress) -> Unit = {},
+    ): PulledModel = fetch(fields("spec" to spec, "quant" to quant, "only_unmetered" to onlyUnmetered), onProgress)
+
+    /** Pulls the best model that suits the device's memory, or [memoryBytes], and can be had. */
+    public suspend fun choose(
         memoryBytes: Long? = null,
-        onProgress: suspend (Progress) -> Unit = {},
-    ): Pulled {
-        val settings = fields(
-            "folder" to folder, "spec" to spec, "quant" to quant, "endpoint" to endpoint, "token" to token,
-            "only_unmetered" to onlyUnmetered, "memory_bytes" to memoryBytes,
-        )
-        val reply = Link.follow("models.pull", settings) {
-            onProgress(Progress(it.string("stage"), it.long("done"), it.long("total")))
-        }.asFields()
-        val missed = reply["missed"].asListOf { it.string("name") to it.string("reason") }
-        return Pulled(reply.string("name"), File(reply.string("path")), missed.toMap())
-    }
+        onlyUnmetered: Boolean = false,
+        onProgress: suspend (PullProgress) -> Unit = {},
+    ): PulledModel = fetch(fields("memory_bytes" to memoryBytes, "only_unmetered" to onlyUnmetered), onProgress)
 
     /** The models that are there. */
-    public suspend fun list(): List<Installed> = Link.call("models.list", fields("folder" to folder))
-        .asListOf { Installed(it.string("name"), File(it.string("path")), it.long("bytes")) }
+    public suspend fun installed(): List<InstalledModel> =
+        Link.call("models.list", fields("folder" to folder)).asListOf(::InstalledModel)
 
     /** Deletes a model, and says whether it was there. */
     public suspend fun remove(spec: String): Boolean =
         Link.call("models.remove", fields("folder" to folder, "spec" to spec)) == true
+
+    private suspend fun fetch(which: Fields, onProgress: suspend (PullProgress) -> Unit): PulledModel {
+        val settings = which + fields("folder" to folder, "endpoint" to endpoint, "token" to token)
+        return PulledModel(Link.follow("models.pull", settings) { onProgress(PullProgress(it)) }.asFields())
+    }
+}
+
+/** A model that is on the device. */
+public class PulledModel internal constructor(json: Fields) : JsonRecord(json) {
+    /** Its name. */
+    public val name: String get() = json.string("name")
+
+    /** Its file, for [LocalModel.open]. */
+    public val file: File get() = File(json.string("path"))
+
+    /** The better models that [Models.choose] could not get, by name, with the reasons. */
+    public val missed: Map<String, String>
+        get() = json["missed"].asListOf { it.string("name") to it.string("reason") }.toMap()
+}
+
+/** A model in the folder. */
+public class InstalledModel internal constructor(json: Fields) : JsonRecord(json) {
+    /** Its name. */
+    public val name: String get() = json.string("name")
+
+    /** Its file, for [LocalModel.open]. */
+    public val file: File get() = File(json.string("path"))
+
+    /** The file's size. */
+    public val bytes: Long get() = json.long("bytes")
+}
+
+/** How far a pull has come. */
+public class PullProgress internal constructor(json: Fields) : JsonRecord(json) {
+    /** `download`, and then perhaps `convert`. */
+    public val stage: String get() = json.string("stage")
+
+    /** How much of this stage is done. */
+    public val done: Long get() = json.long("done")
+
+    /** How much there is to this stage. */
+    public val total: Long get() = json.long("total")
 }

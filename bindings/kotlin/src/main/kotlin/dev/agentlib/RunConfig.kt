@@ -4,35 +4,43 @@ import java.io.File
 import java.util.Locale
 import java.util.TimeZone
 import kotlin.time.Duration
+import kotlin.time.Duration.Companion.milliseconds
 
 /**
  * An agent with its models, storage, hooks and limits. What is null has the library's default.
  *
  * @property models In order of preference.
+ * @property route How one of them is picked for each turn.
  * @property store Keeps the run across a kill.
  * @property onSave Keeps it without a store: it must have stored the state when it returns.
  * @property allowRepeatsAfterKill Allows a tool that is not idempotent with neither of those.
+ * @property runId The id for [Runner.start], which is otherwise made up.
+ * @property hooks Those that are registered by the time the run opens.
+ * @property mounts Real folders among the run's files.
  * @property quotas The most bytes in a folder, by its path.
  * @property place Is asked for each message, and the model is told the time there. [Place.current] suits most apps.
- * @property maxTokens For each turn.
- * @property maxTurns For each request.
+ * @property push Whose pushes are accepted.
+ * @property maxTokens The most tokens in a turn.
+ * @property maxTurns The most turns in a request.
  * @property maxRepeats How often the model may make the same calls for the same results.
- * @property tokenBudget For each request.
+ * @property tokenBudget The most tokens in a request.
  * @property maxResultBytes A larger result goes to a file.
+ * @property toolTimeout The time limit of a tool that has none of its own.
+ * @property lowBatteryPercent The charge at which `OnLowBattery` fires and the route spares the device.
  * @property localOnly Keeps the run on the device for good.
  * @property takeOver Opens the run even if another runner owns it.
  * @property startSuspended Does no work until [Runner.wake].
  */
 public data class RunConfig(
     val agent: AgentSpec,
-    val models: List<Model>,
+    val models: List<ModelProvider>,
     val route: ModelRoute? = null,
     val store: Store? = null,
     val onSave: (suspend (RunState) -> Unit)? = null,
     val allowRepeatsAfterKill: Boolean = false,
     val runId: String? = null,
-    val hooks: Hooks? = null,
-    val mounts: List<Mount> = emptyList(),
+    val hooks: Hooks = Hooks(),
+    val mounts: List<FolderMount> = emptyList(),
     val quotas: Map<String, Long> = emptyMap(),
     val sampling: Sampling? = null,
     val place: (() -> Place)? = null,
@@ -52,7 +60,7 @@ public data class RunConfig(
         "agent" to agent.register(callbacks), "models" to models.map { it.register(callbacks) },
         "route" to route?.settings, "store" to store?.folder,
         "on_save" to onSave?.let { save -> callbacks.add { save(RunState.fromJson(it.input as String)) } },
-        "allow_repeats_after_kill" to allowRepeatsAfterKill, "run_id" to runId, "hooks" to hooks?.register(callbacks),
+        "allow_repeats_after_kill" to allowRepeatsAfterKill, "run_id" to runId, "hooks" to hooks.register(callbacks),
         "mounts" to mounts.map { it.toFields() }, "quotas" to quotas, "sampling" to sampling?.toFields(),
         "place" to place?.invoke()?.toFields(), "push" to push?.register(callbacks),
         "max_tokens" to maxTokens, "max_turns" to maxTurns, "max_repeats" to maxRepeats, "token_budget" to tokenBudget,
@@ -62,35 +70,8 @@ public data class RunConfig(
     )
 }
 
-/** Picks one of a run's models for each turn. */
-public class ModelRoute private constructor(internal val settings: Fields) {
-    /** Tells the route a model's score in an evaluation, from 0 to 1. */
-    public fun measured(model: String, accuracy: Float): ModelRoute =
-        ModelRoute(settings + ("measured" to settings.obj("measured") + (model to accuracy)))
-
-    /** Avoids a model whose score is lower than this. */
-    public fun leastAccuracy(accuracy: Float): ModelRoute = ModelRoute(settings + ("least_accuracy" to accuracy))
-
-    public companion object {
-        /** Uses only models on the device. */
-        public fun localOnly(): ModelRoute = of("local_only")
-
-        /** Stays on the device, unless a turn would take longer than [budget] and the cloud is quicker. */
-        public fun preferLocal(budget: Duration? = null): ModelRoute = of("prefer_local", budget)
-
-        /** Uses the device only when the cloud cannot serve. */
-        public fun preferCloud(): ModelRoute = of("prefer_cloud")
-
-        /** Uses whichever should finish first. */
-        public fun fastest(): ModelRoute = of("fastest")
-
-        private fun of(policy: String, budget: Duration? = null) =
-            ModelRoute(fields("policy" to policy, "budget_ms" to budget))
-    }
-}
-
 /** A real [folder] at a [path] among the run's files. With [localOnly], a run that reads it stays on the device. */
-public data class Mount(
+public data class FolderMount(
     val path: String,
     val folder: File,
     val readOnly: Boolean = false,
@@ -102,13 +83,13 @@ public data class Mount(
 
 /** How the next token is picked. What is null is as the model prefers, and a temperature of 0 is greedy. */
 public data class Sampling(
-    val temperature: Float? = null,
+    val temperature: Double? = null,
     val topK: Int? = null,
-    val topP: Float? = null,
-    val minP: Float? = null,
-    val repetitionPenalty: Float? = null,
-    val frequencyPenalty: Float? = null,
-    val presencePenalty: Float? = null,
+    val topP: Double? = null,
+    val minP: Double? = null,
+    val repetitionPenalty: Double? = null,
+    val frequencyPenalty: Double? = null,
+    val presencePenalty: Double? = null,
     val seed: Long? = null,
     val stop: List<String> = emptyList(),
 ) {
@@ -120,13 +101,14 @@ public data class Sampling(
 }
 
 /** Where the user is, with a [zone] such as `Europe/Paris` and a [locale] such as `fr-FR`. */
-public data class Place(val utcOffsetSeconds: Int, val zone: String? = null, val locale: String? = null) {
-    internal fun toFields() = fields("utc_offset_seconds" to utcOffsetSeconds, "zone" to zone, "locale" to locale)
+public data class Place(val utcOffset: Duration, val zone: String? = null, val locale: String? = null) {
+    internal fun toFields() =
+        fields("utc_offset_seconds" to utcOffset.inWholeSeconds, "zone" to zone, "locale" to locale)
 
     public companion object {
         /** The device's settings as they are now. */
         public fun current(): Place = with(TimeZone.getDefault()) {
-            Place(getOffset(System.currentTimeMillis()) / 1000, id, Locale.getDefault().toLanguageTag())
+            Place(getOffset(System.currentTimeMillis()).milliseconds, id, Locale.getDefault().toLanguageTag())
         }
     }
 }

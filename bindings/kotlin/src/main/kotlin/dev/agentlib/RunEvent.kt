@@ -1,127 +1,201 @@
 package dev.agentlib
 
-/** Something that happened in a run. Give a `when` an `else`, since later releases add more. */
-public sealed interface RunEvent {
+/** Something that happened in a run. Later releases may add more, so a `when` needs an `else`. */
+public open class RunEvent internal constructor(json: Fields) : JsonRecord(json) {
+    /** The place just after it for [Runner.events], if it came from a flow. */
+    public val cursor: String? get() = json["cursor"] as String?
+
+    /** Whether the run now waits for the app: it finished, failed, paused or moved. */
+    public val isFinal: Boolean get() = this is Finished || this is Failed || this is Paused || this is HandedOver
+
+    /** All its fields. */
+    public fun toJson(): Map<String, Any?> = json
+
     /** The user said something. */
-    public data class UserMessage(val text: String) : RunEvent
+    public class UserMessage internal constructor(json: Fields) : RunEvent(json) {
+        /** The message's text. */
+        public val text: String get() = json.string("text")
+    }
 
     /** A model was chosen for a turn. */
-    public data class Routed(val provider: String, val reason: String) : RunEvent
+    public class Routed internal constructor(json: Fields) : RunEvent(json) {
+        /** The model's name. */
+        public val provider: String get() = json.string("provider")
 
-    /** No model can serve the turn now. [Paused] follows. */
-    public data class NoProvider(val reasons: List<Obstacle>) : RunEvent
+        /** Why it was chosen. */
+        public val reason: String get() = json.string("reason")
+    }
+
+    /** No model can serve the turn now, and [Paused] follows. */
+    public class NoProvider internal constructor(json: Fields) : RunEvent(json) {
+        /** What stands in the way of each. */
+        public val reasons: List<Obstacle> get() = json["reasons"].asListOf { Obstacle(it) }
+    }
 
     /** More of the answer. */
-    public data class TextDelta(val text: String) : RunEvent
+    public class TextDelta internal constructor(json: Fields) : RunEvent(json) {
+        /** The new text. */
+        public val text: String get() = json.string("text")
+    }
 
     /** More of the model's thinking. */
-    public data class ReasoningDelta(val text: String) : RunEvent
+    public class ReasoningDelta internal constructor(json: Fields) : RunEvent(json) {
+        /** The new text. */
+        public val text: String get() = json.string("text")
+    }
 
     /** Discard the deltas of the turn in progress. */
-    public data object TurnReset : RunEvent
+    public class TurnReset internal constructor(json: Fields) : RunEvent(json)
 
-    /** From now on the model reads [summary] in place of the first [summarized] messages. */
-    public data class Compacted(val summarized: Int, val summary: String, val provider: String?, val usage: Usage) :
-        RunEvent
+    /** The model is shown less of the conversation from now on. */
+    public class Compacted internal constructor(json: Fields) : RunEvent(json) {
+        /** How many of the transcript's first messages [summary] stands for. */
+        public val summarized: Int get() = json.int("summarized")
 
-    /** The model or a tool made a call. Exactly one result follows. */
-    public data class ToolCalled(val call: ToolCall) : RunEvent
+        /** What the model reads in their place. */
+        public val summary: String get() = json.string("summary")
 
-    /** A call has its result. */
-    public data class ToolResult(val result: dev.agentlib.ToolResult) : RunEvent
+        /** The model that has just written it, if one has. */
+        public val provider: String? get() = json["provider"] as String?
 
-    /** A [call] waits for the user's yes or no to [text], which [Runner.answer] gives. */
-    public data class Question(val call: ToolCall, val text: String) : RunEvent
+        /** What asking for it cost. */
+        public val usage: Usage get() = Usage(json.obj("usage"))
+    }
+
+    /** The model or a tool made a call, and exactly one [ToolResult] follows. */
+    public class ToolCalled internal constructor(json: Fields) : RunEvent(json) {
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json)
+    }
+
+    /** What came of a call. Messages and hooks carry it too. */
+    public class ToolResult internal constructor(json: Fields) : RunEvent(json) {
+        /** The call's id. */
+        public val id: String get() = json.string("id")
+
+        /** What the model reads. */
+        public val output: String get() = json.string("output")
+
+        /** Whether it failed, was refused, or has an unknown outcome. */
+        public val isError: Boolean get() = json.flag("is_error")
+    }
+
+    /** A call waits for [Runner.answer]. */
+    public class Question internal constructor(json: Fields) : RunEvent(json) {
+        /** The call. */
+        public val call: ToolCall get() = ToolCall(json)
+
+        /** What to ask the user. */
+        public val text: String get() = json.string("question")
+    }
 
     /** A call waits for [Runner.supplyResult] or a push. */
-    public data class ToolDeferred(val id: String) : RunEvent
+    public class ToolDeferred internal constructor(json: Fields) : RunEvent(json) {
+        /** The call's id. */
+        public val id: String get() = json.string("id")
+    }
 
-    /** A call never left the device. It runs when the network changes, or on [Runner.retry]. */
-    public data class ToolParked(val id: String, val reason: String) : RunEvent
+    /** A call never left the device, and runs when the network changes or on [Runner.retry]. */
+    public class ToolParked internal constructor(json: Fields) : RunEvent(json) {
+        /** The call's id. */
+        public val id: String get() = json.string("id")
 
-    /** A server's tools could not be listed, so the run goes on with those that it knows. */
-    public data class ToolSourceFailed(val source: String, val error: String) : RunEvent
+        /** What stood in its way. */
+        public val reason: String get() = json.string("reason")
+    }
+
+    /** A server's tools or some skills could not be listed, and the run goes on without them. */
+    public class ToolSourceFailed internal constructor(json: Fields) : RunEvent(json) {
+        /** Its name. */
+        public val source: String get() = json.string("source")
+
+        /** The cause. */
+        public val error: String get() = json.string("error")
+    }
 
     /** A call was cut off, and may or may not have taken effect. */
-    public data class OutcomeUnknown(val id: String, val name: String) : RunEvent
+    public class OutcomeUnknown internal constructor(json: Fields) : RunEvent(json) {
+        /** The call's id. */
+        public val id: String get() = json.string("id")
 
-    /** The true result of a call that the model was told is unknown. */
-    public data class OutcomeSettled(val result: dev.agentlib.ToolResult) : RunEvent
+        /** Its tool. */
+        public val name: String get() = json.string("name")
+    }
 
-    /** A hook, such as `PreToolUse`, threw or timed out. */
-    public data class HookFailed(val hook: String, val error: String) : RunEvent
+    /** A call whose outcome was unknown has its true result. */
+    public class OutcomeSettled internal constructor(json: Fields) : RunEvent(json) {
+        /** That result. */
+        public val result: ToolResult get() = ToolResult(json)
+    }
 
-    /** The transcript was reverted or imported. Read it again. */
-    public data object TranscriptReplaced : RunEvent
+    /** A hook threw or timed out. */
+    public class HookFailed internal constructor(json: Fields) : RunEvent(json) {
+        /** Its kind, such as `PreToolUse`. */
+        public val hook: String get() = json.string("hook")
+
+        /** The cause. */
+        public val error: String get() = json.string("error")
+    }
+
+    /** The transcript was reverted or imported, so read it again. */
+    public class TranscriptReplaced internal constructor(json: Fields) : RunEvent(json)
 
     /** What follows comes from a new process, which took up unfinished work. */
-    public data object Resumed : RunEvent
+    public class Resumed internal constructor(json: Fields) : RunEvent(json)
 
     /** Nothing more happens until a question is answered, a result supplied, or a model or a network found. */
-    public data object Paused : RunEvent
+    public class Paused internal constructor(json: Fields) : RunEvent(json)
 
     /** The run now belongs to another device. */
-    public data object HandedOver : RunEvent
+    public class HandedOver internal constructor(json: Fields) : RunEvent(json)
 
-    /** The user's message has been dealt with. [text] is that of the last turn, and [usage] covers all turns. */
-    public data class Finished(val stop: Stop, val text: String, val usage: Usage) : RunEvent
+    /** The user's message has been dealt with. */
+    public class Finished internal constructor(json: Fields) : RunEvent(json) {
+        /** Why it ended. */
+        public val stop: Stop get() = Stop(json.string("stop"))
+
+        /** The text of the last turn. */
+        public val text: String get() = json.string("text")
+
+        /** All model calls since the user's message. */
+        public val usage: Usage get() = Usage(json.obj("usage"))
+    }
 
     /** The user's message could not be dealt with. */
-    public data class Failed(val error: String, val kind: FailureKind) : RunEvent
+    public class Failed internal constructor(json: Fields) : RunEvent(json) {
+        /** The cause. */
+        public val error: String get() = json.string("error")
 
-    /** An event that this release of the package cannot read. */
-    public data class Unknown(val type: String, val fields: Map<String, Any?>) : RunEvent
+        /** Its kind. */
+        public val kind: FailureKind get() = FailureKind(json.string("kind"))
+
+        /** Who must act. */
+        public val actor: Actor get() = Actor(json.string("actor"))
+    }
 }
 
-/** An [event], and the [cursor] from which [Runner.subscribe] gives those after it. */
-public data class PlacedEvent(val event: RunEvent, val cursor: String)
-
-/** Why a model cannot serve a turn. [lasting] is how the request fails, if waiting cannot help. */
-public data class Obstacle(val provider: String, val reason: String, val lasting: FailureKind?)
-
-/** Token counts. The input includes the cached ones. */
-public data class Usage(val inputTokens: Long, val cachedTokens: Long, val outputTokens: Long)
-
-/** Why a request ended. */
-public enum class Stop { END_TURN, MAX_TOKENS, MAX_TURNS, TOKEN_BUDGET, REPEATED_CALLS, CANCELLED, OTHER }
-
-/** Why a request failed, where an app can act on that. */
-public enum class FailureKind { BAD_CREDENTIALS, QUOTA_SPENT, CONTEXT_OVERFLOW, REFUSED, OTHER }
-
-internal fun readUsage(json: Fields) =
-    Usage(json.long("input_tokens"), json.long("cached_tokens"), json.long("output_tokens"))
-
-internal fun readQuestion(json: Fields) = RunEvent.Question(readCall(json), json.string("question"))
-
-internal fun readEvent(json: Fields): RunEvent =
-    runCatching { json.knownEvent() }.getOrNull() ?: RunEvent.Unknown(json["type"].toString(), json)
-
-private fun Fields.knownEvent(): RunEvent? = when (this["type"]) {
-    "user_message" -> RunEvent.UserMessage(string("text"))
-    "routed" -> RunEvent.Routed(string("provider"), string("reason"))
-    "no_provider" -> RunEvent.NoProvider(this["reasons"].asListOf(::readObstacle))
-    "text_delta" -> RunEvent.TextDelta(string("text"))
-    "reasoning_delta" -> RunEvent.ReasoningDelta(string("text"))
-    "turn_reset" -> RunEvent.TurnReset
-    "compacted" ->
-        RunEvent.Compacted(int("summarized"), string("summary"), this["provider"] as String?, readUsage(obj("usage")))
-    "tool_called" -> RunEvent.ToolCalled(readCall(this))
-    "tool_result" -> RunEvent.ToolResult(readResult(this))
-    "question" -> readQuestion(this)
-    "tool_deferred" -> RunEvent.ToolDeferred(string("id"))
-    "tool_parked" -> RunEvent.ToolParked(string("id"), string("reason"))
-    "tool_source_failed" -> RunEvent.ToolSourceFailed(string("source"), string("error"))
-    "outcome_unknown" -> RunEvent.OutcomeUnknown(string("id"), string("name"))
-    "outcome_settled" -> RunEvent.OutcomeSettled(readResult(this))
-    "hook_failed" -> RunEvent.HookFailed(string("hook"), string("error"))
-    "transcript_replaced" -> RunEvent.TranscriptReplaced
-    "resumed" -> RunEvent.Resumed
-    "paused" -> RunEvent.Paused
-    "handed_over" -> RunEvent.HandedOver
-    "finished" -> RunEvent.Finished(this["stop"].asEnum(Stop.OTHER), string("text"), readUsage(obj("usage")))
-    "failed" -> RunEvent.Failed(string("error"), this["kind"].asEnum(FailureKind.OTHER))
-    else -> null
+internal fun readEvent(json: Fields): RunEvent = when (json["type"]) {
+    "user_message" -> RunEvent.UserMessage(json)
+    "routed" -> RunEvent.Routed(json)
+    "no_provider" -> RunEvent.NoProvider(json)
+    "text_delta" -> RunEvent.TextDelta(json)
+    "reasoning_delta" -> RunEvent.ReasoningDelta(json)
+    "turn_reset" -> RunEvent.TurnReset(json)
+    "compacted" -> RunEvent.Compacted(json)
+    "tool_called" -> RunEvent.ToolCalled(json)
+    "tool_result" -> RunEvent.ToolResult(json)
+    "question" -> RunEvent.Question(json)
+    "tool_deferred" -> RunEvent.ToolDeferred(json)
+    "tool_parked" -> RunEvent.ToolParked(json)
+    "tool_source_failed" -> RunEvent.ToolSourceFailed(json)
+    "outcome_unknown" -> RunEvent.OutcomeUnknown(json)
+    "outcome_settled" -> RunEvent.OutcomeSettled(json)
+    "hook_failed" -> RunEvent.HookFailed(json)
+    "transcript_replaced" -> RunEvent.TranscriptReplaced(json)
+    "resumed" -> RunEvent.Resumed(json)
+    "paused" -> RunEvent.Paused(json)
+    "handed_over" -> RunEvent.HandedOver(json)
+    "finished" -> RunEvent.Finished(json)
+    "failed" -> RunEvent.Failed(json)
+    else -> RunEvent(json)
 }
-
-private fun readObstacle(json: Fields) =
-    Obstacle(json.string("provider"), json.string("reason"), json["lasting"]?.asEnum(FailureKind.OTHER))

@@ -2,13 +2,12 @@ package dev.agentlib
 
 import java.util.concurrent.atomic.AtomicBoolean
 import kotlin.time.Duration
-import kotlin.time.Duration.Companion.milliseconds
+import kotlin.time.Duration.Companion.seconds
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.NonCancellable
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.flow
-import kotlinx.coroutines.flow.map
 import kotlinx.coroutines.withContext
 
 /** Drives the run of this [id]. Any thread may call it, and calls take effect in the order in which they are made. */
@@ -28,29 +27,24 @@ public class Runner private constructor(
      * Sends the user's message each time that it is collected, and gives the events up to the request's end or
      * pause. The request goes on if the collector stops; [cancel] ends it.
      */
-    public fun send(text: String, images: List<Image> = emptyList()): Flow<RunEvent> = flow {
-        Link.follow("run.send", message(text, images)) { emit(readEvent(it.obj("event"))) }
-    }
+    public fun send(text: String, images: List<ImagePart> = emptyList()): Flow<RunEvent> =
+        listen("run.send") { message(text, images) }
 
     /** Sends the user's message, and returns the answer. It throws if the request fails or pauses. */
-    public suspend fun ask(text: String, images: List<Image> = emptyList()): String =
+    public suspend fun ask(text: String, images: List<ImagePart> = emptyList()): String =
         Link.follow("run.ask", message(text, images)) as String
 
-    /** Every event since this runner opened the run, and then the live ones until it closes. */
-    public fun events(): Flow<RunEvent> = subscribe().map { it.event }
+    /** Waits for the rest of a request and ends as [ask] does, as after [answer]. Null if this runner has had none. */
+    public suspend fun reply(): String? = Link.follow("run.reply", own()) as String?
 
-    /** Likewise with cursors, and after [cursor] if one is given, with no gap and no repeat. */
-    public fun subscribe(cursor: String? = null): Flow<PlacedEvent> = flow {
-        Link.follow("run.events", own("cursor" to cursor)) {
-            emit(PlacedEvent(readEvent(it.obj("event")), it.string("cursor")))
-        }
-    }
+    /** The events since it opened, or those [after] a [RunEvent.cursor], and then the live ones until it closes. */
+    public fun events(after: String? = null): Flow<RunEvent> = listen("run.events") { own("cursor" to after) }
 
     /** Where the run stands. */
-    public suspend fun status(): RunStatus = command("status").asEnum(RunStatus.PAUSED)
+    public suspend fun status(): RunStatus = RunStatus(command("status") as String)
 
     /** Waits until the run is no longer working. */
-    public suspend fun await(): RunStatus = Link.follow("run.wait", own()).asEnum(RunStatus.PAUSED)
+    public suspend fun wait(): RunStatus = RunStatus(Link.follow("run.wait", own()) as String)
 
     /** Ends the request now. The text so far is kept, and every open call gets a result. */
     public suspend fun cancel(): Unit = perform("cancel")
@@ -59,19 +53,19 @@ public class Runner private constructor(
     public suspend fun retry(): Unit = perform("retry")
 
     /** The questions that wait for [answer]. */
-    public suspend fun questions(): List<RunEvent.Question> = command("questions").asListOf(::readQuestion)
+    public suspend fun questions(): List<RunEvent.Question> = command("questions").asListOf(RunEvent::Question)
 
     /** Gives the user's yes or no to the question about a call. */
     public suspend fun answer(callId: String, approve: Boolean): Unit =
         perform("answer", "call" to callId, "approve" to approve)
 
     /** Gives a deferred call its result, or settles a call whose outcome is unknown. */
-    public suspend fun supplyResult(result: ToolResult): Unit =
-        perform("supply_result", "call" to result.id, "output" to result.output, "is_error" to result.isError)
+    public suspend fun supplyResult(callId: String, output: String, isError: Boolean = false): Unit =
+        perform("supply_result", "call" to callId, "output" to output, "is_error" to isError)
 
     /** At most [limit] messages from number [offset] on. */
-    public suspend fun transcript(offset: Int = 0, limit: Int = Int.MAX_VALUE): Transcript =
-        readTranscript(command("transcript", "offset" to offset, "limit" to limit).asFields())
+    public suspend fun transcript(offset: Int = 0, limit: Int = 100): TranscriptPage =
+        TranscriptPage(command("transcript", "offset" to offset, "limit" to limit).asFields())
 
     /** The whole run as it is now. */
     public suspend fun serializeState(): RunState = RunState.fromJson(command("serialize_state") as String)
@@ -80,28 +74,22 @@ public class Runner private constructor(
     public suspend fun handOver(): RunState = RunState.fromJson(command("hand_over") as String)
 
     /** Takes a snapshot. */
-    public suspend fun snapshot(label: String): Snapshot =
-        readSnapshot(command("snapshot", "label" to label).asFields())
+    public suspend fun snapshot(label: String): Snapshot = Snapshot(command("snapshot", "label" to label).asFields())
 
     /** The snapshots, oldest first. */
-    public suspend fun snapshots(): List<Snapshot> = command("snapshots").asListOf(::readSnapshot)
+    public suspend fun snapshots(): List<Snapshot> = command("snapshots").asListOf(::Snapshot)
 
     /** Restores the messages, the scratch values and the run's own writes to a snapshot. */
-    public suspend fun revert(snapshotId: Long): Reversal {
-        val reply = command("revert", "snapshot" to snapshotId).asFields()
-        return Reversal(reply["standing_effects"].asListOf(::readCall), reply["kept_files"].asStrings())
-    }
+    public suspend fun revert(snapshotId: Long): Reversal =
+        Reversal(command("revert", "snapshot" to snapshotId).asFields())
 
     /** Takes a push for this open run, and says whether it took effect at once. */
     public suspend fun receivePush(payload: PushPayload): Boolean =
         command("receive_push", "payload" to payload.text) == true
 
     /** Stops the model and commits the run within [deadline], as the app goes to the background. */
-    public suspend fun suspend(deadline: Duration): Suspension {
-        val reply = command("suspend", "deadline_ms" to deadline).asFields()
-        val committedIn = (reply["committed_in_ms"] as Number).toDouble().milliseconds
-        return Suspension(committedIn, reply.flag("hooks_finished"), reply.flag("engine_idle"))
-    }
+    public suspend fun suspend(deadline: Duration = 3.seconds): Suspension =
+        Suspension(command("suspend", "deadline_ms" to deadline).asFields())
 
     /** Goes on after [suspend]. */
     public suspend fun wake(): Unit = perform("wake")
@@ -118,7 +106,7 @@ public class Runner private constructor(
         try {
             Link.call("run.close", fields("runner" to number))
         } catch (error: AgentlibException) {
-            if (error.kind != "closed") throw error
+            if (error.kind != ErrorKind.CLOSED) throw error
         } finally {
             callbacks.free()
             closed.complete()
@@ -135,11 +123,15 @@ public class Runner private constructor(
     private fun own(vararg pairs: Pair<String, Any?>): Fields =
         if (isClosed) throw closedError("runner") else fields("runner" to number, *pairs)
 
-    private fun message(text: String, images: List<Image>) = own(
+    private fun message(text: String, images: List<ImagePart>) = own(
         "text" to text,
         "images" to images.map { fields("media_type" to it.mediaType, "data" to it.data) },
         "place" to place?.invoke()?.toFields(),
     )
+
+    private fun listen(name: String, settings: () -> Fields): Flow<RunEvent> = flow {
+        Link.follow(name, settings()) { emit(readEvent(it.obj("event") + ("cursor" to it["cursor"]))) }
+    }
 
     private suspend fun command(name: String, vararg pairs: Pair<String, Any?>) = Link.call("run.$name", own(*pairs))
 
@@ -149,24 +141,31 @@ public class Runner private constructor(
 
     public companion object {
         /** Starts a new run, which waits for a message. */
-        public suspend fun start(config: RunConfig): Runner = checkNotNull(open("start", config))
+        public suspend fun start(config: RunConfig): Runner = checkNotNull(begin("start", config))
+
+        /** Takes up the run of this [id] where it was, or starts it if the store has none. Call it at each launch. */
+        public suspend fun open(id: String, config: RunConfig): Runner =
+            checkNotNull(begin("open", config, "run" to id))
 
         /** Takes up a run of the store where it was. Its unfinished work goes on at once. */
         public suspend fun reopen(id: String, config: RunConfig): Runner =
-            checkNotNull(open("reopen", config, "run" to id))
+            checkNotNull(begin("reopen", config, "run" to id))
 
         /** Takes up a run from a state that the app kept, or from the store if that knows more. */
         public suspend fun resume(state: RunState, config: RunConfig): Runner =
-            checkNotNull(open("resume", config, "state" to state.toJson()))
+            checkNotNull(begin("resume", config, "state" to state.toJson()))
 
         /**
          * Opens a push's run, and works until it rests or [deadline] nears. It returns the runner suspended, or null
          * if the push was stored for later.
          */
-        public suspend fun resumeFromPush(payload: PushPayload, config: RunConfig, deadline: Duration): Runner? =
-            open("resume_from_push", config, "payload" to payload.text, "deadline_ms" to deadline)
+        public suspend fun resumeFromPush(
+            payload: PushPayload,
+            config: RunConfig,
+            deadline: Duration = 25.seconds,
+        ): Runner? = begin("resume_from_push", config, "payload" to payload.text, "deadline_ms" to deadline)
 
-        private suspend fun open(name: String, config: RunConfig, vararg pairs: Pair<String, Any?>): Runner? {
+        private suspend fun begin(name: String, config: RunConfig, vararg pairs: Pair<String, Any?>): Runner? {
             val number = Link.nextNumber()
             val callbacks = Callbacks()
             val id = try {

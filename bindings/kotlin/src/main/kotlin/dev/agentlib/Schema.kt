@@ -1,7 +1,7 @@
 package dev.agentlib
 
-/** A JSON Schema, whose keywords are in [json]. It is checked when a runner opens. */
-public class Schema private constructor(public val json: Map<String, Any?>, private val isOptional: Boolean = false) {
+/** A JSON Schema. It is checked when a runner opens. */
+public class Schema private constructor(internal val json: Fields, private val isOptional: Boolean = false) {
     /** Lets an object leave this property out. */
     public fun optional(): Schema = Schema(json, isOptional = true)
 
@@ -11,15 +11,21 @@ public class Schema private constructor(public val json: Map<String, Any?>, priv
     /** Sets any other keyword, such as `maxLength`, `minimum` or `pattern`. */
     public fun with(keyword: String, value: Any?): Schema = Schema(json + (keyword to value), isOptional)
 
+    /** Its keywords. */
+    public fun toJson(): Map<String, Any?> = json
+
     public companion object {
         /** Any schema. */
         public fun fromJson(json: Map<String, Any?>): Schema = Schema(json)
 
         /** An object with exactly these properties, which a local model writes in this order. */
-        public fun obj(vararg properties: Pair<String, Schema>): Schema = of("object")
+        public fun `object`(vararg properties: Pair<String, Schema>): Schema = of("object")
             .with("properties", properties.associate { (name, schema) -> name to schema.json })
             .with("required", properties.filterNot { it.second.isOptional }.map { it.first })
             .with("additionalProperties", false)
+
+        /** The same as `object`, whose name needs backquotes. */
+        public fun obj(vararg properties: Pair<String, Schema>): Schema = `object`(*properties)
 
         /** A string. */
         public fun string(): Schema = of("string")

@@ -1,18 +1,16 @@
 package dev.agentlib
 
 import java.io.File
+import java.time.Instant
 
 /** The runs that are kept in [folder]. Nothing is opened until it is used. */
 public class Store(public val folder: File) {
-    /** A stored run. [updatedMs] counts from 1970. */
-    public data class Run(val id: String, val updatedMs: Long)
-
     /** Its runs. */
-    public suspend fun runs(): List<Run> = command("list").asListOf { Run(it.string("id"), it.long("updated_ms")) }
+    public suspend fun runs(): List<RunInfo> = command("list").asListOf(::RunInfo)
 
     /** At most [limit] messages of a run from number [offset] on, without opening it. */
-    public suspend fun transcript(id: String, offset: Int = 0, limit: Int = Int.MAX_VALUE): Transcript =
-        readTranscript(command("transcript", "run" to id, "offset" to offset, "limit" to limit).asFields())
+    public suspend fun transcript(id: String, offset: Int = 0, limit: Int = 100): TranscriptPage =
+        TranscriptPage(command("transcript", "run" to id, "offset" to offset, "limit" to limit).asFields())
 
     /** The whole of a run. */
     public suspend fun export(id: String): RunState = RunState.fromJson(command("export", "run" to id) as String)
@@ -24,6 +22,15 @@ public class Store(public val folder: File) {
 
     private suspend fun command(name: String, vararg pairs: Pair<String, Any?>) =
         Link.call("runs.$name", fields("store" to folder, *pairs))
+}
+
+/** A stored run. */
+public class RunInfo internal constructor(json: Fields) : JsonRecord(json) {
+    /** Its id, for [Runner.open]. */
+    public val id: String get() = json.string("id")
+
+    /** When it last changed. */
+    public val updated: Instant get() = Instant.ofEpochMilli(json.long("updated_ms"))
 }
 
 /** All that a run is, with no secret and no connection. */

@@ -1,12 +1,6 @@
 package dev.agentlib
 
-import java.io.FileNotFoundException
-import java.io.IOException
-import java.net.ConnectException
-import java.net.UnknownHostException
-import java.util.concurrent.TimeoutException
 import kotlin.time.Duration
-import kotlinx.coroutines.CancellationException
 
 /** A function that the model may call. [tool] makes one. */
 public class Tool internal constructor(public val name: String, internal val register: (Callbacks) -> Fields)
@@ -55,34 +49,4 @@ public data class Example(
 ) {
     internal fun toFields() =
         fields("prompt" to prompt, "arguments" to arguments, "output" to output, "answer" to answer)
-}
-
-/** What a tool throws to say more than that it failed. */
-public class ToolException private constructor(kind: String, message: String) : AgentlibException(kind, message) {
-    public companion object {
-        /** The call had no effect, whatever the cause was. */
-        public fun failed(message: String): ToolException = ToolException("failed", message)
-
-        /** The call may or may not have taken effect. */
-        public fun unknownOutcome(message: String): ToolException = ToolException("unknown_outcome", message)
-
-        /** The work goes on elsewhere, and [Runner.supplyResult] or a push brings its result. */
-        public fun deferred(): ToolException = ToolException("deferred", "the result comes later")
-
-        /** Nothing left the device, so the call runs again when the network changes. */
-        public fun notSent(message: String): ToolException = ToolException("not_sent", message)
-    }
-}
-
-private val toolKinds = setOf("failed", "unknown_outcome", "deferred", "not_sent", "diverged")
-
-private fun toolFailure(error: Throwable): Fields = when {
-    error is AgentlibException && error.kind in toolKinds -> failure(error, error.kind)
-    generateSequence(error) { it.cause }.take(32).any(::cutsOff) -> failure(error, "unknown_outcome")
-    else -> failure(error)
-}
-
-private fun cutsOff(error: Throwable) = when (error) {
-    is FileNotFoundException, is ConnectException, is UnknownHostException -> false
-    else -> error is IOException || error is TimeoutException || error is CancellationException || error is Error
 }

@@ -1,5 +1,7 @@
 package dev.agentlib
 
+import java.time.Instant
+
 /** What a tool can do during its call. It is of no use once the tool has returned. */
 public class ToolContext internal constructor(private val request: Request) {
     private val input = request.input.asFields()
@@ -38,32 +40,40 @@ public class ToolContext internal constructor(private val request: Request) {
         command("checkpoint", "value" to value)
     }
 
-    /** Calls another tool through validation, hooks and the journal, and returns its output. */
-    public suspend fun call(name: String, arguments: Map<String, Any?> = emptyMap()): String =
+    /** Calls another tool through the hooks and the journal, and returns its output or throws a [ToolException]. */
+    public suspend fun call(name: String, arguments: Map<String, Any?> = emptyMap()): String = try {
         command("tool", "name" to name, "arguments" to arguments) as String
+    } catch (error: AgentlibException) {
+        throw when (error.kind) {
+            ErrorKind.CLOSED, ErrorKind.INVALID, ErrorKind.INTERNAL -> error
+            else -> ToolException(ToolErrorKind(error.kind.name), error.message)
+        }
+    }
 
     /** The time and the run's circumstances, as they are now. */
-    public suspend fun conditions(): Conditions = with(command("conditions").asFields()) {
-        Conditions(long("now_ms"), flag("is_local_only"), flag("is_offline"), flag("is_suspended"))
-    }
+    public suspend fun conditions(): Conditions = Conditions(command("conditions").asFields())
 
     internal suspend fun command(name: String, vararg pairs: Pair<String, Any?>): Any? =
         Link.call("call.$name", mapOf("request" to request.number, *pairs))
 }
 
-/** The circumstances of a call. [nowMs] counts from 1970. */
-public data class Conditions(
-    val nowMs: Long,
-    val isLocalOnly: Boolean,
-    val isOffline: Boolean,
-    val isSuspended: Boolean,
-)
+/** How things stand for a call. */
+public class Conditions internal constructor(json: Fields) : JsonRecord(json) {
+    /** The run's clock. */
+    public val now: Instant get() = Instant.ofEpochMilli(json.long("now_ms"))
+
+    /** Whether nothing of this run may leave the device. */
+    public val isLocalOnly: Boolean get() = json.flag("is_local_only")
+
+    /** Whether the device has no network. */
+    public val isOffline: Boolean get() = json.flag("is_offline")
+
+    /** Whether the run is suspended. */
+    public val isSuspended: Boolean get() = json.flag("is_suspended")
+}
 
 /** The files of a run. Relative paths start at `/workspace`. */
 public class Vfs internal constructor(private val context: ToolContext) {
-    /** What is at a path. A folder has no [size]. */
-    public data class Entry(val isFolder: Boolean, val size: Long)
-
     /** Reads a file. */
     public suspend fun read(path: String): ByteArray = context.command("read", "path" to path).asBytes()
 
@@ -76,7 +86,7 @@ public class Vfs internal constructor(private val context: ToolContext) {
     }
 
     /** Makes or replaces a file of text. */
-    public suspend fun write(path: String, text: String): Unit = write(path, text.encodeToByteArray())
+    public suspend fun writeText(path: String, text: String): Unit = write(path, text.encodeToByteArray())
 
     /** Adds to the end of a file. */
     public suspend fun append(path: String, content: ByteArray) {
@@ -84,16 +94,16 @@ public class Vfs internal constructor(private val context: ToolContext) {
     }
 
     /** Adds text to the end of a file. */
-    public suspend fun append(path: String, text: String): Unit = append(path, text.encodeToByteArray())
+    public suspend fun appendText(path: String, text: String): Unit = append(path, text.encodeToByteArray())
 
     /** The names in a folder. */
     public suspend fun list(path: String): List<String> = context.command("list", "path" to path).asStrings()
 
     /** What is at [path], or null. */
-    public suspend fun stat(path: String): Entry? = when (val found = context.command("stat", "path" to path)) {
+    public suspend fun stat(path: String): Stat? = when (val found = context.command("stat", "path" to path)) {
         null -> null
-        "folder" -> Entry(isFolder = true, size = 0)
-        else -> Entry(isFolder = false, size = found.asFields().long("file"))
+        "folder" -> Stat(isFolder = true, size = 0)
+        else -> Stat(isFolder = false, size = found.asFields().long("file"))
     }
 
     /** Removes a file or a folder. */
@@ -106,3 +116,6 @@ public class Vfs internal constructor(private val context: ToolContext) {
         context.command("create_folder", "path" to path)
     }
 }
+
+/** What is at a path. The [size] of a folder is 0. */
+public class Stat internal constructor(public val isFolder: Boolean, public val size: Long)

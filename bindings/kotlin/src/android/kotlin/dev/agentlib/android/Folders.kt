@@ -1,9 +1,13 @@
 package dev.agentlib.android
 
 import android.content.Context
+import dev.agentlib.Actor
+import dev.agentlib.AgentlibException
+import dev.agentlib.ErrorKind
 import dev.agentlib.Models
 import dev.agentlib.Store
 import java.io.File
+import java.io.FileNotFoundException
 import java.io.FileOutputStream
 import java.io.IOException
 import kotlinx.coroutines.Dispatchers
@@ -24,14 +28,19 @@ public class Folders private constructor(private val app: Context, internal val 
 
     /** The asset of this name as a file, which a model needs. It is copied once for each update of the app. */
     public suspend fun asset(name: String): File = withContext(Dispatchers.IO) {
-        require(".." !in name.split('/')) { "an asset's name cannot hold ..: $name" }
+        if (".." in name.split('/')) throw noAsset(name)
         val copies = File(root, "assets")
         val current = File(copies, app.packageManager.getPackageInfo(app.packageName, 0).lastUpdateTime.toString())
         val file = File(current, name)
         if (!file.isFile) {
-            exclusively {
-                copies.listFiles().orEmpty().filter { it != current }.forEach { it.deleteRecursively() }
-                if (!file.isFile) copy(name, file)
+            try {
+                exclusively {
+                    copies.listFiles().orEmpty().filter { it != current }.forEach { it.deleteRecursively() }
+                    if (!file.isFile) copy(name, file)
+                }
+            } catch (error: IOException) {
+                val message = "cannot copy the asset $name; free some space: ${error.message}"
+                throw AgentlibException(ErrorKind.FILES, Actor.DEVICE, message, error)
             }
         }
         file
@@ -47,7 +56,7 @@ public class Folders private constructor(private val app: Context, internal val 
         val part = File(root, "assets.part")
         try {
             FileOutputStream(part).use { output ->
-                app.assets.open(name).use { it.copyTo(output, 1 shl 20) }
+                read(name).use { it.copyTo(output, 1 shl 20) }
                 output.fd.sync()
             }
             file.parentFile?.mkdirs()
@@ -57,11 +66,20 @@ public class Folders private constructor(private val app: Context, internal val 
         }
     }
 
+    private fun read(name: String) = try {
+        app.assets.open(name)
+    } catch (_: FileNotFoundException) {
+        throw noAsset(name)
+    }
+
+    private fun noAsset(name: String) =
+        AgentlibException(ErrorKind.FILES, Actor.APP, "there is no asset $name; add it to the app")
+
     public companion object {
         private val copying = Mutex()
 
         /** The folders of this app, under its `noBackupFilesDir`. */
-        public suspend fun of(context: Context): Folders = withContext(Dispatchers.IO) {
+        public suspend fun open(context: Context): Folders = withContext(Dispatchers.IO) {
             Folders(context.applicationContext, File(context.noBackupFilesDir, "agentlib"))
         }
     }

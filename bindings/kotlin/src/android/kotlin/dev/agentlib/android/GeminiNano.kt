@@ -8,10 +8,10 @@ import com.google.mlkit.genai.prompt.Candidate
 import com.google.mlkit.genai.prompt.Generation
 import com.google.mlkit.genai.prompt.TextPart
 import com.google.mlkit.genai.prompt.generateContentRequest
+import dev.agentlib.PlatformErrorKind as Kind
 import dev.agentlib.PlatformEvent
 import dev.agentlib.PlatformModel
 import dev.agentlib.PlatformModelException
-import dev.agentlib.PlatformModelException.Kind
 import dev.agentlib.PlatformProfile
 import dev.agentlib.PlatformRequest
 import kotlin.time.toKotlinDuration
@@ -23,7 +23,7 @@ import kotlinx.coroutines.flow.flow
 import kotlinx.coroutines.flow.flowOn
 
 /** The phone's Gemini Nano, which serves only the app on top. The app adds `com.google.mlkit:genai-prompt`. */
-public object GeminiNano : PlatformModel {
+public object GeminiNano : PlatformModel() {
     override val name: String = "gemini_nano"
     override val profile: PlatformProfile = PlatformProfile(contextTokens = 4096, background = false)
 
@@ -43,14 +43,14 @@ public object GeminiNano : PlatformModel {
     // ML Kit stops when its flow is cancelled.
     override fun generate(request: PlatformRequest): Flow<PlatformEvent> = flow<PlatformEvent> {
         val content = generateContentRequest(TextPart(request.prompt)) {
-            temperature = request.temperature.coerceIn(0f, 1f)
+            temperature = request.temperature.toFloat().coerceIn(0f, 1f)
             // Some versions refuse a higher limit, so above it their own holds.
             maxOutputTokens = request.maxTokens?.takeIf { it in 1..256 }
         }
         client.generateContentStream(content).collect { response ->
             val candidate = response.candidates.firstOrNull() ?: return@collect
-            emit(PlatformEvent.Delta(candidate.text))
-            if (candidate.finishReason == Candidate.FinishReason.MAX_TOKENS) emit(PlatformEvent.Truncated)
+            emit(PlatformEvent.delta(candidate.text))
+            if (candidate.finishReason == Candidate.FinishReason.MAX_TOKENS) emit(PlatformEvent.truncated())
         }
     }.mapped()
 

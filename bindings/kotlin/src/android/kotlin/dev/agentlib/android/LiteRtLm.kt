@@ -9,16 +9,12 @@ import com.google.ai.edge.litertlm.EngineConfig
 import com.google.ai.edge.litertlm.Message
 import com.google.ai.edge.litertlm.MessageCallback
 import com.google.ai.edge.litertlm.SamplerConfig
-import dev.agentlib.PlatformEvent
-import dev.agentlib.PlatformModel
+import dev.agentlib.PlatformErrorKind as Kind
 import dev.agentlib.PlatformModelException
-import dev.agentlib.PlatformModelException.Kind
-import dev.agentlib.PlatformProfile
 import dev.agentlib.PlatformRequest
 import dev.agentlib.Role
 import java.io.File
 import kotlinx.coroutines.channels.SendChannel
-import kotlinx.coroutines.flow.Flow
 
 /**
  * A `.litertlm` model in LiteRT-LM. The app adds `com.google.ai.edge.litertlm:litertlm-android`.
@@ -29,25 +25,17 @@ public class LiteRtLm(
     context: Context,
     file: File,
     contextTokens: Int,
-    gpu: Boolean = false,
-    override val name: String = file.nameWithoutExtension,
-) : PlatformModel, AutoCloseable {
-    override val profile: PlatformProfile = PlatformProfile(contextTokens = contextTokens, background = true)
-
-    private val app = context.applicationContext
-    private val engine = VendorEngine(app, file) {
+    private val gpu: Boolean = false,
+    name: String = file.nameWithoutExtension,
+) : VendorModel(context, file, contextTokens, name) {
+    override fun load(): AutoCloseable {
         val backend = if (gpu) Backend.GPU() else Backend.CPU()
-        val config = EngineConfig(file.path, backend, maxNumTokens = contextTokens, cacheDir = app.cacheDir.path)
-        Engine(config).apply { initialize() }
+        val config =
+            EngineConfig(file.path, backend, maxNumTokens = profile.contextTokens, cacheDir = app.cacheDir.path)
+        return Engine(config).apply { initialize() }
     }
 
-    override suspend fun availability(): String? = engine.availability()
-
-    override fun generate(request: PlatformRequest): Flow<PlatformEvent> =
-        engine.generate(request) { Turn(it as Engine, request) }
-
-    /** Frees the engine, and fails a turn in progress. */
-    override fun close(): Unit = engine.close()
+    override fun begin(engine: AutoCloseable, request: PlatformRequest): VendorTurn = Turn(engine as Engine, request)
 
     private class Turn(engine: Engine, request: PlatformRequest) : VendorTurn {
         private val messages = alternating(request)
@@ -58,7 +46,7 @@ public class LiteRtLm(
                 samplerConfig = SamplerConfig(
                     topK = if (request.temperature > 0) 40 else 1,
                     topP = 0.95,
-                    temperature = request.temperature.toDouble(),
+                    temperature = request.temperature,
                 ),
                 automaticToolCalling = false,
             ),

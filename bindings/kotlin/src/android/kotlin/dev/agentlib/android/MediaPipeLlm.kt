@@ -6,15 +6,11 @@ package dev.agentlib.android
 import android.content.Context
 import com.google.mediapipe.tasks.genai.llminference.LlmInference
 import com.google.mediapipe.tasks.genai.llminference.LlmInferenceSession
-import dev.agentlib.PlatformEvent
-import dev.agentlib.PlatformModel
+import dev.agentlib.PlatformErrorKind as Kind
 import dev.agentlib.PlatformModelException
-import dev.agentlib.PlatformModelException.Kind
-import dev.agentlib.PlatformProfile
 import dev.agentlib.PlatformRequest
 import java.io.File
 import kotlinx.coroutines.channels.SendChannel
-import kotlinx.coroutines.flow.Flow
 
 /**
  * A `.task` model in MediaPipe LLM Inference. The app adds `com.google.mediapipe:tasks-genai`.
@@ -25,32 +21,26 @@ public class MediaPipeLlm(
     context: Context,
     file: File,
     contextTokens: Int,
-    gpu: Boolean = false,
-    override val name: String = file.nameWithoutExtension,
-) : PlatformModel, AutoCloseable {
-    override val profile: PlatformProfile = PlatformProfile(contextTokens = contextTokens, background = true)
-
-    private val app = context.applicationContext
-    private val engine = VendorEngine(app, file) {
+    private val gpu: Boolean = false,
+    name: String = file.nameWithoutExtension,
+) : VendorModel(context, file, contextTokens, name) {
+    override fun load(): AutoCloseable {
         val options = LlmInference.LlmInferenceOptions.builder()
             .setModelPath(file.path)
-            .setMaxTokens(contextTokens)
+            .setMaxTokens(profile.contextTokens)
             .setPreferredBackend(if (gpu) LlmInference.Backend.GPU else LlmInference.Backend.CPU)
-        LlmInference.createFromOptions(app, options.build())
+        return LlmInference.createFromOptions(app, options.build())
     }
 
-    override suspend fun availability(): String? = engine.availability()
-
-    override fun generate(request: PlatformRequest): Flow<PlatformEvent> =
-        engine.generate(request) { Turn(it as LlmInference, request) }
-
-    /** Frees the engine, and fails a turn in progress. */
-    override fun close(): Unit = engine.close()
+    override fun begin(engine: AutoCloseable, request: PlatformRequest): VendorTurn =
+        Turn(engine as LlmInference, request)
 
     private inner class Turn(inference: LlmInference, private val request: PlatformRequest) : VendorTurn {
         private val session = LlmInferenceSession.createFromOptions(
             inference,
-            LlmInferenceSession.LlmInferenceSessionOptions.builder().setTemperature(request.temperature).build(),
+            LlmInferenceSession.LlmInferenceSessionOptions.builder()
+                .setTemperature(request.temperature.toFloat())
+                .build(),
         )
 
         override fun start(chunks: SendChannel<String>) {

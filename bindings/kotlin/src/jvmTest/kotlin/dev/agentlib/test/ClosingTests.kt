@@ -41,11 +41,11 @@ fun Suite.closingTests() {
         val user = launch { Runner.reopen(runner.id, config).use { gate.hang() } }
         gate.entered.join()
         user.cancelAndJoin()
-        Runner.reopen(runner.id, config).use { expect(it.await(), RunStatus.IDLE) }
+        Runner.reopen(runner.id, config).use { expect(it.wait(), RunStatus.IDLE) }
     }
 
     test("a collector that is cancelled or stalls does not hold the run up") {
-        val model = Script { repeat(2000) { emit(PlatformEvent.Delta("$it ")) } }
+        val model = Script { repeat(2000) { emit(PlatformEvent.delta("$it ")) } }
         val whole = (0..<2000).joinToString(" ")
         Runner.start(config(model)).use { runner ->
             val (cancelled, stalled) = Gate() to Gate()
@@ -53,7 +53,7 @@ fun Suite.closingTests() {
             val collector = launch { runner.send("Count").collect { if (it is RunEvent.TextDelta) cancelled.hang() } }
             joinAll(cancelled.entered, stalled.entered)
             collector.cancelAndJoin()
-            expect(runner.await(), RunStatus.IDLE)
+            expect(runner.wait(), RunStatus.IDLE)
             expect(runner.transcript(offset = 1).messages.single().text.trim(), whole)
             val deltas = runner.send("Again").filterIsInstance<RunEvent.TextDelta>().toList()
             expect(deltas.joinToString("") { it.text }.trim(), whole)
@@ -74,7 +74,7 @@ fun Suite.closingTests() {
 
     test("an opening that fails or is cancelled holds nothing") {
         val twin = plain("twin") { null }
-        expectError("config") { Runner.start(config(saying("Hi"), twin, twin)) }
+        expectError("config", Actor.APP) { Runner.start(config(saying("Hi"), twin, twin)) }
         val odd = tool("odd", "Odd.", Schema.obj().with("default", Any())) { _, _ -> null }
         expectError("invalid") { Runner.start(config(saying("Hi"), odd)) }
 

@@ -9,8 +9,8 @@ import kotlinx.coroutines.flow.*
 class Script(
     override val name: String = "script",
     override val profile: PlatformProfile = PlatformProfile(32_000, background = true, images = true, tools = true),
-    private val turn: suspend FlowCollector<PlatformEvent>.(PlatformRequest) -> Unit,
-) : PlatformModel {
+    private val play: suspend FlowCollector<PlatformEvent>.(PlatformRequest) -> Unit,
+) : PlatformModel() {
     @Volatile
     var obstacle: String? = null
     val requests = CopyOnWriteArrayList<PlatformRequest>()
@@ -19,20 +19,20 @@ class Script(
 
     override fun generate(request: PlatformRequest) = flow {
         requests += request
-        turn(request)
+        play(request)
     }
 }
 
-fun saying(text: String, name: String = "script") = Script(name) { emit(PlatformEvent.Delta(text)) }
+fun saying(text: String, name: String = "script") = Script(name) { emit(PlatformEvent.delta(text)) }
 
 /** Calls the tool that the user names, and answers with its output. */
 fun caller(arguments: Map<String, Any?> = emptyMap()) = Script { request ->
     val last = request.messages.last()
     val output = last.results.firstOrNull()?.output
-    emit(if (output == null) PlatformEvent.Call(last.text, arguments) else PlatformEvent.Delta(output))
+    emit(if (output == null) PlatformEvent.call(last.text, arguments) else PlatformEvent.delta(output))
 }
 
-fun config(model: Model, vararg tools: Tool) =
+fun config(model: ModelProvider, vararg tools: Tool) =
     RunConfig(AgentSpec("tester", "Be brief.", tools.toList()), listOf(model), allowRepeatsAfterKill = true)
 
 fun plain(name: String, idempotent: Boolean = false, execute: suspend (ToolContext) -> Any?) =

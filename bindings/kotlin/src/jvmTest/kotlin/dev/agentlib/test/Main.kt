@@ -37,9 +37,11 @@ fun <T> expect(actual: T, expected: T) = check(actual == expected) { "expected $
 
 fun expectIn(text: String, part: String) = check(part in text) { "expected \"$part\" in \"$text\"" }
 
-suspend fun expectError(kind: String, block: suspend () -> Any?) {
+suspend fun expectError(kind: String, actor: Actor? = null, block: suspend () -> Any?) {
     val outcome = runCatching { block() }
-    check((outcome.exceptionOrNull() as? AgentlibException)?.kind == kind) { "expected $kind, and got $outcome" }
+    val error = outcome.exceptionOrNull() as? AgentlibException
+    check(error?.kind == ErrorKind(kind)) { "expected $kind, and got $outcome" }
+    if (actor != null) expect(error.actor, actor)
 }
 
 suspend fun eventually(what: String, holds: suspend () -> Boolean) {

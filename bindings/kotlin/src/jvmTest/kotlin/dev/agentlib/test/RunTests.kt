@@ -4,6 +4,7 @@ import dev.agentlib.*
 import java.io.File
 import java.util.concurrent.atomic.AtomicReference
 import kotlin.random.Random
+import kotlin.time.Duration.Companion.hours
 import kotlin.time.Duration.Companion.seconds
 import kotlinx.coroutines.*
 import kotlinx.coroutines.flow.*
@@ -11,9 +12,9 @@ import kotlinx.coroutines.flow.*
 fun Suite.runTests() {
     test("a store lists, pages, exports and deletes, and a run moves to another") {
         val (store, model) = Store(newFolder()) to saying("Hi")
-        val image = Image("image/png", byteArrayOf(-119, 80, 78, 71))
+        val image = ImagePart("image/png", byteArrayOf(-119, 80, 78, 71))
         val config = config(model).copy(
-            store = store, runId = "chat", place = { Place(3600, "Europe/Paris", "fr-FR") },
+            store = store, runId = "chat", place = { Place(1.hours, "Europe/Paris", "fr-FR") },
             maxTurns = 5, maxRepeats = 3, tokenBudget = 100_000, maxResultBytes = 4096,
         )
         val state = Runner.start(config).use { runner ->
@@ -25,8 +26,8 @@ fun Suite.runTests() {
         }
         expect(store.runs().map { it.id }, listOf("chat"))
         val page = store.transcript("chat", 0, 1)
-        expect(page.count to page.messages.single().parts.only<Image>(), 2 to image)
-        expectIn(page.messages.single().parts.only<Part.Moment>().text, "UTC+01:00, Europe/Paris. Locale: fr-FR")
+        expect(page.count to page.messages.single().images.single().data.toList(), 2 to image.data.toList())
+        expectIn(page.messages.single().moment.orEmpty(), "UTC+01:00, Europe/Paris. Locale: fr-FR")
         expectIn(store.export("chat").toJson(), "Look")
         store.delete("chat")
         expectError("no_such_run") { Runner.reopen("chat", config) }
@@ -41,17 +42,20 @@ fun Suite.runTests() {
     test("a cursor gives the events after it, and unknown ones are passed on") {
         Runner.start(config(saying("Hi"))).use { runner ->
             runner.ask("One")
-            val cursor = runner.subscribe().first { it.event is RunEvent.Finished }.cursor
+            val cursor = runner.events().first { it is RunEvent.Finished }.cursor
             runner.ask("Two")
-            val later = mutableListOf<RunEvent>()
-            runner.subscribe(cursor).collect {
-                later += it.event
-                if (it.event is RunEvent.Finished) runner.close()
-            }
-            expect(later.first(), RunEvent.UserMessage("Two"))
+            val later = runner.events(after = cursor).onEach { if (it.isFinal) runner.close() }.toList()
+            expect((later.first() as RunEvent.UserMessage).text, "Two")
         }
-        for (json in listOf(mapOf("type" to "novel", "x" to 1), mapOf("type" to "text_delta"))) {
-            expect(readEvent(json), RunEvent.Unknown(json["type"] as String, json))
+        val novel = mapOf("type" to "novel", "x" to 1)
+        expect(readEvent(novel).toJson(), novel)
+    }
+
+    test("open starts a run, and later takes it up") {
+        val config = config(saying("Hi")).copy(store = Store(newFolder()))
+        Runner.open("chat", config).use { it.ask("One") }
+        Runner.open("chat", config).use {
+            expect(Triple(it.id, it.transcript().count, it.reply()), Triple("chat", 2, null))
         }
     }
 
@@ -76,11 +80,12 @@ fun Suite.runTests() {
         Runner.start(config(saying("Hi")).copy(hooks = hooks, lowBatteryPercent = 40)).use { runner ->
             Device.update(DeviceState(batteryPercent = 35, thermal = Thermal.SERIOUS, network = Network.METERED))
             runner.memoryPressure()
-            val expected = listOf(
-                HookEvent.OnLowBattery(35), HookEvent.OnThermalChange(Thermal.SERIOUS),
-                HookEvent.OnNetworkChange(Network.METERED), HookEvent.OnMemoryPressure,
-            )
-            eventually("the hooks fire") { seen.containsAll(expected) }
+            eventually("the hooks fire") {
+                seen.any { it is HookEvent.OnLowBattery && it.percent == 35 } &&
+                    seen.any { it is HookEvent.OnThermalChange && it.thermal == Thermal.SERIOUS } &&
+                    seen.any { it is HookEvent.OnNetworkChange && it.network == Network.METERED } &&
+                    seen.any { it is HookEvent.OnMemoryPressure }
+            }
         }
         Device.update(calm)
     }
@@ -110,7 +115,7 @@ fun Suite.runTests() {
     test("a hook writes the summary of a compaction") {
         val hooks = Hooks().apply { recording() }
         hooks.register<HookEvent.PreCompact> { event, _ -> HookOutcome.replace("${event.messages.size} messages") }
-        val model = Script(profile = PlatformProfile(1500)) { emit(PlatformEvent.Delta("Noted.")) }
+        val model = Script(profile = PlatformProfile(1500)) { emit(PlatformEvent.delta("Noted.")) }
         Runner.start(config(model).copy(hooks = hooks)).use { runner ->
             val events = (1..12).flatMap { runner.send("Fact $it. " + "The sky is wide. ".repeat(30)).toList() }
             val compacted = events.filterIsInstance<RunEvent.Compacted>().first()

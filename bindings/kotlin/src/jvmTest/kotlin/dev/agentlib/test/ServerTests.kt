@@ -45,7 +45,7 @@ fun Suite.serverTests() {
                 else -> reply(401, """{"error": {"message": "expired"}}""")
             }
         }
-        suspend fun ask(model: Model) =
+        suspend fun ask(model: ModelProvider) =
             Runner.start(config(model).copy(route = ModelRoute.preferCloud())).use { it.ask("Hello") }
         mock.use {
             val asked = AtomicInteger()
@@ -92,18 +92,20 @@ fun Suite.serverTests() {
             }
         }
         hub.use {
-            val (models, reports) = Models(newFolder(), hub.url, "hub-token") to CopyOnWriteArrayList<Models.Progress>()
+            val (models, reports) = Models(newFolder(), hub.url, "hub-token") to CopyOnWriteArrayList<PullProgress>()
             val spec = "hf:test/tiny/m.gguf"
             Device.update(DeviceState(network = Network.METERED))
             expect(withTimeoutOrNull(300) { models.pull(spec, onlyUnmetered = true) }, null)
-            val pulling = async { models.pull(spec, "q8_0", true, 1L shl 30) { reports += it } }
+            val pulling = async { models.pull(spec, "q8_0", true) { reports += it } }
             Device.update(DeviceState(network = Network.UNMETERED))
             val (pulled, size) = pulling.await() to content.size.toLong()
-            expect(reports.last(), Models.Progress("download", size, size))
+            expect(with(reports.last()) { Triple(stage, done, total) }, Triple("download", size, size))
             expect(hub.tokens.toSet(), setOf("Bearer hub-token"))
-            expect(models.list().map { it.file to it.bytes }, listOf(pulled.file to size))
+            expect(models.installed().map { it.file to it.bytes }, listOf(pulled.file to size))
             expect(listOf(models.remove(spec), models.remove(spec)), listOf(true, false))
-            expectError("model") { models.pull("hf:test/absent") }
+            expectError("model", Actor.PROVIDER) { models.pull("hf:test/absent") }
+            // The default folder has the starter model, and this hub has no better one.
+            check(Models(endpoint = hub.url).choose(memoryBytes = 1L shl 30).file.isFile)
         }
     }
 }

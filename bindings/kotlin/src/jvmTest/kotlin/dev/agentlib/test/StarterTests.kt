@@ -9,7 +9,7 @@ import kotlinx.coroutines.flow.*
 private suspend fun starter() = LocalModel.open(starterFile, context = 1024, threads = 2)
 
 /** An agent whose tool has an effect outside the run: a line in the file `sent`. */
-private fun messenger(folder: File, model: Model, hooks: Hooks, afterEffect: suspend () -> Unit): RunConfig {
+private fun messenger(folder: File, model: ModelProvider, hooks: Hooks, afterEffect: suspend () -> Unit): RunConfig {
     fun example(to: String, text: String) =
         Example("Tell $to $text", mapOf("to" to to, "text" to text), "Sent to $to.", "I told $to.")
     val send = tool(
@@ -64,8 +64,8 @@ fun Suite.starterTests() {
         }
         val model = starter()
         Runner.reopen("chat", messenger(folder, model, hooks) {}).use { runner ->
-            expect(runner.await(), RunStatus.IDLE)
-            check(RunEvent.Resumed in runner.events().takeWhile { it !is RunEvent.Finished }.toList())
+            expect(runner.wait(), RunStatus.IDLE)
+            runner.events().takeWhile { it !is RunEvent.Finished }.toList().only<RunEvent.Resumed>()
             val messages = runner.transcript().messages
             expect(messages.flatMap { it.results }.map { it.output to it.isError }, listOf("Sent to Ana." to false))
             check(messages.last().text.isNotBlank())
@@ -95,14 +95,14 @@ fun Suite.starterTests() {
     }
 
     test("a run waits for a reserved model, and a closed one is an error") {
-        val place = LocalModel.reserve("later")
-        val sampling = Sampling(0.5f, 20, 0.9f, 0.05f, 1.1f, 0.1f, 0.1f, seed = -7, stop = listOf("\n\n"))
+        val place = PendingModel.reserve("later")
+        val sampling = Sampling(0.5, 20, 0.9, 0.05, 1.1, 0.1, 0.1, seed = -7, stop = listOf("\n\n"))
         Runner.start(config(place).copy(maxTokens = 4, sampling = sampling)).use { runner ->
             expect(runner.send("Hello").toList().only<RunEvent.NoProvider>().reasons.single().provider, "later")
-            expectError("model") { LocalModel.open(File(newFolder(), "absent.gguf"), reserved = place) }
+            expectError("model") { LocalModel.open(File(newFolder(), "absent.gguf"), into = place) }
             LocalModel.open(
-                starterFile, "starter", 512, Engine.CANDLE, 1, thinking = false, thinkingBudget = 8, steering = false,
-                speculation = false, memoryBudget = 1L shl 31, cacheLimit = 1L shl 24, place, newFolder(),
+                starterFile, newFolder(), "starter", 512, "candle", 1, thinking = false, thinkingBudget = 8,
+                steering = false, speculation = false, memoryBudget = 1L shl 31, cacheLimit = 1L shl 24, into = place,
             )
             expect(runner.events().filterIsInstance<RunEvent.Finished>().first().usage.outputTokens in 1..4, true)
         }
@@ -112,7 +112,7 @@ fun Suite.starterTests() {
 
     test("the benchmark runs in the app, and names an engine that cannot") {
         val progress = mutableListOf<Pair<Int, Int>>()
-        val engines = listOf(Engine.CANDLE, Engine.OPENCL)
+        val engines = listOf("candle", "opencl")
         val figures = benchmark(starterFile, newFolder(), engines, pairs = 1) { done, total -> progress += done to total }
         expect(figures["prefill_tps"].asFields().keys, setOf("baseline", "ours", "ratio"))
         expect(figures["failed"].asFields().keys, setOf("opencl"))

@@ -12,7 +12,7 @@ import kotlinx.coroutines.flow.*
 
 private suspend fun Runner.outcome(tool: String) = send(tool).toList()
 
-private val List<RunEvent>.result get() = only<RunEvent.ToolResult>().result
+private val List<RunEvent>.result get() = only<RunEvent.ToolResult>()
 
 fun Suite.toolTests() {
     test("a tool reaches files, scratch values and other tools, until it returns") {
@@ -25,17 +25,18 @@ fun Suite.toolTests() {
         val work = plain("work") { context ->
             kept.complete(context)
             expect(context.call("double", mapOf("n" to 4_000_000_000)), "8000000000")
-            expectError("failed") { context.call("double", mapOf("n" to "four")) }
+            val refusal = runCatching { context.call("double", mapOf("n" to "four")) }.exceptionOrNull()
+            expect((refusal as ToolException).kind, ToolErrorKind.FAILED)
             with(context.vfs) {
                 createFolder("a")
                 write("a/raw", bytes)
-                append("a/raw", "x")
+                appendText("a/raw", "x")
                 expect(read("a/raw").toList(), bytes.toList() + 120)
                 expect(list("a"), listOf("raw"))
-                expect(listOf(stat("a"), stat("a/raw")), listOf(Vfs.Entry(true, 0), Vfs.Entry(false, 4)))
+                expect(listOf("a", "a/raw").map { stat(it)?.run { isFolder to size } }, listOf(true to 0L, false to 4L))
                 remove("a/raw")
                 expect(stat("a/raw"), null)
-                expectError("files") { write("/docs/new", "x") }
+                expectError("files") { writeText("/docs/new", "x") }
                 expectError("files") { write("/tmp/big", ByteArray(11)) }
             }
             context.setScratch("k", mapOf("none" to null, "list" to listOf(1, 2.5)))
@@ -45,7 +46,7 @@ fun Suite.toolTests() {
             expect(context.conditions().isLocalOnly, true)
             mapOf("note" to note, "k" to context.scratch("k"))
         }
-        val mounts = listOf(Mount("/docs", folder, readOnly = true, localOnly = true))
+        val mounts = listOf(FolderMount("/docs", folder, readOnly = true, localOnly = true))
         Runner.start(config(caller(), work, double).copy(mounts = mounts, quotas = mapOf("/tmp" to 10))).use {
             expect(it.ask("work"), """{"note":"héllo 🌍","k":{"none":null,"list":[1,2.5]}}""")
             expect(kept.await().runId, it.id)
@@ -106,8 +107,8 @@ fun Suite.toolTests() {
             if (tries.getAndIncrement() == 0) throw ToolException.notSent("no signal") else "posted"
         }
         Runner.start(config(caller(), post, plain("job") { throw ToolException.deferred() })).use { runner ->
-            runner.supplyResult(ToolResult(runner.outcome("job").only<RunEvent.ToolDeferred>().id, "done"))
-            runner.await()
+            runner.supplyResult(runner.outcome("job").only<RunEvent.ToolDeferred>().id, "done")
+            runner.wait()
             expect(runner.transcript().messages.last().text, "done")
             expect(runner.outcome("post").only<RunEvent.ToolParked>().reason, "no signal")
             runner.retry()
@@ -142,16 +143,16 @@ fun Suite.toolTests() {
 
     test("consent is asked for, and a revert lists the effect that stands") {
         val pay = tool("pay", "Pays.", Schema.obj("sum" to Schema.number()), highImpact = true) { _, _ -> "paid" }
-        val hooks = Hooks().apply { recording() }.apply { registerConsent() }
+        val hooks = Hooks().apply { recording() }.apply { register(Hook.consent()) }
         Runner.start(config(caller(mapOf("sum" to 2.5)), pay).copy(hooks = hooks)).use { runner ->
             val before = runner.snapshot("before")
-            expectError("paused") { runner.ask("pay") }
+            expectError("paused", Actor.USER) { runner.ask("pay") }
             val call = runner.questions().single().call
             expect(call.arguments, mapOf("sum" to 2.5))
             runner.answer(call.id, approve = true)
-            expect(runner.await(), RunStatus.IDLE)
+            expect(runner.reply(), "paid")
             expect(runner.snapshots().map { it.beforeCall }, listOf(null, call.id))
-            expect(runner.revert(before.id), Reversal(listOf(call), emptyList()))
+            expect(with(runner.revert(before.id)) { standingEffects to keptFiles }, listOf(call) to emptyList())
             expect(runner.transcript().count, 0)
         }
     }
@@ -163,8 +164,8 @@ fun Suite.toolTests() {
         val inner = Script("inner") { request ->
             val output = request.messages.last().results.firstOrNull()?.output
             val script = request.tools.single { it.name == "sh" }.schema.json.obj("properties").keys.first()
-            val call = PlatformEvent.Call("sh", mapOf(script to "word | tr a-z A-Z"))
-            emit(if (output == null) call else PlatformEvent.Delta(output))
+            val call = PlatformEvent.call("sh", mapOf(script to "word | tr a-z A-Z"))
+            emit(if (output == null) call else PlatformEvent.delta(output))
         }
         val shouter = Subagent(
             AgentSpec("shouter", "Shout.", listOf(plain("word", idempotent = true) { "quiet" }), Sh(5.seconds)),
@@ -176,6 +177,6 @@ fun Suite.toolTests() {
         val agent = AgentSpec("tester", "Delegate.", skills = skills, subagents = listOf(shouter))
         Runner.start(config(outer).copy(agent = agent, hooks = hooks)).use { expectIn(it.ask("shouter"), "QUIET") }
         expectIn(seen.only<HookEvent.OnSubagentEnd>().result.output, "QUIET")
-        expectIn(outer.requests.first().toString() + outer.requests.first().tools.map { it.schema.json }, "Brew tea.")
+        expectIn(outer.requests.first().toString(), "Brew tea.")
     }
 }

@@ -1,5 +1,6 @@
 package dev.agentlib.flutter
 
+import dev.agentlib.AgentlibException
 import dev.agentlib.android.Folders
 import dev.agentlib.android.GeminiNano
 import dev.agentlib.android.deviceStates
@@ -58,15 +59,19 @@ private class Channels(private val binding: FlutterPlugin.FlutterPluginBinding) 
         fun reply(work: suspend () -> Any?) {
             scope.launch {
                 runCatching { work().takeIf { it != Unit } }.fold(result::success) { error ->
-                    val failure = vendorFailure(error)
-                    result.error(failure.kind.name.lowercase(), failure.message, failure.retryAfter?.inWholeMilliseconds)
+                    if (error is AgentlibException) {
+                        result.error(error.kind.name, error.message, error.actor.name)
+                    } else {
+                        val failure = vendorFailure(error)
+                        result.error(failure.kind.name, failure.message, failure.retryAfter?.inWholeMilliseconds)
+                    }
                 }
             }
         }
         when (call.method) {
-            "folder" -> reply { Folders.of(app).root.path }
+            "folder" -> reply { Folders.open(app).root.path }
             "asset" -> reply {
-                Folders.of(app).asset(binding.flutterAssets.getAssetFilePathByName(call.required("name"))).path
+                Folders.open(app).asset(binding.flutterAssets.getAssetFilePathByName(call.required("name"))).path
             }
             // Android leaves a process running for some seconds unasked.
             "holdBackground" -> result.success(0)

@@ -2,6 +2,7 @@ package dev.agentlib.flutter
 
 import android.content.Context
 import dev.agentlib.Fields
+import dev.agentlib.PlatformErrorKind
 import dev.agentlib.PlatformEvent
 import dev.agentlib.PlatformModel
 import dev.agentlib.PlatformModelException
@@ -10,12 +11,9 @@ import dev.agentlib.android.GeminiNano
 import dev.agentlib.android.LiteRtLm
 import dev.agentlib.android.MediaPipeLlm
 import dev.agentlib.asFields
-import dev.agentlib.asListOf
 import dev.agentlib.decode
 import dev.agentlib.encode
 import dev.agentlib.fields
-import dev.agentlib.readMessage
-import dev.agentlib.string
 import io.flutter.plugin.common.MethodCall
 import java.io.File
 import kotlinx.coroutines.Dispatchers
@@ -30,12 +28,7 @@ internal class NativeModels(private val app: Context, private val sendItem: (Fie
     private val opened = HashMap<List<Any?>, PlatformModel>()
     private val turns = HashMap<Long, Job>()
 
-    fun profile(call: MethodCall): Fields = with(model(call).profile) {
-        fields(
-            "context_tokens" to contextTokens, "background" to background, "images" to images, "tools" to tools,
-            "structured_output" to structuredOutput,
-        )
-    }
+    fun profile(call: MethodCall): Fields = model(call).profile.toFields()
 
     suspend fun availability(call: MethodCall): String? = model(call).availability()
 
@@ -44,8 +37,8 @@ internal class NativeModels(private val app: Context, private val sendItem: (Fie
         val turn = turn(call)
         turns[turn] = currentCoroutineContext().job
         try {
-            val request = withContext(Dispatchers.Default) { request(decode(call.required("request")).asFields()) }
-            model.generate(request).collect { sendItem(fields("turn" to turn, "item" to item(it))) }
+            val request = withContext(Dispatchers.Default) { decode(call.required("request")).asFields() }
+            model.generate(PlatformRequest(request)).collect { sendItem(fields("turn" to turn, "item" to item(it))) }
         } finally {
             turns.remove(turn)
         }
@@ -72,22 +65,11 @@ internal class NativeModels(private val app: Context, private val sendItem: (Fie
             "gemini_nano" -> GeminiNano
             "litert_lm" -> LiteRtLm(app, file(), call.required("context_tokens"), call.required("gpu"))
             "mediapipe" -> MediaPipeLlm(app, file(), call.required("context_tokens"), call.required("gpu"))
-            else -> throw PlatformModelException(PlatformModelException.Kind.UNSUPPORTED, "Android has no $kind")
+            else -> throw PlatformModelException(PlatformErrorKind.UNSUPPORTED, "Android has no $kind")
         }
     }
 
-    // These models take and give only text.
-    private fun request(json: Fields) = PlatformRequest(
-        prompt = json.string("prompt"),
-        instructions = json.string("instructions"),
-        messages = json["messages"].asListOf(::readMessage),
-        temperature = (json["temperature"] as Number).toFloat(),
-        maxTokens = (json["max_tokens"] as Number?)?.toInt(),
-    )
-
-    private fun item(event: PlatformEvent): String = when (event) {
-        is PlatformEvent.Delta -> encode(fields("delta" to event.text))
-        PlatformEvent.Truncated -> "\"truncated\""
-        else -> error("a model of plain text gave $event")
-    }
+    // The writer takes only objects at the top.
+    private fun item(event: PlatformEvent): String =
+        if (event.item is String) "\"${event.item}\"" else encode(event.item.asFields())
 }

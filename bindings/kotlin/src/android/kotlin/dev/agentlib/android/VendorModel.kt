@@ -1,9 +1,11 @@
 package dev.agentlib.android
 
 import android.content.Context
+import dev.agentlib.PlatformErrorKind as Kind
 import dev.agentlib.PlatformEvent
+import dev.agentlib.PlatformModel
 import dev.agentlib.PlatformModelException
-import dev.agentlib.PlatformModelException.Kind
+import dev.agentlib.PlatformProfile
 import dev.agentlib.PlatformRequest
 import java.io.File
 import kotlin.time.Duration.Companion.seconds
@@ -28,7 +30,7 @@ import kotlinx.coroutines.withTimeoutOrNull
 
 internal fun vendorFailure(error: Throwable): PlatformModelException = when (error) {
     is PlatformModelException -> error
-    is LinkageError -> PlatformModelException(Kind.UNSUPPORTED, "the app lacks this version of its library: $error")
+    is LinkageError -> PlatformModelException(Kind.UNSUPPORTED, "add the vendor's library to the app: $error")
     else -> PlatformModelException(Kind.FAILED, error.message ?: error.toString())
 }
 
@@ -40,28 +42,37 @@ internal interface VendorTurn : AutoCloseable {
     fun cancel()
 }
 
-/**
- * A model's file in a vendor's engine, which is loaded on demand, serves one turn at a time, and yields memory.
- * No signature names the engine's class, so that a missing library fails a turn and not a constructor.
- */
-internal class VendorEngine(context: Context, private val file: File, private val load: () -> AutoCloseable) {
-    private val app = context.applicationContext
+/** A model's file in a vendor's engine, which is loaded on demand, serves one turn at a time, and yields memory. */
+public abstract class VendorModel internal constructor(
+    context: Context,
+    internal val file: File,
+    contextTokens: Int,
+    final override val name: String,
+) : PlatformModel(), AutoCloseable {
+    final override val profile: PlatformProfile = PlatformProfile(contextTokens = contextTokens, background = true)
+
+    internal val app: Context = context.applicationContext
     private val lock = Mutex()
     private var engine: AutoCloseable? = null
     private var watch: Job? = null
 
     @Volatile private var closed = false
 
-    suspend fun availability(): String? = withContext(Dispatchers.IO) {
+    // No signature names the engine's class, so that a missing library fails a turn and not a constructor.
+    internal abstract fun load(): AutoCloseable
+
+    internal abstract fun begin(engine: AutoCloseable, request: PlatformRequest): VendorTurn
+
+    final override suspend fun availability(): String? = withContext(Dispatchers.IO) {
         if (closed) "it has been closed" else if (file.isFile) null else "there is no file $file"
     }
 
-    fun generate(request: PlatformRequest, open: (AutoCloseable) -> VendorTurn): Flow<PlatformEvent> = flow {
+    final override fun generate(request: PlatformRequest): Flow<PlatformEvent> = flow {
         lock.withLock {
             if (closed) throw PlatformModelException(Kind.UNSUPPORTED, "it has been closed")
             val loaded = engine ?: load().also(::keep)
             currentCoroutineContext().ensureActive()
-            val turn = open(loaded)
+            val turn = begin(loaded, request)
             val chunks = Channel<String>(Channel.UNLIMITED)
             runCatching { turn.start(chunks) }.onFailure { chunks.close(it) }
             try {
@@ -73,7 +84,7 @@ internal class VendorEngine(context: Context, private val file: File, private va
     }.catch { throw vendorFailure(it) }.flowOn(Dispatchers.IO)
 
     /** Returns at once. A turn in progress fails at its next chunk, and the engine is then freed. */
-    fun close() {
+    final override fun close() {
         closed = true
         unload()
     }
@@ -99,9 +110,9 @@ internal class VendorEngine(context: Context, private val file: File, private va
         for (chunk in chunks) {
             if (closed) throw PlatformModelException(Kind.UNSUPPORTED, "it has been closed")
             if (chunk.isEmpty()) continue
-            if (tokens >= maxTokens) return emit(PlatformEvent.Truncated)
+            if (tokens >= maxTokens) return emit(PlatformEvent.truncated())
             tokens += maxOf(1, chunk.length / 4)
-            emit(PlatformEvent.Delta(chunk))
+            emit(PlatformEvent.delta(chunk))
         }
     }
 
