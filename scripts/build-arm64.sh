@@ -12,5 +12,5 @@ install_build_tools
 use_second_build_folder
 use_arm_toolchain
 export CMAKE_TOOLCHAIN_FILE=$root/scripts/arm64.cmake
-cargo build --release --locked --package agentlib-bench --features static --target "$arm" >&2
+cargo build --release --locked --package agentlib-bench --no-default-features --features static --target "$arm" >&2
 echo "$CARGO_TARGET_DIR/$arm/release/agentlib-bench"

@@ -24,6 +24,9 @@ pub(crate) enum Command {
     Measure(Measurement),
     /// Sh beside bash and GNU's commands, over a small file and one of 50 MB
     Sh(Rounds),
+    /// How CPU time and memory grow when each kind of job is ten times its usual size
+    #[cfg(feature = "scaling")]
+    Scaling(crate::scaling::Options),
     /// Merges results of `--record` into one table and chart
     Report {
         /// Files of results, or folders of them

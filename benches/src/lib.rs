@@ -13,6 +13,8 @@ mod lifecycle;
 mod long_run;
 mod report;
 mod resume;
+#[cfg(feature = "scaling")]
+mod scaling;
 mod shell;
 mod speed;
 mod steps;
@@ -30,6 +32,8 @@ use args::{Cli, Command, Measurement, ShapeQuant, Target};
 use clap::Parser;
 use conditions::Conditions;
 pub use in_app::Benchmark;
+#[cfg(feature = "scaling")]
+pub use scaling::CountingAllocator;
 use serde_json::{Value, json};
 use support::Table;
 
@@ -61,6 +65,8 @@ async fn run(Cli { json, record, command }: Cli) -> Result<String, BoxError> {
             json!({"written": output})
         }
         Command::Sh(rounds) => shell::measure(&rounds).await?,
+        #[cfg(feature = "scaling")]
+        Command::Scaling(options) => scaling::measure(&options).await?,
         Command::Measure(measurement) if record => {
             let (name, target) = measurement.name_and_target();
             let before = Conditions::now();
