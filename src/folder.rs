@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use agentlib_core::digest::digest;
 use agentlib_core::vfs::{Files, MAX_FILE_BYTES, Mount, Node, Piece, Stat, VfsError};
 use cap_std::fs::{Dir, OpenOptions};
+use unicode_normalization::UnicodeNormalization;
 
 /// Our own files in the folder, which tools can neither see nor write.
 const RESERVED: &str = ".agentlib-";
@@ -57,9 +58,9 @@ impl FolderMount {
             .map_or(resolved.clone(), Path::to_owned))
     }
 
-    /// Lower case, because phones' file systems may not tell the cases apart.
+    /// Lower case and composed, because phones' file systems may take either spelling for the same file.
     fn label_of(&self, path: &str) -> Result<String, VfsError> {
-        Ok(digest(self.resolve(path)?.to_string_lossy().to_lowercase()))
+        Ok(digest(self.resolve(path)?.to_string_lossy().to_lowercase().nfc().collect::<String>()))
     }
 
     fn stat_resolved(&self, path: &str, resolved: &Path) -> Result<Option<Stat>, VfsError> {

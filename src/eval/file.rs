@@ -7,10 +7,12 @@ use agentlib_core::tool::{Example, FnTool, Schema, tool};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
+use unicode_normalization::UnicodeNormalization;
 
 type Unknown = BTreeMap<String, IgnoredAny>;
 
 #[derive(Deserialize)]
+#[serde(expecting = "an object with `tools` and `cases`")]
 pub(super) struct File {
     #[serde(default)]
     pub(super) instructions: String,
@@ -62,6 +64,8 @@ pub(super) struct Step {
     #[serde(default)]
     arguments: Map<String, Value>,
     result: Value,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
 #[derive(Deserialize)]
@@ -78,8 +82,10 @@ impl File {
         let of_tools = self.tools.iter().flat_map(|tool| {
             std::iter::once(&tool.unknown).chain(tool.examples.iter().map(|example| &example.unknown))
         });
-        let of_cases = (self.cases.iter())
-            .flat_map(|case| std::iter::once(&case.unknown).chain(case.expect.iter().map(|expect| &expect.unknown)));
+        let of_cases = self.cases.iter().flat_map(|case| {
+            let of_steps = case.earlier.iter().map(|step| &step.unknown);
+            of_steps.chain([&case.unknown]).chain(case.expect.iter().map(|expect| &expect.unknown))
+        });
         std::iter::once(&self.unknown).chain(of_tools).chain(of_cases).flat_map(Unknown::keys).map(String::as_str)
     }
 }
@@ -112,7 +118,7 @@ impl Case {
         std::iter::once(Message::user(&self.prompt)).chain(steps).collect()
     }
 
-    /// Strings compare without case, and an argument that is not expected is not checked.
+    /// Strings compare without case and however their accents are composed. An argument that is not expected is not checked.
     pub fn is_met_by(&self, call: Option<&ToolCall>) -> bool {
         let Some((expected, call)) = self.expect.as_ref().zip(call) else {
             return self.expect.is_none() && call.is_none();
@@ -127,7 +133,7 @@ fn has_all(expected: &Map<String, Value>, found: &Value) -> bool {
 
 fn is_alike(expected: &Value, found: &Value) -> bool {
     match (expected, found) {
-        (Value::String(expected), Value::String(found)) => expected.to_lowercase() == found.to_lowercase(),
+        (Value::String(expected), Value::String(found)) => expected.to_lowercase().nfc().eq(found.to_lowercase().nfc()),
         (Value::Number(expected), Value::Number(found)) if expected.is_f64() || found.is_f64() => {
             expected.as_f64() == found.as_f64()
         }

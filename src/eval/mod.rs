@@ -9,6 +9,7 @@ use std::time::Instant;
 use agentlib_core::decode::Sampling;
 use agentlib_core::provider::{ModelError, ModelEvent, ModelProvider, ModelRequest};
 use agentlib_core::run::{Stop, ToolCall};
+use agentlib_core::vfs::text::without_mark;
 pub use file::Case;
 use file::{File, ListedTool};
 use futures_util::StreamExt;
@@ -70,8 +71,7 @@ impl Score {
 impl Suite {
     /// Reads the format of `agentlib eval`.
     pub fn from_json(text: &str) -> Result<Self, Error> {
-        let file: File = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| Error::Config(error.to_string()))?;
+        let file: File = serde_json::from_str(without_mark(text)).map_err(|error| Error::Config(error.to_string()))?;
         if file.tools.is_empty() || file.cases.is_empty() {
             return Err(Error::Config("a suite needs at least one tool and one case".into()));
         }

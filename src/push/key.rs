@@ -1,6 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use agentlib_core::vfs::text::without_mark;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::{SigningKey, VerifyingKey};
 
@@ -61,5 +62,5 @@ impl FromStr for PublicKey {
 }
 
 fn decode(text: &str, prefix: &str) -> Option<[u8; 32]> {
-    BASE64_STANDARD.decode(text.trim_start_matches('\u{feff}').trim().strip_prefix(prefix)?).ok()?.try_into().ok()
+    BASE64_STANDARD.decode(without_mark(text).trim().strip_prefix(prefix)?).ok()?.try_into().ok()
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 const MAX_BYTES: usize = 32 << 10;
 const NOT_YAML: &str = "its front matter is not YAML";
 
-/// The fields that are used. Each is on one line, and is empty if it is missing.
+/// The fields that are used. Each is on one line with its accents composed, and is empty if it is missing.
 #[derive(Default)]
 pub(super) struct FrontMatter {
     pub(super) name: String,
@@ -86,9 +87,13 @@ impl FrontMatter {
                 }
             };
             let text = text.ok_or_else(|| format!("its {name} is not text; put it in quotes"))?;
-            *field = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            *field = on_one_line(text).nfc().collect();
         }
     }
+}
+
+fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// People write `description: Use when: …`, which other programs accept. Each unquoted value that is
@@ -106,8 +111,8 @@ fn mended(yaml: &str) -> String {
         let value = value.trim_start();
         let is_marked =
             value.starts_with(['"', '\'', '{', '|', '>', '&']) || (value.starts_with('[') && !value.contains(']'));
-        let text = value.split_whitespace().collect::<Vec<_>>().join(" ");
-        (!is_marked && FrontMatter::parse_strictly(entry).is_err()).then(|| format!("{key}: |\n  {text}\n"))
+        (!is_marked && FrontMatter::parse_strictly(entry).is_err())
+            .then(|| format!("{key}: |\n  {}\n", on_one_line(value)))
     };
     entries.into_iter().map(|entry| mend(&entry).unwrap_or(entry)).collect()
 }

@@ -2,11 +2,14 @@
 
 use std::collections::VecDeque;
 
-use agentlib_core::vfs::{Mount, Node, Stat};
+use agentlib_core::vfs::{Mount, Node, Stat, text};
+use unicode_normalization::UnicodeNormalization;
 
 use super::front_matter::{FrontMatter, split};
 
 const FILE_NAMES: [&str; 2] = ["SKILL.md", "skill.md"];
+/// What macOS and Windows leave in folders.
+const LITTER: [&str; 3] = ["__MACOSX", "Thumbs.db", "desktop.ini"];
 const MAX_SKILLS: usize = 256;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 /// The format's own limits.
@@ -68,8 +71,8 @@ fn read(mount: &dyn Mount, folder: &str, file: &'static str, earlier: &[Skill]) 
     let Some(Node::File(bytes)) = mount.read(&path).map_err(|error| error.to_string())? else {
         return Err("there is no such file".into());
     };
-    let text = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8 text; save it as UTF-8")?;
-    let FrontMatter { name, description } = FrontMatter::parse(split(&tidy(text))?.0)?;
+    let text = text::with_newlines(text::from_bytes(&bytes).map_err(|error| error.to_string())?);
+    let FrontMatter { name, description } = FrontMatter::parse(split(&text)?.0)?;
     if name.is_empty() || description.is_empty() {
         return Err(format!("its front matter has no {}", if name.is_empty() { "name" } else { "description" }));
     }
@@ -88,7 +91,7 @@ impl Skill {
         let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase());
         let checks = [
             (self.name.split('-').all(is_word), "its name is not lower-case words with hyphens between".into()),
-            (self.name == self.folder, format!("its name {:?} is not that of its folder", self.name)),
+            (self.name.chars().eq(self.folder.nfc()), format!("its name {:?} is not that of its folder", self.name)),
             (
                 self.description.chars().count() <= MAX_DESCRIPTION_CHARS,
                 format!("its description is cut to {MAX_DESCRIPTION_CHARS} characters"),
@@ -96,11 +99,6 @@ impl Skill {
         ];
         checks.into_iter().filter_map(|(sound, problem)| (!sound).then_some(problem)).collect()
     }
-}
-
-/// Without a byte-order mark, and with lines that end in `\n`.
-pub(super) fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 fn other_files(mount: &dyn Mount, folder: &str, own: &str) -> Vec<String> {
@@ -123,7 +121,7 @@ fn other_files(mount: &dyn Mount, folder: &str, own: &str) -> Vec<String> {
 /// Sorted, so that the prompt is the same at each launch.
 fn visible(mount: &dyn Mount, path: &str) -> Result<Vec<String>, String> {
     let mut names = mount.list(path).map_err(|error| error.to_string())?;
-    names.retain(|name| !name.starts_with('.') && name != "__MACOSX");
+    names.retain(|name| !name.starts_with('.') && !LITTER.contains(&&**name));
     names.sort();
     Ok(names)
 }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use agentlib_core::vfs::text::with_newlines;
 use agentlib_core::vfs::{Stat, normalize};
 use serde_json::{Value, json};
+use unicode_normalization::UnicodeNormalization;
 
 use super::FOLDER;
 use super::front_matter::split;
-use super::scan::{Skill, tidy};
+use super::scan::Skill;
 use crate::{Example, Schema, Tool, ToolContext, ToolError, tool};
 
 /// A model that was not trained on tools learns a call from so many examples.
@@ -46,7 +48,7 @@ fn named<'a>(skills: &'a [Skill], arguments: &Value) -> Result<&'a Skill, ToolEr
 
 async fn instructions(skill: &Skill, context: &ToolContext) -> Result<String, ToolError> {
     let path = format!("{FOLDER}/{}/{}", skill.folder, skill.file);
-    let text = tidy(&context.vfs().read_to_string(&path).await?);
+    let text = with_newlines(&context.vfs().read_to_string(&path).await?);
     let (_, body) = split(&text).map_err(|problem| ToolError::new(format!("{path}: {problem}")))?;
     let body = if body.is_empty() { &skill.description } else { body };
     if skill.others.is_empty() {
@@ -57,6 +59,8 @@ async fn instructions(skill: &Skill, context: &ToolContext) -> Result<String, To
 
 async fn read(skill: &Skill, arguments: &Value, part_bytes: usize, context: &ToolContext) -> Result<String, ToolError> {
     let (folder, file) = (format!("{FOLDER}/{}/", skill.folder), arguments["file"].as_str().unwrap_or_default());
+    // A Mac may have decomposed the accents in a name.
+    let file = skill.others.iter().find(|other| other.nfc().eq(file.nfc())).map_or(file, String::as_str);
     let path = normalize(&if file.starts_with('/') { file.into() } else { format!("{folder}{file}") })?;
     let stat = if format!("{path}/").starts_with(&folder) { context.vfs().stat(&path).await? } else { None };
     let text = match stat {
@@ -68,7 +72,7 @@ async fn read(skill: &Skill, arguments: &Value, part_bytes: usize, context: &Too
             )));
         }
         Some(Stat::Folder) => context.vfs().list(&path).await?.join("\n"),
-        Some(Stat::File(_)) => tidy(&context.vfs().read_to_string(&path).await?),
+        Some(Stat::File(_)) => with_newlines(&context.vfs().read_to_string(&path).await?),
     };
     let (parts, number) = (parts(&text, part_bytes), arguments["part"].as_f64().unwrap_or(1.0) as usize);
     let count = parts.len();

@@ -13,7 +13,7 @@ use super::timeline::Timeline;
 use super::{Ancestry, CallId, Message, Question, Routing, RunStatus, Snapshot, ToolCall, ToolResult, Usage, Window};
 use crate::provider::Draft;
 use crate::route::Obstacle;
-use crate::vfs::{Edit, Files, Node, SCRATCH, Tree};
+use crate::vfs::{Edit, Files, Node, SCRATCH, Tree, text};
 
 /// The version of the stored formats that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -67,7 +67,7 @@ impl RunState {
         struct Versioned {
             format: u32,
         }
-        let json = json.trim_start_matches('\u{feff}');
+        let json = text::without_mark(json);
         let damaged = |error: serde_json::Error| StateError::Damaged(error.to_string());
         let Versioned { format } = serde_json::from_str(json).map_err(damaged)?;
         if format > FORMAT_VERSION {

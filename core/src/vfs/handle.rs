@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use serde_json::Value;
 
 use super::path::ancestors;
-use super::{Bytes, Files, NULL, Node, Overlay, SCRATCH, Stat, VfsError, normalize};
+use super::{Bytes, Files, NULL, Node, Overlay, SCRATCH, Stat, VfsError, normalize, text};
 use crate::BoxFuture;
 
 /// One call's view of the run's files.
@@ -49,11 +49,10 @@ impl Vfs {
         Ok(self.overlay.read_piece(&self.enter(path).await?, offset, length)?.map(|piece| piece.bytes))
     }
 
-    /// The content of a UTF-8 file, without its byte-order mark.
+    /// The content of a UTF-8 file, without its byte-order mark. Its line ends stay as they are.
     pub async fn read_to_string(&self, path: &str) -> Result<String, VfsError> {
         let bytes = self.read(path).await?;
-        let text = str::from_utf8(&bytes).map_err(|_| VfsError::NotText(path.into()))?;
-        Ok(text.strip_prefix('\u{feff}').unwrap_or(text).into())
+        text::from_bytes(&bytes).map(String::from).map_err(|_| VfsError::NotText(path.into()))
     }
 
     /// The names in a folder, sorted.

@@ -11,6 +11,7 @@ mod path;
 mod read_only;
 mod recorder;
 mod root;
+pub mod text;
 mod tree;
 
 use alloc::string::String;

@@ -9,6 +9,7 @@ use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind};
 use std::path::Path;
 
+use agentlib_core::vfs::text;
 use config::Config;
 pub use quant::Quant;
 use serde::de::DeserializeOwned;
@@ -91,7 +92,10 @@ fn read_text(path: &Path) -> Result<Option<String>, ModelsError> {
     match path.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Ok(metadata) if metadata.len() > MAX_JSON_BYTES => Err(ModelsError::bad_file(path, "it is over 256 MiB")),
-        _ => Ok(Some(fs::read_to_string(path).at(path)?.trim_start_matches('\u{feff}').into())),
+        // As in Python, or a template that git checked out on Windows would put `\r` into each prompt.
+        _ => text::from_bytes(&fs::read(path).at(path)?)
+            .map(|text| Some(text::with_newlines(text)))
+            .map_err(|error| ModelsError::bad_file(path, error)),
     }
 }
 
