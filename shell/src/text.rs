@@ -9,8 +9,6 @@ const RAW_BYTE: u32 = 0x10_ff00;
 /// Every such character starts with this byte.
 const RAW_LEAD: u8 = 0xf4;
 
-pub(crate) const BYTE_ORDER_MARK: &str = "\u{feff}";
-
 pub(crate) fn decode(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     let raw = |byte: &u8| char::from_u32(RAW_BYTE + u32::from(*byte));

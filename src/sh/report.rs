@@ -1,5 +1,7 @@
 //! What the model is told of a script.
 
+use std::borrow::Cow;
+
 use agentlib_core::run::EarlierCall;
 use agentlib_shell::Stop;
 use serde_json::Value;
@@ -49,7 +51,11 @@ pub(super) fn describe(name: &str, arguments: &Value) -> String {
 
 /// The status and the errors come first, so that they stay in view if the output is cut.
 pub(super) fn ended(status: u8, printed: &[Vec<u8>; 2]) -> String {
-    let [output, errors] = printed.each_ref().map(|bytes| String::from_utf8_lossy(bytes));
+    let [output, mut errors] = printed.each_ref().map(|bytes| String::from_utf8_lossy(bytes));
+    if matches!(output, Cow::Owned(_)) {
+        errors +=
+            "sh: note: the output is not UTF-8, and has \u{fffd} for what cannot be shown; do not write it back\n";
+    }
     let heading = if status == 0 { String::new() } else { format!("[exit status {status}]\n") };
     match (&*output, &*errors) {
         ("", "") if status == 0 => "[no output]".into(),
@@ -60,7 +66,7 @@ pub(super) fn ended(status: u8, printed: &[Vec<u8>; 2]) -> String {
 }
 
 pub(super) fn stopped(stop: &Stop, calls: &Calls, printed: &[Vec<u8>; 2]) -> String {
-    let mut report = format!("sh: {stop}. Its changes to files were discarded.");
+    let mut report = format!("sh: {stop}.").replace("?.", "?") + " Its changes to files were discarded.";
     let count = calls.all.len();
     if count > 0 {
         report += " It had made these calls; do not repeat those that ran or may have:";

@@ -1,11 +1,12 @@
 //! A tool's flags and help, from its schema.
 
 use agentlib_core::tool::{Exposure, ToolSpec};
+use agentlib_core::vfs::text::without_mark;
 use serde_json::{Map, Value};
 
 use crate::prelude::*;
 use crate::run::{Halt, Result};
-use crate::text::{BYTE_ORDER_MARK, excerpt};
+use crate::text::excerpt;
 
 /// How many references and choices of a schema are followed for one value.
 const MAX_VARIANTS: usize = 32;
@@ -14,7 +15,7 @@ const MAX_VARIANTS: usize = 32;
 pub(super) fn from_words(tool: &ToolSpec, words: &[String]) -> Result<Option<Map<String, Value>>> {
     let wrong = |problem: String| Halt::usage(format!("{problem}. {}", usage(tool)));
     // No one means the marks of a Windows file to reach a tool.
-    let mut words = words.iter().map(|word| word.trim_start_matches(BYTE_ORDER_MARK).trim_end_matches('\r')).peekable();
+    let mut words = words.iter().map(|word| without_mark(word).trim_end_matches('\r')).peekable();
     let (mut arguments, mut open_list, mut flags_ended) = (Map::new(), None, false);
     while let Some(word) = words.next() {
         let Some(flag) = word.strip_prefix("--").filter(|_| !flags_ended) else {

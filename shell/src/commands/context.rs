@@ -75,15 +75,18 @@ impl<'a> Context<'a> {
         if path == "-" { Ok(self.io.input.clone()) } else { self.shell.open(path, &self.io.input) }
     }
 
+    /// For a command that looks into the lines, and so is misled by a carriage return or an encoding.
+    pub(crate) fn text(&self, path: &str) -> Result<Input> {
+        let input = self.input(path)?;
+        input.watch(path, &[], self.world()).map(|()| input)
+    }
+
     pub(crate) async fn open(&mut self, path: &str) -> Result<Option<Input>> {
         self.attempt(self.input(path)).await
     }
 
-    /// For a command that looks into the lines, and so is misled by a carriage return.
     pub(crate) async fn open_lines(&mut self, path: &str) -> Result<Option<Lines>> {
-        let Some(input) = self.open(path).await? else { return Ok(None) };
-        input.check_line_ends(self.world()).await?;
-        Ok(Some(Lines::new(input, self.world())))
+        Ok(self.attempt(self.text(path)).await?.map(|input| Lines::new(input, self.world())))
     }
 
     pub(crate) async fn copy(&mut self, input: &Input) -> Result<()> {

@@ -117,8 +117,7 @@ pub(super) async fn paste(context: &mut Context<'_>, args: Args) -> Result<()> {
     // Each `-` takes the next line of the one standard input.
     let (mut columns, mut standard) = (Vec::new(), Lines::new(context.io.input.clone(), context.world()));
     for path in args.inputs() {
-        let input = context.input(path)?;
-        input.check_line_ends(context.world()).await?;
+        let input = context.text(path)?;
         columns.push((path != "-").then(|| Lines::new(input, context.world())));
     }
     loop {

@@ -94,8 +94,7 @@ pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()
 async fn compile(context: &Context<'_>, args: &mut Args) -> Result<Rc<Regex>> {
     let mut texts = Texts::of(args.values("e"))?;
     for path in args.values("f") {
-        let input = context.input(path)?;
-        input.check_line_ends(context.world()).await?;
+        let input = context.text(path)?;
         let text = decode(&input.read_all(context.world()).await?);
         text.split_terminator('\n').try_for_each(|line| texts.push(line.into()))?;
     }
@@ -137,8 +136,7 @@ fn is_chosen(context: &Context<'_>, args: &Args, path: &str, stat: Stat) -> Resu
 
 impl Search<'_> {
     async fn input(&mut self, context: &mut Context<'_>, path: &str, name: &str, named: bool) -> Result<()> {
-        let input = context.input(path)?;
-        input.check_line_ends(context.world()).await?;
+        let input = context.text(path)?;
         let count = self.lines(context, Lines::new(input, context.world()), name, named).await?;
         self.found |= count > 0;
         match self.summary {

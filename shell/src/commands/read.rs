@@ -8,7 +8,7 @@ use crate::text::decode;
 pub(super) async fn read(context: &mut Context<'_>, args: Args) -> Result<()> {
     let (end, raw) = (args.value("d").map_or(b'\n', |end| end.bytes().next().unwrap_or(0)), args.has("r"));
     let mut line = Held::<Vec<u8>>::default();
-    context.io.input.check_line_ends(context.world()).await?;
+    context.io.input.watch("-", &[], context.world())?;
     context.status = 1;
     while let Some(bytes) = context.io.input.read_through(end, context.world()).await? {
         let text = bytes.strip_suffix(&[end]);
@@ -23,6 +23,8 @@ pub(super) async fn read(context: &mut Context<'_>, args: Args) -> Result<()> {
             }
         }
     }
+
+    context.shell.read_open_line = context.status == 1 && end == b'\n' && !line.is_empty();
 
     let (text, variables) = (decode(&line), &mut context.shell.variables);
     let separators = variables.separators();

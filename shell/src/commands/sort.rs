@@ -20,8 +20,7 @@ pub(super) async fn sort(context: &mut Context<'_>, args: Args) -> Result<()> {
     let order = Order::new(&args)?;
     let mut text = Held::<Vec<u8>>::default();
     for path in args.inputs() {
-        let input = context.input(path).map_err(Halt::into_trouble)?;
-        input.check_line_ends(context.world()).await?;
+        let input = context.text(path).map_err(Halt::into_trouble)?;
         while let Some(bytes) = input.read(context.world()).await? {
             text.extend(&bytes)?;
         }

@@ -1,6 +1,7 @@
 //! The app's tools and commands.
 
 use agentlib_core::tool::{Exposure, ToolSpec};
+use agentlib_core::vfs::text::without_mark;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
@@ -8,7 +9,7 @@ use super::{Context, arguments};
 use crate::Stop;
 use crate::prelude::*;
 use crate::run::{Halt, Result, take_turns};
-use crate::text::{BYTE_ORDER_MARK, encode};
+use crate::text::encode;
 
 /// A call's arguments go into the journal.
 const MAX_ARGUMENT_BYTES: usize = 4 << 20;
@@ -57,7 +58,7 @@ fn text_of(bytes: &[u8]) -> Result<String> {
 }
 
 fn object_in(input: &str) -> Result<Map<String, Value>> {
-    let mut values = serde_json::Deserializer::from_str(input.trim_start_matches(BYTE_ORDER_MARK)).into_iter();
+    let mut values = serde_json::Deserializer::from_str(without_mark(input)).into_iter();
     match (values.next(), values.next()) {
         (None, _) => Ok(Map::new()),
         (Some(Ok(object)), None) => Ok(object),

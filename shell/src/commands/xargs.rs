@@ -29,8 +29,7 @@ pub(super) async fn xargs(context: &mut Context<'_>, args: Args) -> Result<()> {
             Some(<[u8; 1]>::try_from(bytes).map_err(|_| Halt::failed("the delimiter must be one ASCII character"))?[0])
         }
     };
-    let input = context.input(args.value("a").unwrap_or("-"))?;
-    input.check_line_ends(context.world()).await?;
+    let input = context.text(args.value("a").unwrap_or("-"))?;
 
     let mut runner = Runner {
         command,

@@ -56,6 +56,7 @@ async fn filter_inputs(context: &mut Context<'_>, args: &Args) -> Result<()> {
     let mut run = Run { options: &options, program: &program, state: &state, last: None, halted: false };
     for path in options.files.iter().filter(|_| !has('n') || program.reads_inputs) {
         let Some(input) = context.attempt(context.input(path).map_err(Halt::into_trouble)).await? else { continue };
+        input.watch(path, Reader::harmless(has('R')), &world)?;
         let mut first = true;
         while let Some(bytes) = if run.halted { None } else { input.read(&world).await? } {
             state.reader.borrow_mut().add(&bytes, core::mem::take(&mut first))?;

@@ -100,8 +100,10 @@ async fn argument(flag: &str, word: &str, context: &Context<'_>) -> Result<Value
         "--argjson" => serde_json::from_slice(&encode(word))
             .map_err(|error| Halt::usage(format!("{:?} is not JSON: {error}", excerpt(word)))),
         _ => {
-            let mut reader = Reader::new(flag == "--rawfile", true);
-            reader.add(&context.input(word).map_err(Halt::into_trouble)?.read_all(context.world()).await?, true)?;
+            let (raw, input) = (flag == "--rawfile", context.input(word).map_err(Halt::into_trouble)?);
+            input.watch(word, Reader::harmless(raw), context.world())?;
+            let mut reader = Reader::new(raw, true);
+            reader.add(&input.read_all(context.world()).await?, true)?;
             reader.end();
             Ok(reader.next().map_err(Halt::usage)?.unwrap_or_default())
         }

@@ -1,12 +1,13 @@
 //! Turns input into values as it arrives.
 
+use agentlib_core::vfs::text::BYTE_ORDER_MARK;
 use memchr::memchr;
 
 use super::value::Value;
 use crate::Stop;
 use crate::memory::Held;
 use crate::prelude::*;
-use crate::text::BYTE_ORDER_MARK;
+use crate::run::Quirk;
 
 #[derive(Default)]
 pub(super) struct Reader {
@@ -24,6 +25,11 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn new(raw: bool, slurps: bool) -> Self {
         Self { raw, slurps, ..Self::default() }
+    }
+
+    /// What changes no value that it gives.
+    pub(super) fn harmless(raw: bool) -> &'static [Quirk] {
+        if raw { &[Quirk::Mark] } else { &[Quirk::Mark, Quirk::WindowsEnds, Quirk::OldMacEnds] }
     }
 
     /// Adds bytes, which may be the first of a file.

@@ -3,7 +3,7 @@
 use futures_util::future::{LocalBoxFuture, MaybeDone, maybe_done, poll_fn};
 
 use super::pipe::pipe;
-use super::{Halt, Input, Io, Output, Result, Shell};
+use super::{Halt, Input, Io, Output, Quirk, Result, Shell};
 use crate::meter::too_deep;
 use crate::prelude::*;
 use crate::syntax::{Command, Kind, List, Pipeline, Word};
@@ -175,7 +175,14 @@ impl Shell {
                         self.calculate(&header[if turn == 0 { 0 } else { 2 }], io).await?;
                         self.calculate(&header[1], io).await? != 0
                     }
-                    Kind::While { until, test, .. } => (self.test(test, io).await? == 0) != *until,
+                    Kind::While { until, test, .. } => {
+                        self.read_open_line = false;
+                        let goes_on = (self.test(test, io).await? == 0) != *until;
+                        if self.read_open_line && !goes_on {
+                            self.world.tell("the input", Quirk::SkippedLine)?;
+                        }
+                        goes_on
+                    }
                     _ => false,
                 };
                 if goes_on { self.list(body, io).await.map(Some) } else { Ok(None) }

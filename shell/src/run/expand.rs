@@ -5,6 +5,7 @@ use core::cell::RefCell;
 use futures_util::future::LocalBoxFuture;
 
 use super::fields::{Field, Fields};
+use super::quirks::Watch;
 use super::{Io, Output, Result, Shell};
 use crate::memory::Texts;
 use crate::pattern::Pattern;
@@ -95,6 +96,7 @@ impl Shell {
         };
         self.status = subshell.exit_status(outcome, &io).await?;
         self.substituted = Some(self.status);
+        Watch::new("the output of $(…)", &[]).look(&captured.borrow(), &self.world)?;
         let mut text = decode(&captured.borrow());
         if text.contains('\0') {
             text.retain(|c| c != '\0');

@@ -1,8 +1,9 @@
 //! The Vfs from the working folder, with the messages that Unix commands give.
 
-use agentlib_core::vfs::{NULL, Stat, VfsError, normalize};
+use agentlib_core::vfs::{Bytes, NULL, Stat, VfsError, normalize};
 use futures_util::FutureExt;
 
+use super::quirks::{Form, refuse_utf16};
 use super::{Halt, Input, Output, Result, Shell};
 use crate::memory::{Lease, Texts};
 use crate::prelude::*;
@@ -60,12 +61,18 @@ impl Shell {
         }
         self.check_parent(path)?;
         let vfs = self.host().files()?;
-        match path.ends_with('/') {
-            true => Err(failure(path, &VfsError::IsFolder(String::new()))),
-            false if append => finish(path, vfs.append(&absolute, [])),
-            false => finish(path, vfs.write(&absolute, [])),
-        }?;
-        Ok(Output::File(absolute.into()))
+        let (absolute, mut written) = (Rc::<str>::from(absolute), self.world.written.borrow_mut());
+        if path.ends_with('/') {
+            return Err(failure(path, &VfsError::IsFolder(String::new())));
+        }
+        if append { finish(path, vfs.append(&absolute, [])) } else { finish(path, vfs.write(&absolute, [])) }?;
+        if !append || !written.contains_key(&absolute) {
+            let earlier = if append { finish(path, vfs.read(&absolute))? } else { Bytes::default() };
+            self.meter().work(earlier.len())?;
+            refuse_utf16(path, &earlier)?;
+            written.insert(absolute.clone(), Form::of(&earlier));
+        }
+        Ok(Output::File(absolute))
     }
 
     /// Replaces a file, or if that fails leaves it as it was.
@@ -74,7 +81,7 @@ impl Shell {
             return Err(failure(path, &VfsError::NotFolder(String::new())));
         }
         self.meter().work(bytes.len())?;
-        finish(path, self.host().files()?.write(&self.absolute(path)?, bytes))
+        finish(path, self.host().files()?.write(&self.replaced(path)?, bytes))
     }
 
     /// Creates a folder and those above it.
@@ -83,7 +90,12 @@ impl Shell {
     }
 
     pub(crate) fn remove(&self, path: &str) -> Result<()> {
-        finish(path, self.host().files()?.remove(&self.absolute(path)?))
+        finish(path, self.host().files()?.remove(&self.replaced(path)?))
+    }
+
+    /// The absolute path of a file whose form is about to be lost.
+    fn replaced(&self, path: &str) -> Result<String> {
+        self.absolute(path).inspect(|absolute| _ = self.world.written.borrow_mut().remove(&**absolute))
     }
 
     pub(crate) fn check_parent(&self, path: &str) -> Result<()> {
@@ -139,6 +151,9 @@ pub(super) fn finish<T>(path: &str, operation: impl Future<Output = core::result
 
 fn failure(path: &str, error: &VfsError) -> Halt {
     let cause = match error {
+        VfsError::NotFound(_) if !path.is_ascii() => {
+            "No such file or directory. An accent has two spellings, so try * in place of its letter"
+        }
         VfsError::NotFound(_) => "No such file or directory",
         VfsError::IsFolder(_) => "Is a directory",
         VfsError::NotFolder(_) => "Not a directory",

@@ -4,11 +4,11 @@ use agentlib_core::vfs::Bytes;
 use memchr::{memchr, memrchr};
 
 use super::pipe::{CHUNK_BYTES, End, take_turns};
+use super::quirks::{Quirk, Watch};
 use super::{Result, World, files};
+use crate::Stop;
 use crate::memory::{Held, Lease};
 use crate::prelude::*;
-use crate::text::BYTE_ORDER_MARK;
-use crate::{Stop, Stream};
 
 /// Where a command reads. Copies share their place, so each command goes on where the last stopped.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ struct Source {
     lease: Lease,
     /// Its length, if it is a file.
     size: Option<u64>,
-    looked_at: bool,
+    watch: Option<Watch>,
 }
 
 enum Origin {
@@ -56,7 +56,7 @@ impl Input {
     }
 
     fn new(origin: Origin, size: Option<u64>) -> Self {
-        let source = Source { origin, buffer: Vec::new(), at: 0, lease: Lease::default(), size, looked_at: false };
+        let source = Source { origin, buffer: Vec::new(), at: 0, lease: Lease::default(), size, watch: None };
         Self(Rc::new(RefCell::new(source)))
     }
 
@@ -113,28 +113,14 @@ impl Input {
         }
     }
 
-    /// Says once for each script that text from Windows is the reason why lines may not match.
-    pub(crate) async fn check_line_ends(&self, world: &World) -> Result<()> {
-        if world.told_of_windows.get() || core::mem::replace(&mut self.0.borrow_mut().looked_at, true) {
+    /// From here on, tells of what would mislead a command that takes the file at `path` for text.
+    pub(crate) fn watch(&self, path: &str, harmless: &'static [Quirk], world: &World) -> Result<()> {
+        let source = &mut *self.0.borrow_mut();
+        if source.watch.is_some() {
             return Ok(());
         }
-        if self.0.borrow().unread().is_empty() {
-            self.fetch(world).await?;
-        }
-        let source = self.0.borrow();
-        let start = source.unread();
-        let note = match memchr(b'\n', start) {
-            _ if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") => {
-                "is UTF-16; it must be saved as UTF-8"
-            }
-            Some(end) if start[..end].ends_with(b"\r") => r"has Windows line ends; tr -d '\r' removes them",
-            _ if start.starts_with(BYTE_ORDER_MARK.as_bytes()) => {
-                "starts with a byte-order mark; tail -c +4 removes it"
-            }
-            _ => return Ok(()),
-        };
-        world.told_of_windows.set(true);
-        world.print(Stream::Error, format!("sh: note: the input {note}\n").as_bytes())
+        let watch = source.watch.insert(Watch::new(if path == "-" { "the input" } else { path }, harmless));
+        watch.look(&source.buffer[source.at..], world)
     }
 
     /// Adds to the buffer, and says whether there was more.
@@ -144,7 +130,9 @@ impl Input {
             match fetched {
                 Some(bytes) => {
                     world.meter.work(bytes.len())?;
-                    return Ok(self.0.borrow_mut().add(bytes)?);
+                    let mut source = self.0.borrow_mut();
+                    source.watch.as_mut().map_or(Ok(()), |watch| watch.look(&bytes, world))?;
+                    return Ok(source.add(bytes)?);
                 }
                 None => take_turns().await,
             }

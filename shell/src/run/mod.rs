@@ -12,12 +12,13 @@ mod lines;
 mod output;
 mod parameter;
 mod pipe;
+mod quirks;
 mod redirect;
 mod simple;
 mod variables;
 
 use alloc::collections::BTreeMap;
-use core::cell::Cell;
+use core::cell::{Cell, RefCell};
 use core::pin::pin;
 use core::task::{Context, Poll, Waker};
 
@@ -26,6 +27,8 @@ pub(crate) use input::Input;
 pub(crate) use lines::Lines;
 pub(crate) use output::Output;
 pub(crate) use pipe::{CHUNK_BYTES, take_turns};
+use quirks::Form;
+pub(crate) use quirks::{Quirk, refuse_utf16};
 use variables::Variables;
 
 use crate::memory::Texts;
@@ -51,7 +54,8 @@ impl Script {
             regexes: Regexes::default(),
             printed: Cell::new(0),
             calls: Cell::new(0),
-            told_of_windows: Cell::new(false),
+            told: Cell::new(0),
+            written: RefCell::default(),
         });
         let io = Io {
             input: Input::host(),
@@ -80,7 +84,10 @@ pub(crate) struct World {
     pub(crate) regexes: Regexes,
     printed: Cell<usize>,
     pub(crate) calls: Cell<u32>,
-    told_of_windows: Cell<bool>,
+    /// A bit for each [`Quirk`].
+    told: Cell<u16>,
+    /// The files that have been opened for writing, of which the Vfs allows 10,000.
+    written: RefCell<BTreeMap<Rc<str>, Form>>,
 }
 
 impl World {
@@ -104,6 +111,8 @@ pub(crate) struct Shell {
     pub(crate) status: u8,
     /// The loops that `break` can leave.
     pub(crate) loops: u32,
+    /// The last `read` failed on a line that had no newline.
+    pub(crate) read_open_line: bool,
     stage_statuses: Vec<u8>,
     /// That of the last command substitution in this command.
     substituted: Option<u8>,
@@ -184,6 +193,7 @@ impl Shell {
             options: Options::default(),
             status: 0,
             loops: 0,
+            read_open_line: false,
             stage_statuses: Vec::new(),
             substituted: None,
             tested: false,

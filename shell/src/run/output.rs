@@ -26,7 +26,10 @@ impl Output {
             Self::Null => Ok(()),
             Self::Host(stream) => world.print(*stream, &bytes),
             Self::Pipe(pipe) => pipe.write(bytes).await,
-            Self::File(path) => files::finish(path, world.meter.host.files()?.append(path, bytes)),
+            Self::File(path) => {
+                files::finish(path, world.meter.host.files()?.append(path, &bytes))?;
+                world.written.borrow_mut().get_mut(path).map_or(Ok(()), |form| form.add(&bytes, path, world))
+            }
             Self::Capture(captured) => Ok(captured.borrow_mut().extend(&bytes)?),
         }
     }

@@ -1,10 +1,12 @@
 //! Lists, pipelines and simple commands.
 
+use agentlib_core::vfs::text::{with_newlines, without_mark};
+
 use super::cursor::{Parsed, Parser, ends_word};
 use super::{AndOr, Assigned, Assignment, Command, Kind, List, Pipeline, Redirect, Word};
 use crate::commands::refusal;
 use crate::prelude::*;
-use crate::text::{BYTE_ORDER_MARK, name_length};
+use crate::text::name_length;
 
 const MAX_SCRIPT_BYTES: usize = 256 << 10;
 const MAX_STAGES: usize = 64;
@@ -14,7 +16,7 @@ pub(crate) fn parse(script: &str) -> Parsed<List> {
     if script.len() > MAX_SCRIPT_BYTES || script.contains('\0') {
         return Err(Parser::new("").error("a script is at most 256 KiB long and holds no NUL; keep data in a file"));
     }
-    Parser::new(&script.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n")).script()
+    Parser::new(&with_newlines(without_mark(script))).script()
 }
 
 impl Parser<'_> {

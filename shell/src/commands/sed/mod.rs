@@ -11,7 +11,7 @@ use editor::Editor;
 use super::{Args, Context};
 use crate::memory::Held;
 use crate::prelude::*;
-use crate::run::{Halt, Io, Output, Result};
+use crate::run::{Halt, Io, Output, Result, refuse_utf16};
 
 pub(super) async fn sed(context: &mut Context<'_>, mut args: Args) -> Result<()> {
     let text = match args.has("e") {
@@ -32,6 +32,11 @@ pub(super) async fn sed(context: &mut Context<'_>, mut args: Args) -> Result<()>
         return Err(Halt::failed("write sed -i SCRIPT FILE, with nothing between -i and the script"));
     }
     for path in paths {
+        let Some(input) = context.attempt(context.input(path).map_err(Halt::into_trouble)).await? else { continue };
+        let start = input.read(context.world()).await?.unwrap_or_default();
+        if context.attempt(refuse_utf16(path, &start)).await?.is_none() {
+            continue;
+        }
         let edited = Rc::new(RefCell::new(Held::default()));
         let io = Io { output: Output::Capture(edited.clone()), ..context.io.clone() };
         let mut inner = Context::new(context.shell, &io, context.name);
