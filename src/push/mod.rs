@@ -46,7 +46,7 @@ pub enum PushError {
     #[error("the push's content could not be fetched: {0}")]
     Fetch(String),
     /// The text is not a key of the kind wanted.
-    #[error("this is not a {0} push key")]
+    #[error("this is not a {0} push key, which starts with `agentlib-{0}:`")]
     BadKey(&'static str),
     /// It is over a limit.
     #[error("the push is too large: {0}")]

@@ -61,10 +61,12 @@ fn a_question_pauses_with_status_3_and_files_from_windows_keep_their_form() {
         (paused.status, &paused.last_event()["type"], &of_type(&paused, "question")[0]["name"]),
         (3, &json!("paused"), &json!("notes.add"))
     );
-    assert_eq!(program.run("resume r", "").status, 3);
+    let again = program.run("resume r --audit audit.jsonl", "");
+    assert_eq!(again.status, 3);
+    assert_has(again.stderr, "go on with: agentlib resume r --data-dir data]");
     assert_has(program.succeed("runs list", "").stdout, "paused");
 
-    program.succeed("resume r --yes --audit audit.jsonl", "");
+    program.succeed("resume r --yes", "");
     assert_eq!(program.read("notes.md").to_lowercase(), "\u{feff}# notes\r\n- old\r\n- buy oat milk\r\n");
     assert_eq!(program.read("audit.jsonl").lines().count(), 1);
 }
@@ -116,7 +118,7 @@ fn runs_move_between_devices_by_file_and_by_push() {
     tablet.run("runs show r", "").assert_refused(1, "there is no run \"r\"");
 
     let key = phone.succeed("push keygen", "").stdout;
-    phone.run("push keygen", "").assert_refused(1, "exists");
+    phone.run("push keygen", "").assert_refused(1, key.trim());
     phone.write("r.json", phone.succeed("runs export r --hand-over", "").stdout);
     phone.run("resume r", "More").assert_refused(1, "handed over");
     let open = format!("push open push.json --agent plain.toml --max-tokens 6 --json --key {}", key.trim());
@@ -160,9 +162,12 @@ fn bad_input_gets_one_line_and_a_status() {
         ("run --threads 0", "Hi", 2, "--threads"),
         ("run --temperature -1", "Hi", 2, "temperature"),
         ("run --engine steam", "Hi", 2, "no engine named"),
-        ("resume nope", "", 1, "there is no run"),
-        ("runs import newer.json", "", 1, "format version 2"),
-        ("runs import cut.json", "", 1, "damaged"),
+        ("run Hi", "there", 2, "in quotes"),
+        ("run --model gpt", "Hi", 1, "openai:MODEL"),
+        ("sh", "echo hi", 2, "goes after -c"),
+        ("resume nope", "", 1, "there is no run \"nope\"; `agentlib runs list`"),
+        ("runs import newer.json", "", 2, "format version 2"),
+        ("runs import cut.json", "", 2, "damaged"),
         ("models remove cut.gguf", "", 1, "outside the models folder"),
         ("models path qwen3-1.7b --quant f16", "", 1, "not on this device"),
     ];
@@ -199,6 +204,9 @@ fn a_full_disk_is_an_error() {
     let mut command = program.command("models list", "");
     let outcome = Outcome::of(command.stdout(std::fs::File::options().write(true).open("/dev/full").unwrap()), "");
     outcome.assert_refused(1, "No space left");
+
+    let closed = Outcome::of(program.command("models list", "").stdout(std::io::pipe().unwrap().1), "");
+    assert_eq!((closed.status, &*closed.stderr), (1, ""));
 
     // A limit on the size of files stands in for the disk under the store.
     let script = format!("trap '' XFSZ; ulimit -f 8; exec '{}' run --data-dir data Hi", env!("CARGO_BIN_EXE_agentlib"));

@@ -113,7 +113,11 @@ impl Fault {
             }
             field => field.map_or(Remedy::None, Remedy::Without),
         };
-        Self { error: ModelError::Failed(told("the server turned the request down")), remedy }
+        let what = match status {
+            Some(404) => "the server has no such model or address; check the model's name and the base URL",
+            _ => "the server turned the request down",
+        };
+        Self { error: ModelError::Failed(told(what)), remedy }
     }
 }
 

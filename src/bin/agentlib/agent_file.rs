@@ -23,8 +23,8 @@ struct AgentFile {
 
 /// The agent has `sh` if that is given, whether or not the file lists it.
 pub(crate) fn read(path: &Path, sh: Option<Sh>) -> Result<AgentSpec, Failure> {
-    let wrong = |problem: String| Failure::usage(format!("{}: {problem}", path.display()));
-    let text = input::read_text(path).map_err(|failure| Failure::usage(failure.message))?.replace("\r\n", "\n");
+    let wrong = |problem: String| input::wrong(path, problem);
+    let text = input::read_text(path)?;
     let file: AgentFile = toml::from_str(&text).map_err(|error| {
         let line =
             error.span().and_then(|span| text.get(..span.start)).map_or(1, |before| before.matches('\n').count() + 1);

@@ -7,12 +7,13 @@ use agentlib::store::Store;
 use agentlib::{Events, McpServer, Message, Part, Question, Refusal, Role, RunEvent, RunStatus, Runner, Stop, json};
 
 use crate::args::{Global, RunFlags};
-use crate::device;
 use crate::failure::{Failure, Status};
-use crate::input::{self, Line, Lines, Signal, Signals};
+use crate::lines::{Line, Lines};
 use crate::output::Output;
-use crate::setup::{self, Remembered};
+use crate::remembered::Remembered;
 use crate::sh::Script;
+use crate::signals::{Signal, Signals};
+use crate::{device, input, setup};
 
 /// What iOS gives an app that goes to the background.
 const SUSPEND_DEADLINE: Duration = Duration::from_secs(5);
@@ -72,6 +73,12 @@ fn images(flags: &RunFlags) -> Result<Vec<Part>, Failure> {
     flags.image.iter().map(|path| input::read_image(path)).collect()
 }
 
+/// As one word of a shell's.
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|character| character.is_alphanumeric() || "-_./".contains(character));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 pub(crate) struct Conversation<'a> {
     runner: Runner,
     servers: Vec<McpServer>,
@@ -82,6 +89,8 @@ pub(crate) struct Conversation<'a> {
     /// For the next message.
     images: Vec<Part>,
     approve_all: bool,
+    /// What the user can paste to go on.
+    resume_command: String,
     /// The user stopped the last request, which is no failure of a chat.
     cancelled: bool,
 }
@@ -104,6 +113,9 @@ impl<'a> Conversation<'a> {
             }
         });
         let events = runner.events().await?;
+        let folder =
+            global.data_dir.as_ref().map(|folder| format!(" --data-dir {}", quoted(&folder.to_string_lossy())));
+        let resume_command = format!("agentlib resume {}{}", quoted(runner.id()), folder.unwrap_or_default());
         Ok(Self {
             runner,
             servers,
@@ -113,6 +125,7 @@ impl<'a> Conversation<'a> {
             output,
             images: Vec::new(),
             approve_all: flags.tools.yes,
+            resume_command,
             cancelled: false,
         })
     }
@@ -208,7 +221,7 @@ impl<'a> Conversation<'a> {
                 Some(RunEvent::Paused) if self.put_questions().await? => {}
                 Some(RunEvent::Paused) => {
                     self.output.event(self.runner.id(), &RunEvent::Paused)?;
-                    self.output.note(&format!("[paused; go on with: agentlib resume {}]", self.runner.id()));
+                    self.output.note(&format!("[paused; go on with: {}]", self.resume_command));
                     return Ok(Status::Paused);
                 }
                 Some(event) => {
@@ -264,7 +277,7 @@ impl<'a> Conversation<'a> {
         if self.output.is_json() {
             self.output.raw(&json!({"type": "suspended", "run": self.runner.id()}).to_string())?;
         }
-        self.output.note(&format!("[suspended; go on with: agentlib resume {}]", self.runner.id()));
+        self.output.note(&format!("[suspended; go on with: {}]", self.resume_command));
         Ok(Status::Paused)
     }
 }

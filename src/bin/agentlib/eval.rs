@@ -5,19 +5,26 @@ use std::io::{self, Write};
 use agentlib::eval::{Score, Suite, Verdict};
 use agentlib::json;
 
-use crate::args::{EvalFlags, Global};
+use crate::args::{EvalFlags, Global, Policy};
 use crate::failure::Failure;
 use crate::output::Output;
 use crate::{input, setup};
 
 pub(crate) async fn run(global: &Global, flags: EvalFlags, output: &mut Output) -> Result<(), Failure> {
-    let text = input::read_text(&flags.file).map_err(|failure| Failure::usage(failure.message))?;
+    let text = input::read_text(&flags.file)?;
     let path = flags.file.display();
-    let mut suite = Suite::from_json(&text).map_err(|error| Failure::usage(format!("{path}: {error}")))?;
+    let mut suite = Suite::from_json(&text).map_err(|error| input::wrong(&flags.file, error))?;
     for field in suite.unknown_fields() {
         writeln!(io::stderr(), "warning: {path}: the field {field:?} is unknown, and is ignored").ok();
     }
     let (listed, sampling) = setup::models(global, &flags.models, &flags.generation).await?;
+    // No route stands between a suite and its models.
+    if (global.offline || matches!(flags.models.route, Some(Policy::LocalOnly)))
+        && let Some(remote) = listed.providers.iter().find(|model| !model.capabilities().on_device)
+    {
+        let advice = "leave it out, or leave out --offline and --route local-only";
+        return Err(Failure::usage(format!("{} is not on the device; {advice}", remote.name())));
+    }
     suite = flags.generation.max_tokens.into_iter().fold(suite.sampling(sampling), Suite::max_tokens);
 
     for model in &listed.providers {

@@ -1,5 +1,10 @@
+use std::any::Any;
+use std::io::{self, ErrorKind::BrokenPipe};
 use std::path::Path;
 use std::process::ExitCode;
+
+use agentlib::models::ModelsError;
+use agentlib::store::StoreError;
 
 /// The program's exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +33,7 @@ impl From<Status> for ExitCode {
 #[derive(Debug)]
 pub(crate) struct Failure {
     pub(crate) status: Status,
+    /// Empty if there is nothing to say.
     pub(crate) message: String,
 }
 
@@ -46,8 +52,26 @@ impl Failure {
     }
 }
 
-impl<E: std::error::Error> From<E> for Failure {
+impl<E: std::error::Error + 'static> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self::failed(error)
+        // Whoever closed the output, as `head` does, wants no more.
+        let closed = (&error as &dyn Any).downcast_ref().is_some_and(|error: &io::Error| error.kind() == BrokenPipe);
+        Self::failed(if closed { String::new() } else { format!("{error}{}", advice(&error)) })
+    }
+}
+
+/// The library's messages cannot name a command or a flag.
+fn advice(error: &dyn Any) -> &'static str {
+    if let Some(ModelsError::BadSpec(_)) = error.downcast_ref() {
+        return "; for the cloud, --model takes anthropic:MODEL, openai:MODEL, openai-chat:MODEL or gemini:MODEL";
+    }
+    let of_store = match error.downcast_ref() {
+        Some(agentlib::Error::Store(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    match of_store {
+        Some(StoreError::NoSuchRun(_)) => "; `agentlib runs list`, with the same --data-dir, shows those there are",
+        Some(StoreError::Owned(_)) => " with `agentlib resume --take-over`",
+        _ => "",
     }
 }

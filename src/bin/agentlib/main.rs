@@ -8,14 +8,17 @@ mod doctor;
 mod eval;
 mod failure;
 mod input;
+mod lines;
 mod models;
 mod notes;
 mod output;
 mod push;
+mod remembered;
 mod route;
 mod runs;
 mod setup;
 mod sh;
+mod signals;
 mod tools;
 
 use std::process::ExitCode;

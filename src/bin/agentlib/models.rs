@@ -158,7 +158,7 @@ pub(crate) fn library(quant: Option<Quant>) -> Result<Models, ModelsError> {
 }
 
 fn not_pulled(spec: &str) -> Failure {
-    Failure::failed(format!("{spec} is not on this device; get it with `agentlib models pull`"))
+    Failure::failed(format!("{spec} is not on this device; get it with `agentlib models pull {spec}`"))
 }
 
 fn size(bytes: u64) -> String {

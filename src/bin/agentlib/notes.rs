@@ -2,6 +2,7 @@
 
 use agentlib::vfs::VfsError;
 use agentlib::{AgentSpec, Example, FnTool, Schema, ToolContext, ToolError, Value, json, tool};
+use unicode_normalization::UnicodeNormalization;
 
 const NOTES: &str = "/workspace/notes.md";
 const NO_MATCH: &str = "No notes match.";
@@ -51,21 +52,21 @@ async fn add(arguments: Value, context: ToolContext) -> Result<String, ToolError
         return Err(ToolError::new("The note is empty."));
     }
     let notes = read(&context).await?;
-    let newline = if notes.contains("\r\n") { "\r\n" } else { "\n" };
-    let gap = if notes.is_empty() || notes.ends_with('\n') { "" } else { newline };
+    let newline = ["\r\n", "\r"].into_iter().find(|end| notes.contains(end)).unwrap_or("\n");
+    let gap = if notes.is_empty() || notes.ends_with(['\n', '\r']) { "" } else { newline };
     context.vfs().append(NOTES, format!("{gap}- {text}{newline}")).await?;
     Ok(format!("Saved: {text}"))
 }
 
 /// The notes that hold the most of the query's words, the newest first.
 async fn search(arguments: Value, context: ToolContext) -> Result<String, ToolError> {
-    let query = arguments["query"].as_str().unwrap_or_default().to_lowercase();
+    let query = folded(arguments["query"].as_str().unwrap_or_default());
     let words: Vec<_> =
         query.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let notes = read(&context).await?;
-    let lines = notes.lines().rev().map(|line| line.trim().trim_start_matches("- ")).filter(|line| !line.is_empty());
-    let scored: Vec<_> =
-        lines.map(|line| (words.iter().filter(|word| line.to_lowercase().contains(*word)).count(), line)).collect();
+    let lines = notes.rsplit(['\n', '\r']).map(without_bullet).filter(|line| !line.is_empty());
+    let score = |line: String| words.iter().filter(|word| line.contains(*word)).count();
+    let scored: Vec<_> = lines.map(|line| (score(folded(line)), line)).collect();
     let best = scored.iter().map(|(score, _)| *score).max().unwrap_or(0).max(usize::from(!words.is_empty()));
     let matches: Vec<_> = scored.iter().filter(|(score, _)| *score == best).map(|(_, line)| *line).collect();
     Ok(match matches.len() {
@@ -75,6 +76,15 @@ async fn search(arguments: Value, context: ToolContext) -> Result<String, ToolEr
             format!("Found: {}\n({} older notes match too.)", matches[..MAX_MATCHES].join("\n"), count - MAX_MATCHES)
         }
     })
+}
+
+fn without_bullet(line: &str) -> &str {
+    line.trim().strip_prefix('-').filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(line).trim()
+}
+
+/// The same for texts that differ only in case, or in how their accents are composed.
+fn folded(text: &str) -> String {
+    text.to_lowercase().nfc().collect()
 }
 
 async fn now(_: Value, context: ToolContext) -> Result<String, ToolError> {

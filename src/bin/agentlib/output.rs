@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use agentlib::{RunEvent, Stop, json};
+use agentlib::{FailureKind, RunEvent, Stop, json};
 use serde::Serialize;
 
 use crate::failure::{Failure, Status};
@@ -47,6 +47,9 @@ impl Output {
     }
 
     pub(crate) fn failure(&mut self, failure: &Failure) -> Status {
+        if failure.message.is_empty() {
+            return failure.status;
+        }
         if self.json {
             self.raw(&json!({"type": "failed", "error": failure.message}).to_string()).ok();
         }
@@ -55,8 +58,12 @@ impl Output {
     }
 
     pub(crate) fn event(&mut self, run: &str, event: &RunEvent) -> io::Result<()> {
-        if let RunEvent::Failed { error, .. } = event {
-            self.error(error);
+        match event {
+            RunEvent::Failed { error, kind: FailureKind::BadCredentials, .. } => {
+                self.error(&format!("{error}; --help names the variables that hold the keys"));
+            }
+            RunEvent::Failed { error, .. } => self.error(error),
+            _ => {}
         }
         match event {
             RunEvent::UserMessage { .. } => {}

@@ -1,18 +1,19 @@
 //! `push`.
 
+use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use agentlib::push::{Push, PushKey, PushTrust};
-use agentlib::{BoxError, PushPayload, RunEvent, RunState, RunStatus, Runner, ToolResult, json};
+use agentlib::{BoxError, PushPayload, RunEvent, RunStatus, Runner, ToolResult, json};
 
 use crate::args::{Global, MakePush, OpenPush, PushCommand};
 use crate::failure::{Failure, Status};
-use crate::input;
 use crate::output::Output;
-use crate::setup::{self, Remembered};
+use crate::remembered::Remembered;
+use crate::{input, setup};
 
 pub(crate) async fn run(global: &Global, command: PushCommand, output: &mut Output) -> Result<Status, Failure> {
     match command {
@@ -29,6 +30,10 @@ fn keygen(path: &Path, output: &mut Output) -> Result<(), Failure> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let written =
         options.write(true).create_new(true).open(path).and_then(|mut file| writeln!(file, "{}", key.reveal()));
+    if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+        let public = read_key(path).map(|key| format!(", with the public key {}", key.public())).unwrap_or_default();
+        return Err(Failure::at(path)(format!("it exists already{public}; name another file for a new key")));
+    }
     written.map_err(Failure::at(path))?;
     output.note(&format!("The secret key is in {}. This is its public key:", path.display()));
     Ok(output.item(
@@ -37,13 +42,16 @@ fn keygen(path: &Path, output: &mut Output) -> Result<(), Failure> {
     )?)
 }
 
+fn read_key(path: &Path) -> Result<PushKey, Failure> {
+    let advice = "give the file that `agentlib push keygen` wrote";
+    input::read_text(path)?.parse().map_err(|error| input::wrong(path, format!("{error}; {advice}")))
+}
+
 fn make(arguments: MakePush, output: &mut Output) -> Result<(), Failure> {
-    let key: PushKey = input::read_text(&arguments.key)?.parse().map_err(Failure::at(&arguments.key))?;
+    let key = read_key(&arguments.key)?;
     let run = arguments.run_id.unwrap_or_default();
     let push = match (arguments.checkpoint, arguments.result.as_slice()) {
-        (Some(path), _) => {
-            Push::checkpoint(&RunState::from_json(&input::read_text(&path)?).map_err(Failure::at(&path))?)?
-        }
+        (Some(path), _) => Push::checkpoint(&input::read_run(&path)?)?,
         (None, [call, result]) => Push::result(run, ToolResult::ok(call, result)),
         (None, _) => Push::message(run, arguments.message.unwrap_or_default()),
     };
@@ -59,9 +67,10 @@ fn make(arguments: MakePush, output: &mut Output) -> Result<(), Failure> {
 
 async fn open(global: &Global, arguments: OpenPush, output: &mut Output) -> Result<Status, Failure> {
     let OpenPush { file, key, check, deadline, channel, flags } = arguments;
-    let notification = serde_json::from_str(&input::read_text(&file)?).map_err(Failure::at(&file))?;
-    let payload =
-        PushPayload::try_parse(&notification).ok_or("it holds nothing for agentlib").map_err(Failure::at(&file))?;
+    let wrong =
+        |problem: &dyn Display| input::wrong(&file, format!("{problem}; give the output of `agentlib push make`"));
+    let notification = serde_json::from_str(&input::read_text(&file)?).map_err(|error| wrong(&error))?;
+    let payload = PushPayload::try_parse(&notification).ok_or_else(|| wrong(&"it holds nothing for agentlib"))?;
     let trust = PushTrust::new(key, channel.audience)
         .fetch(move |location| read_attachment(channel.attachments.clone(), location));
     let push = payload.verify(&trust)?;

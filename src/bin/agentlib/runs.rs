@@ -6,9 +6,9 @@ use agentlib::{AgentSpec, Message, Part, RunConfig, RunState, Runner, SqliteStor
 
 use crate::args::{Global, RunsCommand};
 use crate::failure::Failure;
-use crate::input;
 use crate::output::Output;
-use crate::setup::{self, Remembered};
+use crate::remembered::Remembered;
+use crate::{input, setup};
 
 pub(crate) async fn run(global: &Global, command: RunsCommand, output: &mut Output) -> Result<(), Failure> {
     let store = setup::store(global)?;
@@ -31,7 +31,7 @@ pub(crate) async fn run(global: &Global, command: RunsCommand, output: &mut Outp
             runner.close().await?;
         }
         RunsCommand::Import { file } => {
-            let state = RunState::from_json(&input::read_text(&file)?).map_err(Failure::at(&file))?;
+            let state = input::read_run(&file)?;
             let (id, config) = (state.id().to_owned(), idle(&store, &state));
             if store.load(&id).is_ok_and(|stored| stored.sequence() > state.sequence()) {
                 output.note("[the stored run is further on, and stays as it is]");
@@ -40,7 +40,11 @@ pub(crate) async fn run(global: &Global, command: RunsCommand, output: &mut Outp
             output.item(json!({"id": id}), &id)?;
         }
         RunsCommand::Snapshots { id } => {
-            for snapshot in store.load(&id)?.snapshots() {
+            let state = store.load(&id)?;
+            if state.snapshots().next().is_none() {
+                output.note("The run has no snapshots.");
+            }
+            for snapshot in state.snapshots() {
                 let when = if snapshot.before_call.is_some() { "before " } else { "" };
                 output.item(
                     snapshot,
@@ -87,7 +91,11 @@ fn idle(store: &SqliteStore, state: &RunState) -> RunConfig {
 
 fn list(store: &SqliteStore, output: &mut Output) -> Result<(), Failure> {
     let mut damage = Ok(());
-    for run in store.runs()? {
+    let runs = store.runs()?;
+    if runs.is_empty() {
+        output.note("There are no runs.");
+    }
+    for run in runs {
         let updated = jiff::Timestamp::from_second(run.updated_ms / 1000)?.to_string();
         // One damaged run must not hide the others.
         let state = match store.load(&run.id) {

@@ -7,21 +7,24 @@ use std::time::Duration;
 
 use agentlib::store::Store;
 use agentlib::testing::{ScriptedProvider, ScriptedTurn};
-use agentlib::{RunConfig, Runner, Sh, SqliteStore, Terminal, json};
+use agentlib::{RunConfig, RunStatus, Runner, Sh, SqliteStore, Terminal, json};
 
 use crate::args::{Global, RunFlags, ShFlags};
 use crate::conversation::Conversation;
 use crate::failure::{Failure, Status};
-use crate::input::{self, Signals};
 use crate::output::Output;
-use crate::setup::{self, Remembered};
-use crate::{device, tools};
+use crate::remembered::Remembered;
+use crate::signals::Signals;
+use crate::{device, input, setup, tools};
 
 /// No model has to read it.
 const OUTPUT_BYTES: usize = 256 << 20;
 
 pub(crate) async fn run(global: &Global, flags: ShFlags, output: &mut Output) -> Result<Status, Failure> {
     let file = flags.file.as_deref().unwrap_or(Path::new("-"));
+    if flags.file.as_deref().is_some_and(|file| file != Path::new("-") && !file.exists()) {
+        return Err(input::wrong(file, "there is no such file; a script's own text goes after -c"));
+    }
     let text = flags.command.map_or_else(|| input::read_text(file), Ok)?;
     let script =
         Script { text: Some(text), keeps: flags.run_id.is_some(), id: flags.run_id, time_limit: flags.time_limit };
@@ -65,6 +68,9 @@ impl Script {
         };
         Remembered::of(flags).for_script(self.time_limit).write(store, runner.id())?;
         output.shows_calls = false;
+        if self.text.is_none() && runner.status() == RunStatus::Idle {
+            output.note("[the script had ended already]");
+        }
         let mut conversation = Conversation::new(runner.clone(), servers, global, flags, signals, output).await?;
         let status = if self.text.is_some() {
             conversation.request("Run the script.".into()).await

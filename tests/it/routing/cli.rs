@@ -36,7 +36,20 @@ fn the_flags_decide_between_the_device_and_the_cloud_and_each_choice_says_why() 
         assert_eq!((cloud.received().len() - before, outcome.stdout == "From afar.\n"), (usize::from(remote), remote));
     }
     assert_eq!(cloud.received()[2].body["messages"][0]["content"][0]["source"]["media_type"], "image/png");
-    run(&program, &cloud, &format!("{BOTH} --image plain.toml"), "Hi").assert_refused(1, "not a PNG");
+    run(&program, &cloud, &format!("{BOTH} --image plain.toml"), "Hi").assert_refused(2, "not a PNG");
+}
+
+#[test]
+fn an_evaluation_that_must_stay_on_the_device_sends_nothing() {
+    let (program, cloud) = (Program::new(), MockCloud::answering([Answer::text("From afar.")]));
+    program.write(
+        "s.json",
+        r#"{"tools": [{"name": "t", "schema": {"type": "object"}}], "cases": [{"prompt": "Hi", "expect": null}]}"#,
+    );
+    let eval = |flags: &str| run(&program, &cloud, &format!("eval --model anthropic:model {flags}"), "s.json");
+    eval("--offline").assert_refused(2, "not on the device");
+    eval("--route local-only").assert_refused(2, "not on the device");
+    assert_eq!((eval("--json").last_event()["right"].as_u64(), cloud.received().len()), (Some(1), 1));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use agentlib::EngineKind;
 use agentlib::models::Quant;
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 pub(crate) use push::{MakePush, OpenPush, PushCommand};
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,23 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Failure, Status};
 use crate::output::Output;
 
+const GLOBAL: &str = "Options of every command";
+const AFTER_HELP: &str = "\
+Example:
+  agentlib run --model smollm2-135m --workspace notes \"Add a note: buy oat milk\"
+
+Environment:
+  ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY            Keys for cloud models
+  ANTHROPIC_BASE_URL, OPENAI_BASE_URL, GOOGLE_GEMINI_BASE_URL  Their addresses
+  AGENTLIB_MODELS                                              Where local models live
+  HF_TOKEN, HF_ENDPOINT, HF_HUB_OFFLINE                        The hub that they come from
+  AGENTLIB_MCP_TOKEN_NAME                                      The token for --mcp NAME=URL
+
+Exit status: 0 finished, 1 failed, 2 wrong usage, 3 paused";
+
 /// Runs a tool-using agent on a local model, or in the cloud.
 #[derive(Parser)]
-#[command(name = "agentlib", version)]
+#[command(name = "agentlib", version, after_help = AFTER_HELP)]
 pub(crate) struct Cli {
     #[command(flatten)]
     pub(crate) global: Global,
@@ -25,13 +39,13 @@ pub(crate) struct Cli {
 #[derive(Args)]
 pub(crate) struct Global {
     /// Write one JSON value a line, as it happens
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GLOBAL)]
     pub(crate) json: bool,
     /// Where runs and their caches live [default: the user's data folder]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, help_heading = GLOBAL, value_name = "DIR")]
     pub(crate) data_dir: Option<PathBuf>,
     /// Treat the device as offline, and download nothing
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GLOBAL)]
     pub(crate) offline: bool,
 }
 
@@ -49,6 +63,7 @@ pub(crate) enum Command {
     },
     /// Finish what a run was doing, and then send it a prompt if there is one
     Resume {
+        /// The run, as `runs list` shows it
         id: String,
         /// A further request; `-` reads it from standard input
         prompt: Option<String>,
@@ -238,10 +253,15 @@ pub(crate) enum RunsCommand {
     /// List a run's snapshots
     Snapshots { id: String },
     /// Take a snapshot
-    Snapshot { id: String, label: Option<String> },
+    Snapshot {
+        id: String,
+        /// A name to know it by
+        label: Option<String>,
+    },
     /// Go back to a snapshot
     Revert {
         id: String,
+        /// Its number, as `runs snapshots` shows it
         snapshot: u64,
         /// The folder that the run wrote to [default: the one that it last used]
         #[arg(long, value_name = "DIR")]
@@ -284,5 +304,13 @@ pub(crate) fn report(error: &clap::Error) -> Status {
     let lines =
         text.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
     let message = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-    Output::new(false).failure(&Failure::usage(message.trim_start_matches("error: ")))
+    let advice = match error.get(ContextKind::InvalidArg) {
+        Some(ContextValue::String(word)) if error.kind() == ErrorKind::UnknownArgument && !word.starts_with('-') => {
+            "put text with spaces in quotes"
+        }
+        _ => "see --help",
+    };
+    let failure =
+        Failure::usage(format!("{}; {advice}", message.trim_start_matches("error: ").replace(" tip: ", "; ")));
+    Output::new(std::env::args_os().any(|word| word == "--json")).failure(&failure)
 }

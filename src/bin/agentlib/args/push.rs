@@ -10,6 +10,7 @@ use super::RunFlags;
 pub(crate) enum PushCommand {
     /// Write a new secret key to a file, and print its public key
     Keygen {
+        /// It must not exist yet
         #[arg(default_value = "agentlib-push.key")]
         file: PathBuf,
     },
@@ -48,8 +49,9 @@ pub(crate) struct MakePush {
 
 #[derive(Args)]
 pub(crate) struct OpenPush {
+    /// What `push make` printed
     pub(crate) file: PathBuf,
-    /// The public key to trust
+    /// The public key to trust, as `push keygen` printed it
     #[arg(long, value_name = "KEY")]
     pub(crate) key: agentlib::push::PublicKey,
     /// Only check and describe it
