@@ -11,5 +11,4 @@ messages=$(cargo rustc --profile app --locked --package agentlib-bridge --lib --
 echo "${CARGO_TARGET_DIR:-$PWD/target}/$1/app/libagentlib_bridge.so"
 
 llama=$(sed -n 's|.*"out_dir":"\([^"]*/llama-cpp-sys-2-[^"]*\)".*|\1|p' <<<"$messages")
-# llama.cpp also builds its programs' helpers, 5 MB that nothing here links.
-[[ -z $llama ]] || find "$llama/lib" "$llama/backends" -maxdepth 1 -name '*.so' ! -name 'libllama-common.*' 2>/dev/null || true
+[[ -z $llama ]] || find "$llama/lib" "$llama/backends" -maxdepth 1 -name '*.so' 2>/dev/null || true
