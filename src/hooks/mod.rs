@@ -11,7 +11,7 @@ use agentlib_core::run::{HookEvent, HookKind, HookOutcome, RunState, ToolCall};
 use crate::runner::Shared;
 use crate::{BoxError, Error};
 
-const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(10);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Handler = dyn Fn(HookEvent, HookContext) -> BoxFuture<'static, Result<HookOutcome, BoxError>> + Send + Sync;
 
@@ -46,7 +46,7 @@ impl Hooks {
 pub struct Hook {
     kinds: Vec<HookKind>,
     tools: Vec<String>,
-    pub(crate) time_limit: Duration,
+    pub(crate) timeout: Duration,
     pub(crate) handler: Arc<Handler>,
 }
 
@@ -57,7 +57,7 @@ impl Hook {
         Fut: Future<Output = Result<HookOutcome, BoxError>> + Send + 'static,
     {
         let handler = Arc::new(move |event, context| -> BoxFuture<'static, _> { Box::pin(handler(event, context)) });
-        Self { kinds: vec![kind], tools: Vec::new(), time_limit: DEFAULT_TIME_LIMIT, handler }
+        Self { kinds: vec![kind], tools: Vec::new(), timeout: DEFAULT_TIMEOUT, handler }
     }
 
     /// Calls it at events of this kind too.
@@ -76,8 +76,8 @@ impl Hook {
 
     /// How long it may take. The default is ten seconds.
     #[must_use]
-    pub fn time_limit(self, time_limit: Duration) -> Self {
-        Self { time_limit, ..self }
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     fn matches(&self, event: &HookEvent) -> bool {

@@ -130,7 +130,7 @@ async fn call(shared: &Arc<Shared>, hook: &Hook, event: HookEvent) -> Result<Hoo
         ended = Isolated::spawn(async move { handler(event, context).await }) => {
             ended.and_then(|outcome| outcome.map_err(|error| format!("failed ({error})")))
         }
-        () = expiry(hook.time_limit, paused.subscribe(), no_waits.subscribe()) => Err("timed out".into()),
+        () = expiry(hook.timeout, paused.subscribe(), no_waits.subscribe()) => Err("timed out".into()),
     };
     outcome.inspect_err(|cause| shared.post(Request::Emit(RunEvent::hook_failed(kind, format!("the hook {cause}")))))
 }

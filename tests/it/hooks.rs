@@ -61,7 +61,7 @@ async fn a_pre_tool_hook_that_does_not_clearly_allow_denies() {
         (outcome_hook(kind, HookOutcome::rewrite(json!({"text": 1}))), "Invalid arguments"),
         (Hook::new(kind, |_, _| async { Err("no policy".into()) }), "failed (no policy)"),
         (Hook::new(kind, |_, _| async { panic!("boom") }), "panicked (boom)"),
-        (Hook::new(kind, |_, _| std::future::pending()).time_limit(SECOND), "timed out"),
+        (Hook::new(kind, |_, _| std::future::pending()).timeout(SECOND), "timed out"),
     ];
     for (hook, expected) in cases {
         let log = Log::default();

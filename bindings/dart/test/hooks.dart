@@ -59,7 +59,7 @@ Future<void> hooks() async {
     var ran = false;
     final hooks = <Hook>[
       PreToolUse(tools: ['throws'], (_, _) async => throw StateError('bug')),
-      PreToolUse(tools: ['hangs'], timeLimit: Duration(milliseconds: 50), (_, _) => Completer<HookOutcome>().future),
+      PreToolUse(tools: ['hangs'], timeout: Duration(milliseconds: 50), (_, _) => Completer<HookOutcome>().future),
       PreToolUse(tools: ['garbles'], (_, _) => HookOutcome.rewrite({'text': Object()})),
       PreModelCall((_, _) => throw 'a string'),
     ];

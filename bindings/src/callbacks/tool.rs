@@ -51,7 +51,7 @@ pub(crate) struct HostHook {
     handle: u64,
     #[serde(default)]
     tools: Vec<String>,
-    time_limit_ms: Option<u64>,
+    timeout_ms: Option<u64>,
 }
 
 struct Bridged {
@@ -131,6 +131,6 @@ impl HostHook {
         self.tools
             .into_iter()
             .fold(hook, Hook::for_tool)
-            .maybe(self.time_limit_ms.map(Duration::from_millis), Hook::time_limit)
+            .maybe(self.timeout_ms.map(Duration::from_millis), Hook::timeout)
     }
 }

@@ -13,7 +13,7 @@ final class Hooks {
 
 /// Watches or steers a run: [Hook.consent], or one of the 21 kinds, such as [PreToolUse].
 ///
-/// A kind's `timeLimit` replaces its ten seconds, and its `tools` limit it to names or patterns such as `message.*`.
+/// A kind's `timeout` replaces its ten seconds, and its `tools` limit it to names or patterns such as `message.*`.
 abstract final class Hook {
   /// Asks the user before each high-impact call.
   const factory Hook.consent() = _Consent;
@@ -30,8 +30,8 @@ final class _Consent implements Hook {
 
 /// A function of the app's, which is told an [E].
 abstract final class _EventHook<E> implements Hook {
-  _EventHook(this._handle, {required String kind, List<String>? tools, Duration? timeLimit})
-    : _settings = {'on': kind, 'tools': ?tools, 'time_limit_ms': ?timeLimit?.inMilliseconds};
+  _EventHook(this._handle, {required String kind, List<String>? tools, Duration? timeout})
+    : _settings = {'on': kind, 'tools': ?tools, 'timeout_ms': ?timeout?.inMilliseconds};
 
   final FutureOr<HookOutcome> Function(E event, HookContext ctx) _handle;
   final Json _settings;

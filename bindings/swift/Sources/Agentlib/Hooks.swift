@@ -13,17 +13,17 @@ public struct Hooks: Sendable {
     ///
     /// - Parameters:
     ///   - tools: Limits it to calls of these tools, such as `message.*`.
-    ///   - timeLimit: Replaces its ten seconds.
+    ///   - timeout: Replaces its ten seconds.
     public mutating func register<Event: HookEvent>(
         _ type: Event.Type,
         tools: [String] = [],
-        timeLimit: TimeInterval? = nil,
+        timeout: TimeInterval? = nil,
         handle: @escaping @Sendable (Event, HookContext) async throws -> HookOutcome
     ) {
         for candidate in HookEvent.kinds {
             guard let kind = candidate as? Event.Type else { continue }
             let name = String(describing: candidate)
-            let fields: Fields = ["on": name, "tools": tools, "time_limit_ms": milliseconds(timeLimit)]
+            let fields: Fields = ["on": name, "tools": tools, "timeout_ms": milliseconds(timeout)]
             let body: Callback.Body = { (request: Request) async throws -> WireValue in
                 let outcome = try await handle(kind.init(json: request.input["event"]), HookContext(request: request))
                 return outcome.encoded

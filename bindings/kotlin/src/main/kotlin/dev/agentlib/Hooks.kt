@@ -11,13 +11,13 @@ public class Hooks {
      * Adds a hook for the event [E], or for all 21 if that is [HookEvent] itself.
      *
      * @param tools Limits it to calls of these tools, such as `message.*`.
-     * @param timeLimit Replaces its ten seconds.
+     * @param timeout Replaces its ten seconds.
      */
     public inline fun <reified E : HookEvent> register(
         tools: List<String>? = null,
-        timeLimit: Duration? = null,
+        timeout: Duration? = null,
         noinline handle: suspend (event: E, context: HookContext) -> HookOutcome,
-    ): Unit = register(E::class.java, tools, timeLimit) { event, context -> handle(event as E, context) }
+    ): Unit = register(E::class.java, tools, timeout) { event, context -> handle(event as E, context) }
 
     /** Adds a hook of the library's. */
     public fun register(hook: Hook) {
@@ -28,13 +28,13 @@ public class Hooks {
     internal fun register(
         type: Class<out HookEvent>,
         tools: List<String>?,
-        timeLimit: Duration?,
+        timeout: Duration?,
         handle: suspend (HookEvent, HookContext) -> HookOutcome,
     ) {
         for (kind in hookKinds.filter { type.isAssignableFrom(it.type) }) {
             hooks += Hook { callbacks ->
                 val number = callbacks.add { handle(kind.read(it.input.asFields().obj("event")), HookContext(it)).json }
-                val hook = fields("on" to kind.name, "handle" to number, "tools" to tools, "time_limit_ms" to timeLimit)
+                val hook = fields("on" to kind.name, "handle" to number, "tools" to tools, "timeout_ms" to timeout)
                 fields("host" to hook)
             }
         }
