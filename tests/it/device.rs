@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use agentlib::models::Quant;
+use agentlib::models::{Plan, Quant};
 use agentlib::provider::ModelError;
 use agentlib::*;
 use agentlib_models::synthetic::{Mix, Synthetic};
@@ -25,7 +25,7 @@ async fn auto_follows_the_stored_calibration_and_real_turns_update_it() {
     let (tiny, folder) = (Tiny::new(), tempfile::tempdir().unwrap());
     let path = tiny.convert(Quant::Q8_0).await;
     let open = || LocalModel::open(&path).unwrap().calibration_dir(folder.path());
-    assert!(matches!(open().plan().unwrap(), models::Plan { engine: EngineKind::Candle, calibrated: false, .. }));
+    assert!(matches!(open().plan().unwrap(), Plan { engine: EngineKind::Candle, calibrated: false, .. }));
     open().calibrate(false).await.unwrap();
     let (readings, file) = (open().readings(), only_file(folder.path()));
     assert!(ENGINES.iter().all(|engine| readings.iter().any(|each| each.engine == *engine && each.decode_tps > 0.0)));
@@ -40,7 +40,7 @@ async fn auto_follows_the_stored_calibration_and_real_turns_update_it() {
     fs::write(&file, json!([slow, reading("llama", 0.5)]).to_string()).unwrap();
     assert!(matches!(
         open().plan().unwrap(),
-        models::Plan { engine: EngineKind::Llama, threads: 1, calibrated: true, .. }
+        Plan { engine: EngineKind::Llama, threads: 1, calibrated: true, .. }
     ));
     let runner = Runner::start(RunConfig::new(agent([]), open().speculation(false)).max_tokens(30)).await.unwrap();
     runner.ask("Hello").await.unwrap();

@@ -89,18 +89,18 @@ impl App {
         let mut events = runner.send(format!("Send {number}")).await.unwrap();
         let mut suspends = number.is_multiple_of(7);
         while let Some(event) = events.next().await {
-            match event {
-                RunEvent::Routed { provider, .. } => self.count(&provider),
+            match &event {
+                RunEvent::Routed { provider, .. } => self.count(provider),
                 RunEvent::Compacted { .. } => self.count("compacted"),
-                RunEvent::TextDelta { .. } | RunEvent::ToolCalled(_) if std::mem::take(&mut suspends) => {
-                    runner.suspend(10 * SECOND).await.unwrap();
-                    if number.is_multiple_of(5) {
-                        runner.memory_pressure().await.unwrap();
-                    }
-                    runner.wake().await.unwrap();
-                    self.count("suspended");
-                }
                 _ => {}
+            }
+            if is_time_to_interrupt(&event, number) && std::mem::take(&mut suspends) {
+                runner.suspend(10 * SECOND).await.unwrap();
+                if number.is_multiple_of(5) {
+                    runner.memory_pressure().await.unwrap();
+                }
+                runner.wake().await.unwrap();
+                self.count("suspended");
             }
         }
         finish(runner).await;
@@ -123,7 +123,7 @@ impl App {
         let runner = Runner::open(run, self.config.clone().device_state(device_at(number))).await.unwrap();
         let mut events = runner.send(format!("Send {number}")).await.unwrap();
         while let Some(event) = events.next().await {
-            if matches!(event, RunEvent::TextDelta { .. } | RunEvent::ToolCalled(_)) || event.is_final() {
+            if is_time_to_interrupt(&event, number) {
                 println!("\nunder way");
             }
         }
@@ -132,6 +132,14 @@ impl App {
 
     fn count(&mut self, what: &str) {
         *self.counts.entry(what.into()).or_default() += 1;
+    }
+}
+
+/// Before the model's first token in one request of three, and else once it has said something.
+fn is_time_to_interrupt(event: &RunEvent, number: usize) -> bool {
+    match event {
+        RunEvent::Routed { .. } => number.is_multiple_of(3),
+        _ => matches!(event, RunEvent::TextDelta { .. } | RunEvent::ToolCalled(_)) || event.is_final(),
     }
 }
 
