@@ -26,8 +26,16 @@ struct Layer {
     stamps: BTreeMap<String, u128>,
     writes: BTreeMap<String, Write>,
     written_bytes: usize,
-    /// The bytes that are left in each folder with a quota that has been written to.
-    room: BTreeMap<String, i64>,
+    /// For each folder with a quota that has been written to.
+    budgets: BTreeMap<String, Budget>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Budget {
+    /// The bytes that the writes add.
+    spent: i64,
+    /// What the committed files leave, if they have had to be counted.
+    room: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -55,6 +63,13 @@ impl Overlay {
         let others = changed().filter(|(_, write)| write.after.is_some());
         let edit = |(path, write): (&String, &Write)| Edit::between(path, write.before.as_ref(), write.after.as_ref());
         removals.chain(others).map(edit).collect()
+    }
+
+    /// The files that the writes make longer, and by how much.
+    pub(super) fn growth(&self) -> Vec<(String, usize)> {
+        let growth =
+            |write: &Write| content(write.after.as_ref()).len().checked_sub(content(write.before.as_ref()).len());
+        self.layer.lock().writes.iter().filter_map(|(path, write)| Some((path.clone(), growth(write)?))).collect()
     }
 
     /// Repeats `edit` here, if its path is as the edit found it.
@@ -123,16 +138,19 @@ impl Overlay {
 
     /// Books a file's change of size against the limits, or changes nothing.
     fn account(&self, path: &str, old_size: usize, size: usize, replaced: bool) -> Result<(), VfsError> {
-        let (mut room, growth) = (None, size as i64 - old_size as i64);
+        let (mut booked, growth) = (None, size as i64 - old_size as i64);
         if let Some(root) = &self.rules
             && let Some((folder, quota)) = root.quota_for_writing(path)?
         {
-            let known = self.layer.lock().room.get(folder).copied();
-            let left = known.map_or_else(|| root.room_in(folder, quota), Ok)?;
-            if growth > left.max(0) {
-                return Err(VfsError::OverQuota { path: path.into(), folder: folder.into(), quota });
+            let mut budget = self.layer.lock().budgets.get(folder).copied().unwrap_or_default();
+            budget.spent += growth;
+            if growth > 0 && !root.surely_fits(folder, budget.spent) {
+                let room = budget.room.map_or_else(|| root.room_in(folder, quota), Ok)?;
+                if budget.spent > *budget.room.insert(room) {
+                    return Err(VfsError::OverQuota { path: path.into(), folder: folder.into(), quota });
+                }
             }
-            room = Some((folder.into(), left.saturating_sub(growth)));
+            booked = Some((folder.into(), budget));
         }
         let mut layer = self.layer.lock();
         let total = layer.written_bytes.saturating_sub(if replaced { old_size } else { 0 }) + size;
@@ -140,7 +158,7 @@ impl Overlay {
             return Err(VfsError::TooLarge(path.into()));
         }
         layer.written_bytes = total;
-        layer.room.extend(room);
+        layer.budgets.extend(booked);
         Ok(())
     }
 

@@ -4,6 +4,8 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, Ordering};
 
+use spin::Mutex;
+
 use super::edit::Version;
 use super::path::{ancestors, child_name, inside};
 use super::{Edit, Files, Mount, Node, Overlay, Piece, SCRATCH, Stat, VfsError, WORKSPACE};
@@ -15,6 +17,9 @@ pub struct Root {
     /// Folders that always exist: the standard ones, and the way to each mount.
     fixed: BTreeSet<String>,
     quotas: BTreeMap<String, u64>,
+    /// What was last counted to be left of each quota on the own tree, less all that was added since.
+    /// A mount is counted anew for each call, because others write to it too.
+    least_room: Mutex<BTreeMap<String, i64>>,
     read_local_only: AtomicBool,
 }
 
@@ -23,7 +28,14 @@ impl Root {
     pub fn new(own: Arc<dyn Files>, mounts: Vec<(String, Arc<dyn Mount>)>) -> Self {
         let points = mounts.iter().map(|(point, _)| point.as_str()).chain(["/", WORKSPACE, "/tmp"]);
         let fixed = points.flat_map(|point| ancestors(point).chain([point])).map(String::from).collect();
-        Self { own, mounts, fixed, quotas: BTreeMap::new(), read_local_only: AtomicBool::new(false) }
+        Self {
+            own,
+            mounts,
+            fixed,
+            quotas: BTreeMap::new(),
+            least_room: Mutex::default(),
+            read_local_only: AtomicBool::new(false),
+        }
     }
 
     /// Limits the bytes in each of these folders. A file counts for the innermost one that holds
@@ -49,6 +61,11 @@ impl Root {
         Some((folder, *quota))
     }
 
+    /// Whether so many more bytes are known to fit in `folder`, without counting its files.
+    pub(super) fn surely_fits(&self, folder: &str, bytes: i64) -> bool {
+        self.least_room.lock().get(folder).is_some_and(|room| bytes <= *room)
+    }
+
     /// What the committed files leave of a folder's quota. Sizes are no secret, so no label passes.
     pub(super) fn room_in(&self, top: &str, quota: u64) -> Result<i64, VfsError> {
         let (mut room, mut paths) = (i64::try_from(quota).unwrap_or(i64::MAX), Vec::from([String::from(top)]));
@@ -60,6 +77,9 @@ impl Root {
                 // Such as a link that leads nowhere.
                 _ => {}
             }
+        }
+        if self.mount_of(top).is_none() {
+            self.least_room.lock().insert(top.into(), room);
         }
         Ok(room)
     }
@@ -88,6 +108,13 @@ impl Root {
                 return Err(VfsError::BadPath(alloc::format!("{}: this folder cannot be removed", edit.path)));
             }
             edit.mounted = self.mount_of(&edit.path).is_some();
+        }
+        // What is freed does not count, since these edits may never be committed.
+        for (path, bytes) in overlay.growth() {
+            let mut rooms = self.least_room.lock();
+            if let Some(room) = self.quota_of(&path).and_then(|(folder, _)| rooms.get_mut(folder)) {
+                *room = room.saturating_sub(bytes as i64);
+            }
         }
         Ok(edits)
     }
