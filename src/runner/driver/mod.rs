@@ -2,7 +2,7 @@
 
 mod requests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +30,9 @@ use crate::{Error, lock};
 
 /// A kill loses at most this much of a turn's text.
 const DRAFT_INTERVAL: Duration = Duration::from_millis(250);
+/// A draft is written whole, so each so many bytes of it add an interval. Otherwise the writing
+/// would grow with the square of a turn's length.
+const DRAFT_STEP_BYTES: usize = 32 << 10;
 const SAVE_TIME_LIMIT: Duration = Duration::from_secs(10);
 const CLOSE_TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -48,8 +51,10 @@ pub(super) struct Driver {
     reserved: Option<(CallId, FileTurn)>,
     /// The parents that wait for these child calls.
     parents: HashMap<CallId, Reply<Delivery>>,
-    /// Pushes by id, with nothing left to do for those that have taken effect.
-    letters: Vec<(String, Option<Letter>)>,
+    /// The pushes that have yet to take effect, by id.
+    letters: Vec<(String, Letter)>,
+    /// Those and the others, which an inbox that was read a moment too early still shows.
+    letter_ids: HashSet<String>,
     /// Hooks that only watch run in order, on a task of their own.
     notices: mpsc::UnboundedSender<HookEvent>,
     notifier: Isolated<()>,
@@ -80,6 +85,7 @@ impl Driver {
             executing: HashMap::new(),
             parents: HashMap::new(),
             letters: Vec::new(),
+            letter_ids: HashSet::new(),
             notices,
             notifier,
         }
@@ -182,7 +188,8 @@ impl Driver {
         if let Some(draft) = machine.draft() {
             self.subscribers.publish(|follower| follower.draft(draft));
             if !committed && self.turn.is_some() {
-                self.draft_due.get_or_insert_with(|| Instant::now() + DRAFT_INTERVAL);
+                let steps = (draft.text.len() + draft.reasoning.len() + draft.progress.len()) / DRAFT_STEP_BYTES;
+                self.draft_due.get_or_insert_with(|| Instant::now() + DRAFT_INTERVAL * (1 + steps as u32));
             }
         }
         let status = machine.status();

@@ -97,14 +97,9 @@ impl Driver {
             }
             Request::Inbox(reply) => answer(reply, self.writer.run(|claim| Ok(claim.store.inbox(&claim.run)?)).await),
             Request::Letters(letters, reply) => {
-                for (id, letter) in letters {
-                    if self.letters.iter().all(|(known, _)| *known != id) {
-                        self.letters.push((id, Some(letter)));
-                    }
-                }
+                self.letters.extend(letters.into_iter().filter(|(id, _)| self.letter_ids.insert(id.clone())));
                 self.open_letters().await.map_err(fatal)?;
-                let waiting = self.letters.iter().filter(|(_, letter)| letter.is_some());
-                answer(reply, Ok::<_, Error>(waiting.map(|(id, _)| id.clone()).collect()));
+                answer(reply, Ok::<_, Error>(self.letters.iter().map(|(id, _)| id.clone()).collect()));
             }
             // All is committed, and another Runner may have the run by now.
             Request::Close if self.released => return Ok(ControlFlow::Break(())),
@@ -115,18 +110,18 @@ impl Driver {
 
     /// Applies each push that the run can take now, in one commit with using it up.
     pub(super) async fn open_letters(&mut self) -> Result<(), Error> {
-        for index in 0..self.letters.len() {
-            let handled = match &self.letters[index].1 {
-                None => continue,
-                Some(Letter::Result(result)) => self.shared.machine().handle(Input::Supply(result.clone())),
-                Some(Letter::Message(message)) => self.shared.machine().handle(Input::User(message.clone())),
-                Some(Letter::Denied) => Ok(self.empty_commit()),
+        for (id, letter) in std::mem::take(&mut self.letters) {
+            let handled = match &letter {
+                Letter::Result(result) => self.shared.machine().handle(Input::Supply(result.clone())),
+                Letter::Message(message) => self.shared.machine().handle(Input::User(message.clone())),
+                Letter::Denied => Ok(self.empty_commit()),
             };
-            let Ok(output) = handled else { continue };
-            let (id, letter) = &mut self.letters[index];
-            let (id, denied) = (id.clone(), matches!(letter.take(), Some(Letter::Denied)));
+            let Ok(output) = handled else {
+                self.letters.push((id, letter));
+                continue;
+            };
             self.carry_out(output, Some(id.clone())).await?;
-            if !denied {
+            if !matches!(letter, Letter::Denied) {
                 self.notices.send(HookEvent::OnPush { id }).ok();
             }
         }
