@@ -13,6 +13,7 @@ mod moment;
 mod providers;
 #[cfg(feature = "push")]
 pub mod push;
+mod references;
 mod runner;
 #[cfg(feature = "shell")]
 mod sh;

@@ -118,9 +118,9 @@ impl Toolbox {
             let names: Vec<_> = self.offered(false).iter().map(|spec| spec.name.as_str()).collect();
             return Err(format!("There is no tool named {name:?}. The tools are: {}.", names.join(", ")));
         };
-        // What could not be parsed comes as a string, which a schema without a type would let pass.
-        if arguments.is_string() && entry.spec.schema.as_json()["type"].is_null() {
-            return Err(format!("Invalid arguments for {name}: they are not a JSON object."));
+        // What could not be parsed or kept comes as a string, which a schema without a type would let pass.
+        if arguments.is_string() && entry.spec.schema.as_json().get("type").is_none_or(|kind| kind == "object") {
+            return Err(format!("Invalid arguments for {name}: they are not a JSON object of at most 64 levels."));
         }
         complaints(&entry.validator, arguments)
             .map_or(Ok(entry), |problem| Err(format!("Invalid arguments for {name}: {problem}.")))
@@ -155,6 +155,8 @@ impl Entry {
 }
 
 fn compile(schema: &Schema, owner: &str) -> Result<Validator, String> {
+    crate::references::check(schema.as_json())
+        .map_err(|cause| format!("the schema of {owner} is too complex: {cause}"))?;
     jsonschema::validator_for(schema.as_json()).map_err(|error| format!("the schema of {owner} is invalid: {error}"))
 }
 
