@@ -17,6 +17,7 @@ pub(super) const ARRAY: u32 = 9;
 const MAX_ENTRIES: usize = 1 << 16;
 const MAX_ARRAY_ITEMS: usize = 1 << 22;
 const MAX_NAME_BYTES: usize = 1024;
+const TOO_MANY: &str = "the file is damaged, or has over 65,536 tensors or keys, or an array of over 4,194,304 items";
 const TRUNCATED: &str = "the file is truncated or damaged; download it again";
 
 /// A metadata value. Strings and arrays stay in the mapping.
@@ -38,7 +39,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(BTreeMap<String, Stored>, Vec<Tenso
     if !(2..=3).contains(&version) {
         return Err(format!("GGUF version {version} is not supported; little-endian versions 2 and 3 are"));
     }
-    let (tensor_count, key_count) = (cursor.count(MAX_ENTRIES)?, cursor.count(MAX_ENTRIES)?);
+    let (tensor_count, key_count) = (cursor.items(MAX_ENTRIES)?, cursor.items(MAX_ENTRIES)?);
 
     let mut metadata = BTreeMap::new();
     for _ in 0..key_count {
@@ -100,7 +101,7 @@ impl<'a> Cursor<'a> {
             BOOL => Stored::Bool(self.bytes()? != [0]),
             STRING => Stored::String(self.string()?),
             ARRAY => {
-                let (kind, count, start) = (self.u32()?, self.count(MAX_ARRAY_ITEMS)?, self.position);
+                let (kind, count, start) = (self.u32()?, self.items(MAX_ARRAY_ITEMS)?, self.position);
                 if kind == ARRAY {
                     return Err("arrays of arrays are not supported");
                 }
@@ -126,6 +127,10 @@ impl<'a> Cursor<'a> {
         let size = kind.size_of(&shape).filter(|size| *size > 0).ok_or_else(impossible)?;
         let offset = self.count(usize::MAX)?;
         Ok(TensorInfo { name: name.into(), shape, kind, range: offset..offset.checked_add(size).ok_or(TRUNCATED)? })
+    }
+
+    fn items(&mut self, most: usize) -> Result<usize, &'static str> {
+        Some(self.count(usize::MAX)?).filter(|count| *count <= most).ok_or(TOO_MANY)
     }
 
     fn count(&mut self, most: usize) -> Result<usize, &'static str> {
