@@ -205,7 +205,9 @@ fn a_full_disk_is_an_error() {
     let outcome = Outcome::of(command.stdout(std::fs::File::options().write(true).open("/dev/full").unwrap()), "");
     outcome.assert_refused(1, "No space left");
 
-    let closed = Outcome::of(program.command("models list", "").stdout(std::io::pipe().unwrap().1), "");
+    let (output, _reader) = std::os::unix::net::UnixStream::pair().unwrap();
+    output.shutdown(std::net::Shutdown::Write).unwrap();
+    let closed = Outcome::of(program.command("models list", "").stdout(std::os::fd::OwnedFd::from(output)), "");
     assert_eq!((closed.status, &*closed.stderr), (1, ""));
 
     // A limit on the size of files stands in for the disk under the store.

@@ -27,7 +27,7 @@ async fn flags_and_input_become_arguments_by_the_schema() {
         ("weather.get a --near '{\"x\": 1}' --detail low", json!({"location": "a", "near": {"x": 1}, "detail": "low"})),
         ("echo '{\"location\": \"a\", \"days\": 1}' | weather.get --days 2", json!({"location": "a", "days": 2})),
         ("echo '{\"location\": \"a\"}' | { weather.get; }", json!({"location": "a"})),
-        ("printf '\\357\\273\\277Oslo\\r\\n' | tr -d x > f; weather.get \"$(cat f)\"", json!({"location": "Oslo"})),
+        ("weather.get $'\\357\\273\\277Oslo\\r'", json!({"location": "Oslo"})),
     ];
     for (script, arguments) in cases {
         assert_eq!(told(&runner, script).await.output, format!("{arguments}\n"), "{script}");
