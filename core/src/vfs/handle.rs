@@ -111,7 +111,12 @@ impl Vfs {
 
     pub(crate) async fn set_scratch(&self, key: &str, value: &Value) -> Result<(), VfsError> {
         self.turnstile.enter().await;
-        let node = (!value.is_null()).then(|| Node::File(format!("{value}").into()));
+        let json = format!("{value}");
+        // It could be written, and would be read as missing.
+        if serde_json::from_str::<Value>(&json).is_err() {
+            return Err(VfsError::Io(format!("{key}: a scratch value nests at most 127 deep")));
+        }
+        let node = (!value.is_null()).then(|| Node::File(json.into()));
         self.overlay.put(&format!("{SCRATCH}{key}"), node)
     }
 

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use serde_json::Value;
 
-use super::limits::check_depth;
+use super::limits::check_value;
 use super::{Effect, Machine, Refusal, Verdict};
 use crate::digest::digest;
 use crate::run::call::{OpenCall, Stage, Terms};
@@ -156,7 +156,7 @@ impl Machine {
         match verdict {
             Verdict::Deny(output) => self.conclude(ToolResult::error(id, output), Vec::new(), true),
             Verdict::Done(result) => self.conclude(result, Vec::new(), true),
-            Verdict::Allow { arguments, question } => match check_depth(&arguments) {
+            Verdict::Allow { arguments, question } => match check_value(&arguments) {
                 Ok(()) => drop(self.activities.insert(id, Activity::Allowed { arguments, question })),
                 Err(refusal) => self.refuse(&id, refusal.to_string()),
             },

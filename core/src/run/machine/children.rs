@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::vec::Vec;
 
 use super::calls::Activity;
-use super::limits::{MAX_CALL_DEPTH, MAX_CHILD_CALLS_PER_TURN, check_depth};
+use super::limits::{MAX_CALL_DEPTH, MAX_CHILD_CALLS_PER_TURN, check_value};
 use super::{Effect, Machine, Refusal};
 use crate::run::call::{OpenCall, Stage};
 use crate::run::{CallId, Checkpoint, EarlierCall, Record, ToolCall};
@@ -16,7 +16,7 @@ impl Machine {
         let Some(parent) = id.parent().filter(|parent| self.is_call_executing(parent)) else {
             return Err(Refusal::NotWaiting(id.parent().unwrap_or(id)));
         };
-        check_depth(&call.arguments)?;
+        check_value(&call.arguments)?;
         let done = self.state.done.get(&id);
         let recorded = done.map(|done| &done.call).or(self.state.open_call(&id).map(|open| &open.call));
         if recorded.is_some_and(|recorded| *recorded != call) {
@@ -44,7 +44,7 @@ impl Machine {
     }
 
     pub(super) fn handle_checkpoint(&mut self, id: CallId, checkpoint: Checkpoint) -> Result<(), Refusal> {
-        check_depth(&checkpoint.value)?;
+        check_value(&checkpoint.value)?;
         if !self.is_call_executing(&id) {
             return Err(Refusal::NotWaiting(id));
         }

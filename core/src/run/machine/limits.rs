@@ -58,6 +58,25 @@ pub(super) fn check_depth(value: &Value) -> Result<(), Refusal> {
     }
 }
 
+/// For the arguments that a tool or a hook gives a call, and for a checkpoint.
+pub(super) fn check_value(value: &Value) -> Result<(), Refusal> {
+    check_depth(value)?;
+    match bytes_of(value) <= MAX_MESSAGE_BYTES {
+        true => Ok(()),
+        false => Err(Refusal::OverLimit("arguments or a checkpoint are at most 32 MiB; keep data in a file".into())),
+    }
+}
+
+/// Its keys and strings, and a byte for each value. Its depth must have been checked.
+pub(super) fn bytes_of(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(bytes_of).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() + bytes_of(field)).sum(),
+        _ => 0,
+    }
+}
+
 /// The call has run, so an output that is too long is cut and not refused.
 pub(super) fn bounded(mut result: ToolResult) -> ToolResult {
     let length = result.output.len();

@@ -7,7 +7,7 @@ use core::mem::take;
 
 use serde_json::Value;
 
-use super::limits::{MAX_CALLS_PER_TURN, MAX_MESSAGE_BYTES, check_depth};
+use super::limits::{MAX_CALLS_PER_TURN, MAX_MESSAGE_BYTES, bytes_of, check_depth};
 use super::{Effect, Machine};
 use crate::provider::{Draft, ModelEvent};
 use crate::route::Obstacle;
@@ -19,6 +19,7 @@ use crate::run::{Compaction, FailureKind, Message, Part, Record, Role, Stop, Too
 pub(super) struct Turn {
     provider: String,
     calls: Vec<ToolCall>,
+    call_bytes: usize,
     opaque: Option<String>,
     usage: Usage,
     /// The cost of what was taken back.
@@ -109,7 +110,7 @@ impl Machine {
 
     fn take_back_turn(&mut self) {
         let Some(turn) = &mut self.turn else { return };
-        (turn.calls, turn.opaque) = Default::default();
+        (turn.calls, turn.call_bytes, turn.opaque) = Default::default();
         turn.wasted += take(&mut turn.usage);
         if self.draft().is_some() {
             self.record(Record::TurnReset);
@@ -136,6 +137,7 @@ impl Machine {
                 let arguments =
                     check_depth(&arguments).map_or_else(|refusal| Value::String(refusal.to_string()), |()| arguments);
                 let id = format!("{}.{}", self.state.turns.saturating_add(1), turn.calls.len());
+                turn.call_bytes += name.len() + bytes_of(&arguments);
                 turn.calls.push(ToolCall::new(id, name, arguments));
             }
             ModelEvent::Reset => return self.take_back_turn(),
@@ -150,7 +152,7 @@ impl Machine {
         }
         let Draft { text, reasoning, progress, .. } = draft;
         let opaque = turn.opaque.as_ref().map_or(0, String::len);
-        if text.len() + reasoning.len() + progress.len() + opaque > MAX_MESSAGE_BYTES {
+        if text.len() + reasoning.len() + progress.len() + opaque + turn.call_bytes > MAX_MESSAGE_BYTES {
             self.fail(FailureKind::Other, "the model's turn is longer than 32 MiB".into());
         }
     }
