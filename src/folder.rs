@@ -1,6 +1,8 @@
+use std::collections::HashSet;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use agentlib_core::digest::digest;
 use agentlib_core::vfs::{Files, MAX_FILE_BYTES, Mount, Node, Piece, Stat, VfsError};
@@ -11,12 +13,21 @@ use unicode_normalization::UnicodeNormalization;
 const RESERVED: &str = ".agentlib-";
 /// Holds a hash of each local-only path, one to a line.
 const LABELS: &str = ".agentlib-local-only";
+const HASH_BYTES: usize = 32;
 
 /// A real folder in the Vfs. Neither `..` nor a symbolic link leads out of it.
 #[derive(Debug)]
 pub struct FolderMount {
     root: Dir,
     local_only: bool,
+    labels: Mutex<Labels>,
+}
+
+/// What the file of labels held when it had this length and time. Each read of any file asks for it.
+#[derive(Debug, Default)]
+struct Labels {
+    stamp: Option<(u64, SystemTime)>,
+    hashes: HashSet<String>,
 }
 
 impl FolderMount {
@@ -29,7 +40,7 @@ impl FolderMount {
             ErrorKind::AlreadyExists => VfsError::NotFolder(path.display().to_string()),
             _ => failure(&path.display().to_string(), &error),
         })?;
-        Ok(Self { root, local_only: false })
+        Ok(Self { root, local_only: false, labels: Mutex::default() })
     }
 
     /// Makes every run that reads or lists anything in it local-only.
@@ -61,6 +72,22 @@ impl FolderMount {
     /// Lower case and composed, because phones' file systems may take either spelling for the same file.
     fn label_of(&self, path: &str) -> Result<String, VfsError> {
         Ok(digest(self.resolve(path)?.to_string_lossy().to_lowercase().nfc().collect::<String>()))
+    }
+
+    fn stamp_of_labels(&self) -> Result<Option<(u64, SystemTime)>, VfsError> {
+        present(LABELS, self.root.metadata(LABELS).and_then(|file| Ok((file.len(), file.modified()?.into_std()))))
+    }
+
+    fn labels(&self) -> Result<MutexGuard<'_, Labels>, VfsError> {
+        let (mut labels, stamp) = (crate::lock(&self.labels), self.stamp_of_labels()?);
+        if labels.stamp != stamp {
+            let text = present(LABELS, self.root.read_to_string(LABELS))?.unwrap_or_default();
+            // A line that a power cut has torn runs into the next, so a hash can start anywhere.
+            let starts =
+                text.lines().flat_map(|line| (0..line.len()).filter_map(|start| line.get(start..start + HASH_BYTES)));
+            *labels = Labels { stamp, hashes: starts.map(String::from).collect() };
+        }
+        Ok(labels)
     }
 
     fn stat_resolved(&self, path: &str, resolved: &Path) -> Result<Option<Stat>, VfsError> {
@@ -160,22 +187,28 @@ impl Mount for FolderMount {
     }
 
     fn is_local_only(&self, path: &str) -> Result<bool, VfsError> {
-        let labels = present(LABELS, self.root.read_to_string(LABELS))?.unwrap_or_default();
-        Ok(self.local_only || (!labels.is_empty() && labels.contains(&self.label_of(path)?)))
+        let labels = self.labels()?;
+        Ok(self.local_only || (!labels.hashes.is_empty() && labels.hashes.contains(&self.label_of(path)?)))
     }
 
     fn label_local_only(&self, path: &str) -> Result<(), VfsError> {
-        if self.is_local_only(path)? {
+        let (hash, mut known) = (self.label_of(path)?, self.labels()?);
+        if self.local_only || known.hashes.contains(&hash) {
             return Ok(());
         }
-        let line = self.label_of(path)? + "\n";
+        let line = format!("{hash}\n");
         let append = || {
             let mut labels = self.root.open_with(LABELS, OpenOptions::new().append(true).create(true))?;
             labels.write_all(line.as_bytes())?;
             labels.sync_all()?;
             self.root.open(".")?.sync_all()
         };
-        append().map_err(|error| failure(LABELS, &error))
+        append().map_err(|error| failure(LABELS, &error))?;
+        // Unless another has added to it too, it need not be read again.
+        let expected = known.stamp.map_or(0, |(length, _)| length) + line.len() as u64;
+        known.stamp = self.stamp_of_labels()?.filter(|(length, _)| *length == expected).or(known.stamp);
+        known.hashes.insert(hash);
+        Ok(())
     }
 }
 
