@@ -43,9 +43,8 @@ pub(super) async fn exit(context: &mut Context<'_>, args: Args) -> Result<()> {
 
 pub(super) async fn shift(context: &mut Context<'_>, args: Args) -> Result<()> {
     let count = number(args.operands.first().map_or("1", String::as_str))?;
-    context.meter().work(context.shell.arguments.iter().map(|argument| argument.len() + 32).sum())?;
-    match context.shell.arguments.get(count..) {
-        Some(rest) => context.shell.arguments = Rc::new(Texts::of(rest)?),
+    match context.shell.shifted.checked_add(count).filter(|shifted| *shifted <= context.shell.arguments.len()) {
+        Some(shifted) => context.shell.shifted = shifted,
         None => context.status = 1,
     }
     Ok(())
@@ -76,6 +75,7 @@ pub(super) async fn set(context: &mut Context<'_>, args: Args) -> Result<()> {
     }
     if let [first, rest @ ..] = words {
         context.shell.arguments = Rc::new(Texts::of(if first == "--" { rest } else { words })?);
+        context.shell.shifted = 0;
     }
     Ok(())
 }

@@ -160,16 +160,16 @@ impl Shell {
     }
 
     async fn repeat(&mut self, kind: &Kind, body: &List, io: &Io) -> Result<u8> {
-        let items = match kind {
-            Kind::For { words: Some(words), .. } => Rc::new(self.fields(words, io).await?),
-            _ => self.arguments.clone(),
+        let (items, first) = match kind {
+            Kind::For { words: Some(words), .. } => (Rc::new(self.fields(words, io).await?), 0),
+            _ => (self.arguments.clone(), self.shifted),
         };
         let (mut status, mut turn) = (0, 0);
         loop {
             let once = async {
                 let goes_on = match kind {
                     Kind::For { name, .. } => {
-                        items.get(turn).map(|item| self.variables.set(name, item)).transpose()?.is_some()
+                        items.get(first + turn).map(|item| self.variables.set(name, item)).transpose()?.is_some()
                     }
                     Kind::Count { header, .. } => {
                         self.calculate(&header[if turn == 0 { 0 } else { 2 }], io).await?;

@@ -105,6 +105,8 @@ pub(crate) struct Shell {
     pub(crate) functions: Rc<BTreeMap<String, Rc<Command>>>,
     /// `$1` and on.
     pub(crate) arguments: Rc<Texts>,
+    /// How many of the first of those `shift` has dropped.
+    pub(crate) shifted: usize,
     pub(crate) folder: Rc<str>,
     pub(crate) options: Options,
     /// `$?`.
@@ -189,6 +191,7 @@ impl Shell {
             variables: Variables::new()?,
             functions: Rc::default(),
             arguments: Rc::default(),
+            shifted: 0,
             folder: agentlib_core::vfs::WORKSPACE.into(),
             options: Options::default(),
             status: 0,

@@ -28,7 +28,10 @@ impl Shell {
         let Parameter { name, index, operation } = parameter;
         let mut selection = self.select(name, index, io).await?;
         let many = matches!(index, Index::All { .. });
-        self.meter().work(selection.items().iter().map(|item| item.len() + 16).sum())?;
+        // A loop's condition may count the items at each turn.
+        if !(many && matches!(operation, Operation::Length)) {
+            self.meter().work(selection.items().iter().map(|item| item.len() + 16).sum())?;
+        }
         if selection.range.is_empty()
             && self.options.nounset
             && !many
@@ -59,8 +62,8 @@ impl Shell {
                 };
                 if many {
                     // `$0` comes before the arguments.
-                    selection.range =
-                        slice(selection.range.len(), offset - i64::from(name == "@" && offset > 0), length)?;
+                    let part = slice(selection.range.len(), offset - i64::from(name == "@" && offset > 0), length)?;
+                    selection.range = selection.range.start + part.start..selection.range.start + part.end;
                 } else {
                     let range = slice(selection.first().chars().count(), offset, length)?;
                     selection = selection.map(|item| Ok(item.chars().skip(range.start).take(range.len()).collect()))?;
@@ -116,20 +119,25 @@ impl Shell {
     async fn select(&mut self, name: &str, index: &Index, io: &Io) -> Result<Selection> {
         let one = |text: String| Texts::of([text]).map(Rc::new);
         let position = name.parse::<usize>().ok().filter(|position| *position > 0);
+        let is_argument = name == "@" || position.is_some();
+        let first = if is_argument { self.shifted } else { 0 };
         let items = match name {
-            _ if name == "@" || position.is_some() => self.arguments.clone(),
+            _ if is_argument => self.arguments.clone(),
             "0" => one(crate::TOOL_NAME.into())?,
             "?" => one(self.status.to_string())?,
-            "#" => one(self.arguments.len().to_string())?,
+            "#" => one((self.arguments.len() - self.shifted).to_string())?,
             "PIPESTATUS" => Rc::new(Texts::of(self.stage_statuses.iter().map(u8::to_string))?),
             _ => self.variables.items(name).cloned().unwrap_or_default(),
         };
         let at = match index {
-            Index::All { .. } => return Ok(Selection { range: 0..items.len(), items }),
+            Index::All { .. } => return Ok(Selection { range: first..items.len(), items }),
             Index::None => Some(position.map_or(0, |position| position - 1)),
-            Index::At(at) => from_either_end(items.len(), self.calculate(at, io).await?),
+            Index::At(at) => from_either_end(items.len() - first, self.calculate(at, io).await?),
         };
-        Ok(Selection { range: at.filter(|at| *at < items.len()).map_or(0..0, |at| at..at + 1), items })
+        Ok(Selection {
+            range: at.filter(|at| *at < items.len() - first).map_or(0..0, |at| first + at..first + at + 1),
+            items,
+        })
     }
 
     /// Takes the word of `${name-word}` or of its like.

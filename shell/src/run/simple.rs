@@ -82,8 +82,9 @@ impl Shell {
     async fn function(&mut self, body: &Command, arguments: Texts, io: &Io) -> Result<u8> {
         self.variables.enter(true)?;
         let outer = (core::mem::replace(&mut self.arguments, Rc::new(arguments)), core::mem::take(&mut self.loops));
+        let shifted = core::mem::take(&mut self.shifted);
         let outcome = self.command(body, io).await;
-        (self.arguments, self.loops) = outer;
+        ((self.arguments, self.loops), self.shifted) = (outer, shifted);
         self.variables.leave()?;
         outcome.or_else(|halt| if let Halt::Return(status) = halt { Ok(status) } else { Err(halt) })
     }
