@@ -167,3 +167,6 @@ fn opening(vocabulary: &dyn Vocabulary) -> Vec<Token> {
     };
     (0..tokens.len()).map(|start| &tokens[start..]).find(spells).unwrap_or_default().into()
 }
+
+#[cfg(test)]
+mod tests;

@@ -114,3 +114,18 @@ impl Checkpoints {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_256_mib_the_least_useful_is_dropped() {
+        let kept = [10, 20].map(|position| Checkpoint { position, state: vec![0; 100 << 20] });
+        let mut checkpoints = Checkpoints { kept: kept.into(), wanted: vec![10, 30, 20], ..Checkpoints::default() };
+        assert!(checkpoints.make_room(30, 56 << 20) && checkpoints.kept.len() == 2);
+        assert!(checkpoints.make_room(30, (56 << 20) + 1));
+        assert!(matches!(checkpoints.kept[..], [Checkpoint { position: 10, .. }]));
+        assert!(!checkpoints.make_room(30, 157 << 20));
+    }
+}
