@@ -21,7 +21,7 @@ pub(super) async fn basename(context: &mut Context<'_>, args: Args) -> Result<()
 }
 
 pub(super) fn last_name(path: &str) -> &str {
-    path.split('/').rfind(|name| !name.is_empty()).unwrap_or(&path[..path.len().min(1)])
+    path.split('/').rfind(|name| !name.is_empty()).unwrap_or(if path.is_empty() { "" } else { "/" })
 }
 
 pub(super) async fn dirname(context: &mut Context<'_>, args: Args) -> Result<()> {
