@@ -29,7 +29,13 @@ impl Index {
             let count = words_before(&mut file, &mut offset, 1)?[0];
             words_before(&mut file, &mut offset, count)
         };
-        Ok(Self { tokens: list()?, positions: list()?, sizes: list()?, offset })
+        let (tokens, positions, sizes) = (list()?, list()?, list()?);
+        let in_order = positions.is_sorted_by(|one, next| one < next)
+            && positions.last().is_none_or(|last| *last as usize <= tokens.len());
+        if !in_order || positions.len() != sizes.len() {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(Self { tokens, positions, sizes, offset })
     }
 
     /// Puts the file's cache in the context, and returns its checkpoints.
@@ -90,4 +96,22 @@ fn checksum(mut file: &File, length: u64) -> io::Result<u32> {
         reader.consume(count);
     }
     Ok(crc.finalize())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn checkpoints_must_be_in_order_within_the_tokens_and_each_have_a_size() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let reads = |sizes: &[u32], positions: &[u32]| {
+            let lists = [sizes, positions, &[7; 3]];
+            let words = lists.into_iter().flat_map(|list| list.iter().copied().chain([list.len() as u32]));
+            fs::write(&file, words.chain([0]).flat_map(u32::to_le_bytes).collect::<Vec<_>>()).unwrap();
+            Index::read(file.path().to_str().unwrap()).is_ok()
+        };
+        assert!(reads(&[], &[]) && reads(&[0, 0], &[1, 3]));
+        assert!(!reads(&[0, 0], &[2, 1]) && !reads(&[0, 0], &[1, 4]) && !reads(&[0], &[1, 3]));
+    }
 }
