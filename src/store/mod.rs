@@ -85,11 +85,13 @@ pub trait Store: Send + Sync {
         };
         for entry in records {
             let (seq, record) = entry?;
-            if seq != state.sequence() + 1 {
-                return Err(damaged(format!("lacks record {}", state.sequence() + 1)));
+            let next = state.sequence().saturating_add(1);
+            if seq != next {
+                return Err(damaged(format!("lacks record {next}")));
             }
             state.apply(record);
         }
+        state.verify().map_err(|error| damaged(format!("does not add up: {error}")))?;
         *state.draft_mut() = journal.parsed_draft();
         Ok(state)
     }

@@ -1,5 +1,7 @@
 //! Files of each released format version must open for ever. Never regenerate a released fixture.
 
+mod damaged_states;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

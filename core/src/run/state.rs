@@ -74,7 +74,7 @@ impl RunState {
             return Err(StateError::NewerFormat(format));
         }
         let state: Self = serde_json::from_str(json).map_err(damaged)?;
-        state.check()?;
+        state.verify()?;
         Ok(state)
     }
 
@@ -165,29 +165,6 @@ impl RunState {
 
     pub(super) fn open_call(&self, id: &CallId) -> Option<&OpenCall> {
         self.open.iter().find(|open| open.call.id == *id)
-    }
-
-    /// Refuses a state from which the machine could never move on.
-    fn check(&self) -> Result<(), StateError> {
-        let last_calls = || self.messages.last().into_iter().flat_map(Message::calls);
-        let rooted = |open: &OpenCall| match open.call.id.parent() {
-            Some(parent) => self.open_call(&parent).is_some(),
-            None => last_calls().any(|call| call.id == open.call.id),
-        };
-        let tracked = |call: &ToolCall| self.open_call(&call.id).is_some() || self.done.contains_key(&call.id);
-        let sound = (self.step == Step::Tools) != self.open.is_empty()
-            && self.open.iter().all(rooted)
-            && last_calls().all(tracked);
-        if !sound {
-            return Err(StateError::Damaged("its open calls do not match its messages".into()));
-        }
-        if self.seq > i64::MAX as u64 / 2 {
-            return Err(StateError::Damaged("its sequence number is out of range".into()));
-        }
-        if !self.window.fits(&self.messages) {
-            return Err(StateError::Damaged("its summary does not match its messages".into()));
-        }
-        self.open.iter().filter_map(|open| open.subagent.as_deref()).try_for_each(Self::check)
     }
 }
 

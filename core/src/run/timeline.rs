@@ -39,7 +39,7 @@ pub struct Reversal {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Timeline {
     pub(super) taken: u64,
-    spans: Vec<Span>,
+    pub(super) spans: Vec<Span>,
 }
 
 /// A snapshot, and what happened between it and the next.

@@ -1,6 +1,6 @@
 use alloc::string::String;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Bytes, Node, SCRATCH};
 use crate::digest::digest;
@@ -10,6 +10,7 @@ use crate::digest::digest;
 /// It holds only the bytes that differ, so that appending a line to a long file commits a line.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
+    #[serde(deserialize_with = "sound_path")]
     pub(crate) path: String,
     /// The path is in a mount, so the edit is applied outside the run's state.
     pub(crate) mounted: bool,
@@ -70,6 +71,16 @@ impl Edit {
 
     pub(crate) fn is_scratch(&self) -> bool {
         self.path.starts_with(SCRATCH)
+    }
+}
+
+/// A stored path goes to a mount as it is, and a mount may rely on its being normalized.
+fn sound_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let path = String::deserialize(deserializer)?;
+    let is_normal = |names: &str| names.is_empty() || names.split('/').all(|name| !matches!(name, "" | "." | ".."));
+    match path.starts_with(SCRATCH) || path.strip_prefix('/').is_some_and(is_normal) {
+        true => Ok(path),
+        false => Err(de::Error::custom("an edit's path is not absolute and normalized")),
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{HISTORY, file_name};
 use super::{size, summary};
-use crate::run::{Message, Part, Role, ToolCall, ToolResult};
+use crate::run::{Message, Part, ToolCall, ToolResult};
 
 /// What is left of a result that has moved to a file, beside the file's path.
 pub(super) const STUB_TOKENS: u64 = 12;
@@ -35,7 +35,7 @@ impl Window {
     pub(in crate::run) fn fits(&self, messages: &[Message]) -> bool {
         self.reach() <= messages.len()
             && self.request.is_none_or(|request| request < self.start)
-            && messages.get(self.start).is_none_or(|first| first.role() != Role::Tool)
+            && messages[..self.start].last().is_none_or(|before| before.calls().next().is_none())
     }
 
     /// How many messages it has a bearing on.

@@ -6,6 +6,7 @@ mod io;
 mod limits;
 mod repeats;
 mod results;
+mod soundness;
 mod subagents;
 mod turn;
 
@@ -209,6 +210,7 @@ impl Machine {
             }
             return;
         }
+        self.forget_orphans();
         if !self.held {
             self.advance_calls();
             self.advance_turn();
@@ -218,6 +220,17 @@ impl Machine {
             self.output.effects.push(Effect::Paused);
         }
         self.paused = paused;
+    }
+
+    /// A tool may be deferred or parked without waiting for a call that it has made. That call starts
+    /// only if it is asked for again, so it must not keep the run from pausing.
+    fn forget_orphans(&mut self) {
+        let is_orphan = |(id, activity): &(&CallId, &Activity)| {
+            matches!(activity, Activity::Requested | Activity::Allowed { .. })
+                && id.parent().is_some_and(|parent| !self.is_call_executing(&parent))
+        };
+        let orphans: Vec<CallId> = self.activities.iter().filter(is_orphan).map(|(id, _)| id.clone()).collect();
+        orphans.iter().for_each(|id| drop(self.activities.remove(id)));
     }
 
     fn hold(&mut self) {
