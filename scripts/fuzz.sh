@@ -5,21 +5,26 @@ cd "$(dirname "$0")/.."
 
 target=${1:?name a program of tests/fuzz/src/bin}
 folder=$PWD/target/fuzz
-host=$(rustc --print host-tuple)
 
-# Coverage needs no nightly compiler. Naming the target keeps these flags from build scripts.
-export RUSTFLAGS="-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
--Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
--Cllvm-args=-sanitizer-coverage-trace-compares"
-unset CARGO_BUILD_BUILD_DIR
-cargo build --release --manifest-path tests/fuzz/Cargo.toml --target-dir "$folder" --target "$host" --features link --bins
+unset CARGO_BUILD_BUILD_DIR RUSTFLAGS
+RUSTC_WRAPPER=$PWD/tests/fuzz/instrument.sh cargo build --profile fuzz --manifest-path tests/fuzz/Cargo.toml \
+    --target-dir "$folder" --features link --bin "$target"
 
-# The scripts of the tests are the seeds, whole and command by command.
 mkdir -p "$folder/$target"
-cat tests/it/sh/like_bash/*.txt tests/it/sh/endless.txt | sed 'p;s/; /\n/g' | split -l 1 -a 4 - "$folder/$target/seed-"
-sed -i 's/⏎/\n/g' "$folder/$target"/seed-*
+python3 tests/fuzz/seed.py "$target" "$folder/$target"
+case $target in
+cache_files) bytes=512 ;;
+gguf | push | stored_state) bytes=16384 ;;
+*) bytes=2048 ;;
+esac
+
+# Some targets write files for each input, so those stay in memory where they can.
+[[ -d /dev/shm ]] && export TMPDIR=/dev/shm
+TMPDIR=$(mktemp -d)
+export TMPDIR
+trap 'rm -rf "$TMPDIR"' EXIT
 
 # As large a stack as a script's thread has.
 ulimit -s 32768
-"$folder/$host/release/$target" "$folder/$target" -max_total_time="${2:-600}" -max_len=2048 -timeout=5 -rss_limit_mb=1024 \
-    -artifact_prefix="$folder/$target-" -print_final_stats=1
+"$folder/fuzz/$target" "$folder/$target" -max_total_time="${2:-600}" -max_len="$bytes" -len_control=0 -timeout=10 \
+    -rss_limit_mb=1024 -artifact_prefix="$folder/$target-" -print_final_stats=1
