@@ -1,6 +1,7 @@
 //! What each record does to a run's state.
 
 use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -53,46 +54,51 @@ impl RunState {
                 self.apply_turn(message, usage);
             }
             Record::Subagent { id, records } => self.apply_subagent(&id, records),
-            Record::Read { id, readings } => self.update(&id, |open| open.readings.extend(readings)),
+            Record::Read { id, readings } => self.open.update(&id, |open| open.readings.extend(readings)),
             Record::Child(call) => self.open.push(OpenCall::new(call)),
-            Record::Asked { question: Question { call, text }, tool } => self.update(&call.id, |open| {
+            Record::Asked { question: Question { call, text }, tool } => self.open.update(&call.id, |open| {
                 (open.stage, open.approved) = (Stage::Asking(text), false);
                 open.terms = Some(Terms { arguments: call.arguments, tool });
             }),
-            Record::Approved { id } => self.update(&id, |open| (open.stage, open.approved) = (Stage::Waiting, true)),
+            Record::Approved { id } => {
+                self.open.update(&id, |open| (open.stage, open.approved) = (Stage::Waiting, true))
+            }
             Record::Started { id, terms, idempotent, lasting } => {
-                self.update(&id, |open| {
+                let is_first_start = self.open_call(&id).is_some_and(|open| open.terms.is_none());
+                self.open.update(&id, |open| {
                     if open.terms.as_ref() != Some(&terms) {
                         (open.approved, open.checkpoint) = (false, None);
                     }
                     (open.stage, open.terms) = (Stage::Started { idempotent }, Some(terms));
                 });
-                if let Some(call) = self.open_call(&id).filter(|_| lasting).map(OpenCall::effective) {
+                if let Some(call) = self.open_call(&id).filter(|_| lasting).map(OpenCall::effective)
+                    && (is_first_start || !self.timeline.has_noted(&id))
+                {
                     self.timeline.note_effect(call);
                 }
             }
-            Record::Checkpoint { id, checkpoint } => self.update(&id, |open| {
+            Record::Checkpoint { id, checkpoint } => self.open.update(&id, |open| {
                 open.checkpoint = Some(checkpoint);
                 open.readings.retain(|reading| !reading.is_clock());
             }),
             Record::Parked { id, .. } => {
                 // It gives up its turn at the files.
-                self.update(&id, |open| {
+                self.open.update(&id, |open| {
                     open.stage = Stage::Parked;
                     open.readings.retain(Reading::is_clock);
                 });
                 self.timeline.forget_effect(&id);
             }
-            Record::Deferred { id } => self.update(&id, |open| open.stage = Stage::Deferred),
+            Record::Deferred { id } => self.open.update(&id, |open| open.stage = Stage::Deferred),
             Record::Unknown { id, reason, .. } => {
-                self.update(&id, |open| open.stage = Stage::Unknown(reason));
+                self.open.update(&id, |open| open.stage = Stage::Unknown(reason));
                 let unsettled = self
                     .open_call(&id)
                     .map(|open| Unsettled { call: open.call.clone(), ran_with: open.effective().arguments });
                 self.unsettled.extend(unsettled);
             }
             Record::Writing(writes) => self.writes = Some(writes),
-            Record::Written { failed } => self.apply_writes(&failed),
+            Record::Written { failed } => self.apply_writes(&failed.into_iter().collect()),
             Record::Result { result, edits, known } => self.apply_result(result, edits, known),
             Record::Settled(result) => self.apply_settlement(result),
             Record::Snapshot(snapshot) => {
@@ -110,12 +116,6 @@ impl RunState {
 
     fn push(&mut self, message: Message) {
         Arc::make_mut(&mut self.messages).push(message);
-    }
-
-    fn update(&mut self, id: &CallId, change: impl FnOnce(&mut OpenCall)) {
-        if let Some(open) = self.open.iter_mut().find(|open| open.call.id == *id) {
-            change(open);
-        }
     }
 
     fn apply_turn(&mut self, message: Message, usage: Usage) {
@@ -142,20 +142,21 @@ impl RunState {
     }
 
     fn apply_subagent(&mut self, id: &CallId, records: Vec<Record>) {
-        let Some(open) = self.open.iter_mut().find(|open| open.call.id == *id) else { return };
-        let inner = open.subagent.get_or_insert_with(|| Box::new(Self::of_subagent(&open.call)));
-        for record in records {
-            match &record {
-                Record::Turn { usage, .. } | Record::Compacted(Compaction { usage, .. }) => self.usage += *usage,
-                Record::Finished { stop, text, .. } => open.ending = Some(Ending::Finished(*stop, text.clone())),
-                Record::Failed { error, .. } => open.ending = Some(Ending::Failed(error.clone())),
-                _ => {}
+        self.open.update(id, |open| {
+            let inner = open.subagent.get_or_insert_with(|| Box::new(Self::of_subagent(&open.call)));
+            for record in records {
+                match &record {
+                    Record::Turn { usage, .. } | Record::Compacted(Compaction { usage, .. }) => self.usage += *usage,
+                    Record::Finished { stop, text, .. } => open.ending = Some(Ending::Finished(*stop, text.clone())),
+                    Record::Failed { error, .. } => open.ending = Some(Ending::Failed(error.clone())),
+                    _ => {}
+                }
+                inner.apply(record);
             }
-            inner.apply(record);
-        }
+        });
     }
 
-    fn apply_writes(&mut self, failed: &[String]) {
+    fn apply_writes(&mut self, failed: &BTreeSet<String>) {
         let Some(writes) = self.writes.take() else { return };
         for edit in writes.edits.into_iter().filter(|edit| !failed.contains(&edit.path)) {
             if !edit.mounted {
@@ -168,11 +169,10 @@ impl RunState {
     }
 
     fn apply_result(&mut self, result: ToolResult, edits: Vec<Edit>, known: bool) {
-        let Some(index) = self.open.iter().position(|open| open.call.id == result.id) else { return };
+        let Some(OpenCall { call, .. }) = self.open.remove(&result.id) else { return };
         if known {
             self.unsettled.retain(|unsettled| unsettled.call.id != result.id);
         }
-        let call = self.open.remove(index).call;
         self.done.insert(call.id.clone(), DoneCall { call, result, edits });
         if self.open.is_empty() {
             let mut done = take(&mut self.done);

@@ -48,6 +48,11 @@ impl CallId {
         self.0.matches('/').count()
     }
 
+    /// The ids of all the calls below it. `0` is the character after `/`.
+    pub(super) fn descendants(&self) -> core::ops::Range<CallId> {
+        Self(format!("{self}/"))..Self(format!("{self}0"))
+    }
+
     pub(super) fn descends_from(&self, other: &CallId) -> bool {
         self.0.strip_prefix(&other.0).is_some_and(|rest| rest.starts_with('/'))
     }

@@ -9,6 +9,7 @@ mod hook;
 mod lineage;
 mod machine;
 mod message;
+mod open_calls;
 mod record;
 mod routing;
 mod state;

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::call::{DoneCall, OpenCall, Stage};
 use super::lineage::Lineage;
+use super::open_calls::OpenCalls;
 use super::timeline::Timeline;
 use super::{Ancestry, CallId, Message, Question, Routing, RunStatus, Snapshot, ToolCall, ToolResult, Usage, Window};
 use crate::provider::Draft;
@@ -44,7 +45,7 @@ pub struct RunState {
     pub(super) draft: Draft,
     #[serde(default)]
     pub(super) routing: Routing,
-    pub(super) open: Vec<OpenCall>,
+    pub(super) open: OpenCalls,
     pub(super) done: BTreeMap<CallId, DoneCall>,
     pub(super) unsettled: Vec<Unsettled>,
     pub(super) writes: Option<Writes>,
@@ -95,11 +96,10 @@ impl RunState {
 
     /// Where it stands.
     pub fn status(&self) -> RunStatus {
-        let waits = |open: &OpenCall| matches!(open.stage, Stage::Asking(_) | Stage::Deferred | Stage::Parked);
         match self.step {
             _ if self.handed_over => RunStatus::HandedOver,
             Step::Idle => RunStatus::Idle,
-            Step::Tools if self.open.iter().any(waits) => RunStatus::Paused,
+            Step::Tools if self.open.any_waits() => RunStatus::Paused,
             Step::Model if !self.routing.stranded.is_empty() => RunStatus::Paused,
             Step::Model | Step::Tools => RunStatus::Working,
         }
@@ -164,7 +164,7 @@ impl RunState {
     }
 
     pub(super) fn open_call(&self, id: &CallId) -> Option<&OpenCall> {
-        self.open.iter().find(|open| open.call.id == *id)
+        self.open.get(id)
     }
 }
 
@@ -190,7 +190,7 @@ impl RunState {
             window: Window::default(),
             draft: Draft::default(),
             routing: Routing::default(),
-            open: Vec::new(),
+            open: OpenCalls::default(),
             done: BTreeMap::new(),
             unsettled: Vec::new(),
             writes: None,

@@ -1,5 +1,6 @@
 //! Snapshots. Each is a place in the transcript and a log of what has changed since.
 
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -62,9 +63,11 @@ impl Timeline {
 
     pub(super) fn push(&mut self, snapshot: Snapshot, open: Vec<CallId>, window: Window) {
         self.taken = snapshot.id;
+        let is_automatic = snapshot.before_call.is_some();
         self.spans.push(Span { snapshot, open, effects: Vec::new(), edits: Vec::new(), window });
         let mut automatic = (0..self.spans.len()).filter(|&index| self.spans[index].snapshot.before_call.is_some());
-        if let Some(oldest) = automatic.next()
+        if is_automatic
+            && let Some(oldest) = automatic.next()
             && automatic.count() >= AUTOMATIC_SNAPSHOTS
         {
             let dropped = self.spans.remove(oldest);
@@ -82,11 +85,14 @@ impl Timeline {
     }
 
     pub(super) fn note_effect(&mut self, call: ToolCall) {
-        if let Some(span) = self.spans.last_mut()
-            && span.effects.iter().all(|noted| noted.id != call.id)
-        {
+        if let Some(span) = self.spans.last_mut() {
             span.effects.push(call);
         }
+    }
+
+    /// Whether the effect of this call is noted since the last snapshot.
+    pub(super) fn has_noted(&self, id: &CallId) -> bool {
+        self.spans.last().is_some_and(|span| span.effects.iter().any(|noted| noted.id == *id))
     }
 
     pub(super) fn forget_effect(&mut self, id: &CallId) {
@@ -126,9 +132,10 @@ impl History {
     /// The edits that take back the run's own writes, and what they leave standing.
     pub fn undo(self, root: &Arc<Root>) -> Result<(Vec<Edit>, Reversal), VfsError> {
         let overlay = Overlay::new(root.clone());
-        let mut kept_files = Vec::new();
+        let (mut kept_files, mut kept) = (Vec::new(), BTreeSet::new());
         for edit in self.edits.iter().rev() {
-            if !kept_files.contains(&edit.path) && overlay.apply(&edit.reversed()).is_err() {
+            if !kept.contains(&edit.path) && overlay.apply(&edit.reversed()).is_err() {
+                kept.insert(&edit.path);
                 kept_files.push(edit.path.clone());
             }
         }

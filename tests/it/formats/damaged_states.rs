@@ -25,7 +25,7 @@ fn damaged() -> Vec<(Value, &'static str)> {
         (with(&[("/messages/2/parts/0/result/id", json!("1.1"))]), "results do not match"),
         (with(&[("/messages/2/role", json!("user"))]), "results do not match"),
         (with(&[("/messages/1/role", json!("user"))]), "results do not match"),
-        (with(&[("/open", json!([sound["open"][0], sound["open"][0], sound["open"][1]]))]), "open calls"),
+        (with(&[("/open", json!([sound["open"][0], sound["open"][0], sound["open"][1]]))]), "open twice"),
         (with(&[("/open", json!([sound["open"][1]])), ("/done/4.0", done)]), "open calls"),
         (with(&[("/step", json!("model")), ("/open", json!([])), ("/messages", json!([]))]), "open calls"),
         (with(&[("/seq", json!(u64::MAX))]), "sequence number"),

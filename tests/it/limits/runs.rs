@@ -1,5 +1,7 @@
 //! The sizes of a run's messages, calls and settings.
 
+use futures_util::future::join_all;
+
 use super::*;
 
 async fn asked(turn: ScriptedTurn, message: &str) -> Result<Runner, Error> {
@@ -34,13 +36,12 @@ async fn a_turn_has_128_calls() {
     assert_has(error_of(asked(turn(129), "Go").await), "more than 128 calls");
 }
 
+/// Also when they are all made at once, which must not cost a look at each for every step of the others.
 #[tokio::test]
 async fn a_turn_leads_to_10000_calls() {
     let parent = tool("parent", "", any_arguments(), |_, context| async move {
-        let mut outcomes = Vec::new();
-        for _ in 0..10_000 {
-            outcomes.push(context.call("work", json!({})).await);
-        }
+        let mut outcomes = join_all((1..10_000).map(|_| context.call("work", json!({})))).await;
+        outcomes.push(context.call("work", json!({})).await);
         let (done, refused): (Vec<_>, Vec<_>) = outcomes.into_iter().partition(Result::is_ok);
         Ok(format!("{} {refused:?}", done.len()))
     });

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use serde_json::Value;
 
 use super::limits::check_value;
-use super::{Effect, Machine, Refusal, Verdict};
+use super::{Effect, Input, Machine, Refusal, Verdict};
 use crate::digest::digest;
 use crate::run::call::{OpenCall, Stage, Terms};
 use crate::run::{CallId, Execution, Question, Record, ToolCall, ToolResult};
@@ -52,12 +52,44 @@ pub(super) enum Activity {
     Parked,
 }
 
+/// The calls that an input can set going. A step of one must not cost a look at thousands of others.
+pub(super) enum Concern {
+    AllCalls,
+    /// This call, and those above and below it.
+    Family(CallId),
+    NoCall,
+}
+
+impl Concern {
+    pub(super) fn of(input: &Input) -> Self {
+        match input {
+            Input::Answer { id, .. }
+            | Input::Reviewed { id, .. }
+            | Input::Returned { id, .. }
+            | Input::Child { call: ToolCall { id, .. }, .. }
+            | Input::Supply(ToolResult { id, .. })
+            | Input::Resolved { result: ToolResult { id, .. }, .. } => Self::Family(id.clone()),
+            Input::Stalled { .. } | Input::Checkpoint { .. } => Self::NoCall,
+            _ => Self::AllCalls,
+        }
+    }
+}
+
 impl Machine {
-    pub(super) fn advance_calls(&mut self) {
-        let ids: Vec<CallId> = self.state.open.iter().map(|open| open.call.id.clone()).collect();
+    pub(super) fn advance_calls(&mut self, concern: &Concern) {
+        let ids = match concern {
+            Concern::AllCalls => self.state.open.ids(),
+            Concern::Family(id) => self.state.open.family(id),
+            Concern::NoCall => return,
+        };
+        let was_local_only = self.state.local_only;
         // Children first: a parent is settled only once they are.
         ids.iter().rev().for_each(|id| self.recover(id));
         ids.iter().for_each(|id| self.advance_call(id));
+        // The label rules out the remote calls that still wait for consent.
+        if self.state.local_only != was_local_only {
+            self.advance_calls(&Concern::AllCalls);
+        }
     }
 
     /// Finds the calls that a kill cut off, and that must not run again.
@@ -74,9 +106,8 @@ impl Machine {
         let Some(open) = self.state.open_call(id) else { return };
         let activity = self.activities.get(id);
         if let Stage::Unknown(reason) = &open.stage {
-            let unknown_below =
-                |other: &OpenCall| other.call.id.descends_from(id) && matches!(other.stage, Stage::Unknown(_));
-            if !matches!(activity, Some(Activity::Settling)) && !self.state.open.iter().any(unknown_below) {
+            let is_unknown = |other: &OpenCall| matches!(other.stage, Stage::Unknown(_));
+            if !matches!(activity, Some(Activity::Settling)) && !self.state.open.below(id).any(is_unknown) {
                 let (call, idempotency_key) = (open.effective(), self.idempotency_key(open));
                 self.output.effects.push(Effect::Settle { call, idempotency_key, reason: reason.clone() });
                 self.activities.insert(id.clone(), Activity::Settling);
@@ -190,7 +221,7 @@ impl Machine {
     /// One snapshot covers a call and all its children.
     pub(super) fn snapshot_before(&mut self, id: &CallId) {
         let top = id.top();
-        let covered = self.state.timeline.snapshots().any(|snapshot| snapshot.before_call.as_ref() == Some(&top));
+        let covered = self.state.timeline.snapshots().rev().any(|snapshot| snapshot.before_call.as_ref() == Some(&top));
         if let Some(open) = self.state.open_call(&top).filter(|_| !covered) {
             self.take_snapshot(open.call.name.clone(), Some(top));
         }
@@ -198,6 +229,9 @@ impl Machine {
 
     /// Whether the run has open calls, none of which can move without outside help.
     pub(super) fn all_calls_wait(&self) -> bool {
+        if !self.state.open.any_waits() {
+            return false;
+        }
         let waits_outside = |open: &OpenCall| match (&open.stage, self.activities.get(&open.call.id)) {
             (Stage::Asking(_), Some(Activity::Allowed { .. })) | (_, Some(Activity::Parked)) => true,
             (stage, _) => *stage == Stage::Deferred,
@@ -229,7 +263,7 @@ impl Machine {
 
     fn is_working(&self, id: &CallId) -> bool {
         matches!(self.activities.get(id), Some(Activity::Executing { stalled: false }))
-            && !self.activities.keys().any(|other| other.descends_from(id))
+            && self.activities.range(id.descendants()).next().is_none()
     }
 
     fn repeats_unsettled(&self, call: &ToolCall, arguments: &Value) -> bool {

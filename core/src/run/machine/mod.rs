@@ -15,7 +15,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem::take;
 
-use calls::{Activity, Traits};
+use calls::{Activity, Concern, Traits};
 pub use io::{Batch, Durability, Effect, Input, Outcome, Output, Refusal, Verdict};
 pub use limits::Limits;
 use turn::Turn;
@@ -135,6 +135,7 @@ impl Machine {
         if !matches!(input, Input::Continue | Input::Hold | Input::HandOver | Input::Reroute | Input::Tools(_)) {
             self.check_owned()?;
         }
+        let concern = Concern::of(&input);
         let answers = matches!(input, Input::Answer { .. } | Input::Supply(_));
         match input {
             Input::Continue => {
@@ -184,7 +185,7 @@ impl Machine {
         }
         // Whoever answers is told again if that was not enough.
         self.paused &= !answers;
-        self.advance();
+        self.advance(&concern);
         let mut output = take(&mut self.output);
         if let Some(batch) = &mut output.batch {
             batch.draft = self.draft().cloned();
@@ -193,7 +194,7 @@ impl Machine {
     }
 
     /// Starts whatever can start. Nothing else in the machine does, which is what makes `Hold` hold.
-    fn advance(&mut self) {
+    fn advance(&mut self, concern: &Concern) {
         if self.state.handed_over {
             return;
         }
@@ -212,7 +213,7 @@ impl Machine {
         }
         self.forget_orphans();
         if !self.held {
-            self.advance_calls();
+            self.advance_calls(concern);
             self.advance_turn();
         }
         let paused = self.stranded || self.all_calls_wait();
@@ -253,7 +254,7 @@ impl Machine {
             Step::Idle => {}
             Step::Model => self.cancel_turn(),
             Step::Tools => {
-                self.close_calls(|_| true, reason);
+                self.close_calls(self.state.open.ids(), reason);
                 self.finish(Stop::Cancelled, String::new());
             }
         }

@@ -108,7 +108,8 @@ impl Machine {
     pub(super) fn conclude(&mut self, result: ToolResult, edits: Vec<Edit>, known: bool) {
         let id = result.id.clone();
         if self.state.open_call(&id).is_some() {
-            self.close_calls(|other| other.descends_from(&id), "outlived the call that made it");
+            let below = self.state.open.family(&id).into_iter().filter(|other| other.descends_from(&id));
+            self.close_calls(below.collect(), "outlived the call that made it");
             self.end_subagent(&result);
             self.record_synced(Record::Result { result: result.clone(), edits: edits.clone(), known });
         } else {
@@ -131,10 +132,9 @@ impl Machine {
         self.notify(HookEvent::OnToolError { call, result });
     }
 
-    /// Ends the chosen open calls at once, children first.
-    pub(super) fn close_calls(&mut self, chosen: impl Fn(&CallId) -> bool, reason: &str) {
-        let ids: Vec<CallId> = self.state.open.iter().rev().map(|open| open.call.id.clone()).filter(chosen).collect();
-        for id in ids {
+    /// Ends these open calls at once. They are in the order of their making, so children go first.
+    pub(super) fn close_calls(&mut self, ids: Vec<CallId>, reason: &str) {
+        for id in ids.into_iter().rev() {
             let Some(open) = self.state.open_call(&id) else { continue };
             match &open.stage {
                 Stage::Waiting | Stage::Asking(_) | Stage::Parked if open.subagent.is_some() => {
