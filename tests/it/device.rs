@@ -38,10 +38,7 @@ async fn auto_follows_the_stored_calibration_and_real_turns_update_it() {
     let mut slow = reading("candle", 0.1);
     slow["threads"] = usual.into();
     fs::write(&file, json!([slow, reading("llama", 0.5)]).to_string()).unwrap();
-    assert!(matches!(
-        open().plan().unwrap(),
-        Plan { engine: EngineKind::Llama, threads: 1, calibrated: true, .. }
-    ));
+    assert!(matches!(open().plan().unwrap(), Plan { engine: EngineKind::Llama, threads: 1, calibrated: true, .. }));
     let runner = Runner::start(RunConfig::new(agent([]), open().speculation(false)).max_tokens(30)).await.unwrap();
     runner.ask("Hello").await.unwrap();
     runner.close().await.unwrap();

@@ -29,7 +29,7 @@ mod sh;
 mod shortcuts;
 mod simulator;
 mod skills;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod soak;
 mod store;
 mod subagents;

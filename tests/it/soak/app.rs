@@ -41,8 +41,8 @@ impl App {
             let written = file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()));
             async { Ok(written.map(|()| "sent")?) }
         });
-        // Room for a few full contexts, which the runs together pass.
-        let cache_limit = role.model.metadata().unwrap().len() / 2;
+        // Less than the runs together need.
+        let cache_limit = role.model.metadata().unwrap().len() / 5;
         let local = crate::support::models::open(&role.model).named("local").context(1024).cache_limit(cache_limit);
         fs::create_dir_all(role.folder.join("workspace")).unwrap();
         let config = RunConfig::new(agent([send]).tool(Sh::new()), model_at(&role.cloud, "openai-chat").named("cloud"))
@@ -72,9 +72,10 @@ impl App {
             if number % 17 == 0 {
                 self.kill_and_recover(&format!("other {number}"), number).await.close().await.unwrap();
             }
-            if number % 20 == 19 {
-                let state = runner.serialize_state().unwrap().to_json().len();
-                gauges.push(Gauges::read(&self.role.folder.join("store"), state, self.cache_limit));
+            // Always after a request on the device, so that the model is loaded.
+            if number % 20 == 12 {
+                let state = runner.serialize_state().unwrap().to_json().into_boxed_str();
+                gauges.push(Gauges::read(&self.role.folder.join("store"), &state, self.cache_limit));
             }
         }
         assert!(calls_have_results(&runner.transcript(0, usize::MAX)));

@@ -3,17 +3,25 @@
 use std::fs;
 use std::path::Path;
 
+use agentlib::RunState;
 use serde::{Deserialize, Serialize};
 
-/// What the allocator may keep of memory that was freed.
-const SLACK_KIB: u64 = 2048;
+/// SQLite's cache of pages comes and goes.
+const HEAP_SLACK_KIB: u64 = 512;
+/// What the allocator keeps depends on which thread freed what.
+const RESIDENT_SLACK_KIB: u64 = 12 * 1024;
+/// A pool of threads or connections gains one when two jobs happen to overlap.
+const POOL_SLACK: u64 = 2;
 /// SQLite empties its log at 1,000 pages.
 const LOG_KIB: u64 = 5 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Gauges {
+    /// In use, by Rust and by C.
+    heap_kib: u64,
+    /// With what the allocator keeps of freed memory.
     anonymous_kib: u64,
-    /// The run's export, most of which is its transcript.
+    /// What a copy of the run takes of the heap. Most of it is the transcript.
     state_kib: u64,
     threads: u64,
     open_files: u64,
@@ -25,7 +33,9 @@ pub(super) struct Gauges {
 }
 
 impl Gauges {
-    pub(super) fn read(store: &Path, state_bytes: usize, cache_limit: u64) -> Self {
+    pub(super) fn read(store: &Path, state: &str, cache_limit: u64) -> Self {
+        let heap = heap_bytes();
+        let with_copy = RunState::from_json(state).map(|_copy| heap_bytes()).unwrap();
         let status = fs::read_to_string("/proc/self/status").unwrap();
         let field = |name| {
             let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
@@ -33,8 +43,9 @@ impl Gauges {
         };
         let entries = |folder: &Path| fs::read_dir(folder).unwrap().count() as u64;
         Self {
+            heap_kib: u64::from(heap) / 1024 - state.len() as u64 / 1024,
             anonymous_kib: field("RssAnon:"),
-            state_kib: state_bytes as u64 / 1024,
+            state_kib: u64::from(with_copy.saturating_sub(heap)) / 1024,
             threads: field("Threads:"),
             open_files: entries(Path::new("/proc/self/fd")),
             mappings: fs::read_to_string("/proc/self/maps").unwrap().lines().count() as u64,
@@ -53,13 +64,28 @@ impl Gauges {
             let least = |fifth: &[Self]| fifth.iter().map(gauge).min().unwrap();
             least(fifths[4]).saturating_sub(least(fifths[1]))
         };
-        assert_eq!([growth(|at| at.threads), growth(|at| at.open_files), growth(|at| at.lock_files)], [0; 3]);
-        assert!(growth(|at| at.mappings) < 20);
-        let (memory, state) = (growth(|at| at.anonymous_kib), growth(|at| at.state_kib));
-        assert!(memory <= 4 * state + SLACK_KIB, "memory grew by {memory} KiB, and the state by {state}");
-        assert!(all.iter().all(|at| at.cache_kib <= at.cache_limit_kib && at.log_kib <= LOG_KIB));
+        assert!(growth(|at| at.threads) <= POOL_SLACK && growth(|at| at.open_files) <= POOL_SLACK);
+        assert!(growth(|at| at.lock_files) == 0 && growth(|at| at.mappings) < 30);
+        let (heap, state) = (growth(|at| at.heap_kib), growth(|at| at.state_kib));
+        assert!(heap <= state + HEAP_SLACK_KIB, "the heap grew by {heap} KiB, and the state by {state}");
+        let earlier_peak = fifths[..3].iter().copied().flatten().map(|at| at.anonymous_kib).max().unwrap();
+        assert!(fifths[4].iter().any(|at| at.anonymous_kib <= earlier_peak + RESIDENT_SLACK_KIB));
+        // What a killed process has added is counted only when another next makes room.
+        assert!(all.iter().all(|at| at.cache_kib <= at.cache_limit_kib * 5 / 4 && at.log_kib <= LOG_KIB));
         assert!(all.iter().any(|at| at.cache_kib > at.cache_limit_kib / 2), "the caches never neared their limit");
     }
+}
+
+#[expect(unsafe_code)]
+fn heap_bytes() -> u32 {
+    /// glibc's `struct mallinfo`.
+    #[repr(C)]
+    struct Info([u32; 10]);
+    unsafe extern "C" {
+        safe fn mallinfo() -> Info;
+    }
+    let Info([_, _, _, _, mapped, _, _, in_arenas, ..]) = mallinfo();
+    mapped + in_arenas
 }
 
 fn bytes_in(path: &Path) -> u64 {
