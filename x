@@ -35,9 +35,10 @@ build_with_tests() {
 run_tests() {
     install_test_tools
     install_test_peers "$root/tests/sdk/requirements.txt"
-    in_root "$AGENTLIB_TEST_PYTHON" -m ruff check --no-cache --quiet tests/sdk
+    in_root "$AGENTLIB_TEST_PYTHON" -m ruff check --no-cache --quiet tests/sdk tests/fuzz
     in_root cargo fmt --all --check
-    in_root shellcheck --external-sources x .ci/run scripts/*.sh
+    in_root cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
+    in_root shellcheck --external-sources x .ci/run scripts/*.sh tests/fuzz/*.sh
     build_with_tests
     local model
     model=$("$programs/agentlib" models pull "$starter")
