@@ -15,8 +15,8 @@ use crate::idle::IdleWork;
 use crate::plan::{Plan, Settings};
 use crate::session::Session;
 
-/// llama.cpp's tokenizer and the template engine both recurse. Untouched stack costs nothing.
-const STACK_BYTES: usize = 16 << 20;
+/// llama.cpp's tokenizer, the template engine and llguidance all recurse. Untouched stack costs nothing.
+const STACK_BYTES: usize = 64 << 20;
 
 /// Carries all of a pass's events at once, so that each pass wakes the reader once.
 pub(crate) type EventSender = tokio::sync::mpsc::Sender<Vec<Result<ModelEvent, ModelError>>>;

@@ -76,7 +76,8 @@ impl Grammars {
 
     /// The whole turn, if the request leaves no room for free text.
     pub fn turn(&mut self, request: &ModelRequest) -> Result<Option<Constraint>, ModelError> {
-        rules::whole_turn(request, self.dialect).map(|start| self.compile_with_calls(start, &request.tools)).transpose()
+        let start = rules::whole_turn(request, self.dialect).map_err(|error| unfit("the output", &error))?;
+        start.map(|start| self.compile_with_calls(start, &request.tools)).transpose()
     }
 
     fn compile_with_calls(&mut self, start: String, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
@@ -85,8 +86,7 @@ impl Grammars {
             |start: &str, tools: &[ToolSpec]| self.compile(format!("{start}\n{}", rules::call_rules(tools, dialect)?));
         compile(&start, tools).map_err(|error| {
             let fails = |tool: &&ToolSpec| compile(rules::REST_OF_CALL, std::slice::from_ref(*tool)).is_err();
-            let name = tools.iter().find(fails).map_or("the output", |tool| &tool.name);
-            ModelError::Unsupported(format!("the schema of {name} cannot be made into a grammar: {error}"))
+            unfit(tools.iter().find(fails).map_or("the output", |tool| &tool.name), &error)
         })
     }
 
@@ -159,6 +159,10 @@ impl Constraint {
         self.wear.fetch_add(TOKENS_FOR_ONE_LEXER, Relaxed);
         ModelError::Failed(format!("the grammar failed: {}", first_line(error)))
     }
+}
+
+fn unfit(name: &str, error: &str) -> ModelError {
+    ModelError::Unsupported(format!("the schema of {name} cannot be made into a grammar: {error}"))
 }
 
 fn first_line(error: impl ToString) -> String {

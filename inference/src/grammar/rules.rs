@@ -8,18 +8,21 @@ use serde_json::{Value, json};
 use super::syntax::literal;
 use super::values::Rules;
 
+/// llguidance takes time by the square of an object's properties.
+const MAX_PROPERTIES: usize = 1024;
+
 /// The start rule for the rest of a call, after its opening tag.
 pub(super) const REST_OF_CALL: &str = "start: call";
 
 /// The start rule for the whole turn, if the request leaves no room for free text.
-pub(super) fn whole_turn(request: &ModelRequest, dialect: Dialect) -> Option<String> {
+pub(super) fn whole_turn(request: &ModelRequest, dialect: Dialect) -> Result<Option<String>, String> {
     let call = (!request.tools.is_empty()).then(|| format!("{} call", literal(dialect.call_tags()[0])));
-    match (&request.output_schema, call) {
+    Ok(match (&request.output_schema, call) {
         (_, Some(call)) if request.must_call => Some(format!("start: {call}")),
-        (Some(schema), Some(call)) => Some(format!("start: answer | {call}\nanswer: {}", schema_rule(schema))),
-        (Some(schema), None) => Some(format!("start: {}", schema_rule(schema))),
+        (Some(schema), Some(call)) => Some(format!("start: answer | {call}\nanswer: {}", schema_rule(schema)?)),
+        (Some(schema), None) => Some(format!("start: {}", schema_rule(schema)?)),
         (None, _) => None,
-    }
+    })
 }
 
 /// Defines `call`, which follows the opening tag, if there are tools.
@@ -41,7 +44,7 @@ pub(super) fn call_rules(tools: &[ToolSpec], dialect: Dialect) -> Result<String,
             Dialect::Python => literal(&format!("{name}(")),
         };
         let arguments = match dialect {
-            Dialect::ToolCallJson | Dialect::Generic | Dialect::BareJson => rules.rule(&schema_rule(schema)),
+            Dialect::ToolCallJson | Dialect::Generic | Dialect::BareJson => rules.rule(&schema_rule(schema)?),
             Dialect::Xml | Dialect::Gemma | Dialect::Python => rules.arguments(schema.as_json(), dialect)?,
         };
         choices.push(format!("{opening} {arguments}"));
@@ -56,10 +59,24 @@ pub(super) fn call_rules(tools: &[ToolSpec], dialect: Dialect) -> Result<String,
     Ok(format!("call: {body} {}\n{}", literal(&[closing, dialect.call_tags()[1]].concat()), rules.source()))
 }
 
-fn schema_rule(schema: &Schema) -> String {
+fn schema_rule(schema: &Schema) -> Result<String, String> {
+    if is_too_wide(schema.as_json()) {
+        return Err(format!("it has more than {MAX_PROPERTIES} properties in one object"));
+    }
     let mut schema = if schema.as_json().is_object() { schema.as_json().clone() } else { json!({}) };
     close_objects(&mut schema);
-    json_rule(schema)
+    Ok(json_rule(schema))
+}
+
+fn is_too_wide(part: &Value) -> bool {
+    match part {
+        Value::Object(members) => {
+            let required = part["required"].as_array().map_or(0, Vec::len);
+            members.len().max(required) > MAX_PROPERTIES || members.values().any(is_too_wide)
+        }
+        Value::Array(items) => items.iter().any(is_too_wide),
+        _ => false,
+    }
 }
 
 /// `schema` is an object.

@@ -13,6 +13,8 @@ use super::syntax::{Syntax, literal};
 
 /// llguidance follows rules by recursion.
 const MAX_DEPTH: usize = 64;
+/// Each property, and each item of a tuple, is a link in a chain of rules, and takes up to 8 KB of that stack.
+const MAX_LINKS: usize = 1024;
 const MAX_RULES: usize = 20_000;
 const TOO_COMPLEX: &str = "it is too complex, or has a $ref that leads nowhere";
 const NUMBER_KEYWORDS: [&str; 6] = ["type", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
@@ -31,7 +33,7 @@ pub(super) struct Rules {
 impl Rules {
     /// The rule for a call's arguments, without what encloses them.
     pub(super) fn arguments(&mut self, root: &Value, dialect: Dialect) -> Result<String, String> {
-        let mut compiler = Compiler { rules: self, root, known: HashMap::new(), depth: 0 };
+        let mut compiler = Compiler { rules: self, root, known: HashMap::new(), depth: 0, links: 0 };
         let mut choices = Vec::new();
         for variant in Variant::all_of(root, root).ok_or(TOO_COMPLEX)? {
             let object = variant.get("const").map_or(Ok(variant.clone()), exactly)?;
@@ -72,6 +74,7 @@ struct Compiler<'a> {
     /// Also the rules that are not finished, to which a recursive schema comes back.
     known: HashMap<(Syntax, String), Option<String>>,
     depth: usize,
+    links: usize,
 }
 
 impl Compiler<'_> {
@@ -138,6 +141,14 @@ impl Compiler<'_> {
         })
     }
 
+    fn count_links(&mut self, more: usize) -> Result<(), String> {
+        self.links += more;
+        if self.links > MAX_LINKS {
+            return Err(format!("it has more than {MAX_LINKS} properties and items of tuples"));
+        }
+        Ok(())
+    }
+
     fn items(&mut self, array: &Variant, syntax: Syntax) -> Outcome {
         let ([least, most], comma) = (bounds(array, ["minItems", "maxItems"]), syntax.comma());
         // Earlier drafts give a tuple in `items`.
@@ -146,6 +157,7 @@ impl Compiler<'_> {
             rest => (array.get("prefixItems"), rest),
         };
         let (tuple, mut firsts) = (tuple.and_then(Value::as_array).map_or(&[][..], Vec::as_slice), Vec::new());
+        self.count_links(tuple.len())?;
         for schema in tuple.iter().take(most) {
             let Some(item) = self.value(schema, syntax)? else { break };
             firsts.push(item);
@@ -167,6 +179,7 @@ impl Compiler<'_> {
     fn members(&mut self, object: &Variant, syntax: Syntax) -> Outcome {
         let mut names: Vec<_> = object.declared().collect();
         names.extend(object.required().filter(|name| object.declared().all(|declared| declared != *name)));
+        self.count_links(names.len())?;
         if syntax == Syntax::Gemma {
             // As its template sorts them, and so as it was trained.
             names.sort_by_key(|name| name.to_lowercase());

@@ -155,3 +155,83 @@ fn a_schema_that_cannot_become_a_grammar_names_its_tool() {
         assert_has(error_of(must_call(dialect, &[TOOLS[1].clone(), odd].into())), "the schema of odd");
     }
 }
+
+/// Each way in which a schema can be long, as the one argument of a tool.
+fn long_schemas(length: usize) -> [Arc<[ToolSpec]>; 6] {
+    let names: Vec<_> = (0..length).map(|index| format!("p{index}")).collect();
+    let each = |schema: fn(&String) -> Value| Value::from_iter(names.iter().map(|name| (name, schema(name))));
+    [
+        json!({"type": "object", "properties": each(|name| json!({"const": name}))}),
+        json!({"type": "object", "properties": each(|_| json!({"type": "null"}))}),
+        json!({"type": "object", "properties": {}, "required": names}),
+        json!({"type": "array", "prefixItems": vec![json!({"type": "null"}); length], "items": false}),
+        json!({"const": names}),
+        json!({"const": each(|_| json!(0))}),
+    ]
+    .map(|schema| [ToolSpec::new("long", "", Schema::object([("a", Schema::from_json(schema))]))].into())
+}
+
+/// With a quarter of the engine's stack, since unoptimized code takes more.
+fn on_a_large_stack(work: fn()) {
+    std::thread::Builder::new().stack_size(16 << 20).spawn(work).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_schema_may_have_1024_properties_and_items() {
+    on_a_large_stack(|| {
+        for dialect in [Dialect::Xml, Dialect::Gemma, Dialect::Python] {
+            for tools in long_schemas(1023) {
+                must_call(dialect, &tools).unwrap().mask().unwrap();
+            }
+            for tools in long_schemas(1024) {
+                assert_has(error_of(must_call(dialect, &tools)), "more than 1024 properties");
+            }
+        }
+    });
+}
+
+#[test]
+fn an_object_in_json_may_have_1024_properties() {
+    on_a_large_stack(|| {
+        for tools in long_schemas(1024) {
+            must_call(Dialect::ToolCallJson, &tools).unwrap().mask().unwrap();
+        }
+        let [constants, nulls, required, _, _, constant] = long_schemas(1025);
+        for tools in [constants, nulls, required, constant] {
+            assert_has(error_of(must_call(Dialect::ToolCallJson, &tools)), "more than 1024 properties");
+            let mut request = request([]);
+            request.output_schema = Some(tools[0].schema.clone());
+            let refusal = error_of(Grammars::new(VOCABULARY.clone(), Dialect::Xml).turn(&request));
+            assert_has(refusal, "the schema of the output cannot");
+        }
+    });
+}
+
+#[test]
+fn the_tools_of_a_grammar_share_20000_rules() {
+    let tool = |number: usize| {
+        let names: Vec<_> = (0..100).map(|index| format!("p{number}_{index}")).collect();
+        let properties = names.iter().map(|name| (name.as_str(), Schema::from_json(json!({"const": name}))));
+        ToolSpec::new(format!("tool{number}"), "", Schema::object(properties))
+    };
+    must_call(Dialect::Xml, &(0..35).map(tool).collect()).unwrap().mask().unwrap();
+    assert_has(error_of(must_call(Dialect::Xml, &(0..60).map(tool).collect())), "too complex");
+}
+
+#[test]
+fn a_pattern_whose_states_never_repeat_fails_the_turn() {
+    let write_under = |pattern: &str| {
+        let text = Schema::from_json(json!({"type": "string", "pattern": pattern}));
+        let tools = [ToolSpec::new("f", "", Schema::object([("a", text)]))].into();
+        let (mut constraint, mut tokens) = (must_call(Dialect::ToolCallJson, &tools).unwrap(), Vec::new());
+        let letters: String = (0..1000).map(|number| format!("{number:b}")).collect();
+        let call = format!(
+            "<tool_call>\n{{\"name\": \"f\", \"arguments\": {{\"a\": \"{}",
+            letters.replace('0', "a").replace('1', "b")
+        );
+        VOCABULARY.tokenize(&call, true, &mut tokens).unwrap();
+        tokens.into_iter().try_for_each(|token| constraint.mask().and_then(|_| constraint.consume(token)))
+    };
+    write_under("^[ab]*a[ab]{3}$").unwrap();
+    assert_has(write_under("^[ab]*a[ab]{40}$").unwrap_err(), "states");
+}
