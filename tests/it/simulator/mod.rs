@@ -10,37 +10,37 @@ mod model;
 mod scenarios;
 mod world;
 
+use std::iter;
+
 use scenarios::SCENARIOS;
 use world::{Fault, Intents, World};
 
 const CASES: usize = 10_000;
+const FAULTS: [Fault; 3] = [Fault::Kill, Fault::PowerCut, Fault::FailedWrite];
 
 /// Runs each scenario unharmed, and then with each fault at each of its steps.
-fn sweep(seed: u64, intents: Intents, mut check: impl FnMut(String, Result<(), String>)) {
-    for scenario in SCENARIOS {
+fn sweep(seed: u64, intents: Intents) -> impl Iterator<Item = (String, Result<(), String>)> {
+    SCENARIOS.iter().flat_map(move |scenario| {
         let unharmed = World::new(seed, None, intents);
-        check(format!("{}, seed {seed}, unharmed", scenario.name), app::live(scenario, &unharmed));
-        for step in 0..unharmed.steps() {
-            for fault in [Fault::Kill, Fault::PowerCut, Fault::FailedWrite] {
-                let world = World::new(seed, Some((step, fault)), intents);
-                let outcome = app::live(scenario, &world);
-                // Only a write can fail.
-                if world.has_struck() {
-                    check(format!("{}, seed {seed}, {fault:?} at step {step}", scenario.name), outcome);
-                }
-            }
-        }
-    }
+        let first = (format!("{}, seed {seed}, unharmed", scenario.name), app::live(scenario, &unharmed));
+        let faults = (0..unharmed.steps()).flat_map(|step| FAULTS.map(|fault| (step, fault)));
+        iter::once(first).chain(faults.filter_map(move |(step, fault)| {
+            let world = World::new(seed, Some((step, fault)), intents);
+            let outcome = app::live(scenario, &world);
+            // Only a write can fail.
+            world.has_struck().then(|| (format!("{}, seed {seed}, {fault:?} at step {step}", scenario.name), outcome))
+        }))
+    })
 }
 
 #[test]
 fn no_fault_repeats_an_effect_loses_a_record_or_leaves_a_call_without_its_result() {
     let (mut cases, mut seed) = (0, 0);
     while cases < CASES {
-        sweep(seed, Intents::Synced, |case, outcome| {
+        for (case, outcome) in sweep(seed, Intents::Synced) {
             assert_eq!(outcome, Ok(()), "{case}");
             cases += 1;
-        });
+        }
         seed += 1;
     }
     println!("{cases} cases");
@@ -49,10 +49,7 @@ fn no_fault_repeats_an_effect_loses_a_record_or_leaves_a_call_without_its_result
 #[test]
 fn without_the_intent_commit_the_simulator_finds_a_repeated_effect() {
     for intents in [Intents::Unsynced, Intents::Dropped] {
-        let mut repeats = 0;
-        sweep(0, intents, |_, outcome| {
-            repeats += usize::from(outcome.is_err_and(|violation| violation.contains("ran 2 times")))
-        });
-        assert!(repeats > 0, "{intents:?}");
+        let mut violations = sweep(0, intents).filter_map(|(_, outcome)| outcome.err());
+        assert!(violations.any(|violation| violation.contains("ran 2 times")), "{intents:?}");
     }
 }
