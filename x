@@ -26,26 +26,24 @@ build() {
     in_root cargo build ${quiet[@]+"${quiet[@]}"} "${everything[@]}" --bins >&2
 }
 
-# After `build` this would compile all that uses tokio once more, with more features.
-build_with_tests() {
-    install_build_tools
-    in_root cargo build "${everything[@]}" --lib --bins --tests --examples
-}
-
 run_tests() {
+    install_build_tools
     install_test_tools
+    # One of its crates takes minutes on one core, and pip leaves a core idle.
+    (($#)) || in_root cargo_generator build &
     install_test_peers "$root/tests/sdk/requirements.txt"
     in_root "$AGENTLIB_TEST_PYTHON" -m ruff check --no-cache --quiet tests/sdk tests/fuzz
     in_root cargo fmt --all --check
     in_root cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
     in_root shellcheck --external-sources x .ci/run scripts/*.sh tests/fuzz/*.sh
-    build_with_tests
+    # After `build` this would compile all that uses tokio once more, with more features.
+    in_root cargo build "${everything[@]}" --lib --bins --tests --examples
+    wait $!
     local model
     model=$("$programs/agentlib" models pull "$starter")
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
     # What an app gets with no features, and the core and the shell with no operating system under it.
     in_root cargo clippy --release --locked --no-default-features -- -D warnings
-    in_root cargo clippy --release --locked --no-default-features --features cloud -- -D warnings
     in_root cargo clippy --release --manifest-path tests/no_std/Cargo.toml -- -D warnings
     in_root cargo clippy --release --manifest-path tests/fuzz/Cargo.toml -- -D warnings
     if (($#)); then

@@ -12,8 +12,9 @@ cd "$root"
 source scripts/install.sh
 
 use_second_build_folder
-# Only our own code needs to be fast here.
-build=(--release --locked --package agentlib-inference --features tuned --config 'profile.release.package."*".opt-level=0')
+# Only the engine needs to be fast here.
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=0
+build=(--release --locked --package agentlib-inference --features tuned --config profile.release.package.agentlib-inference.opt-level=3)
 
 cargo test "${build[@]}" --lib --test answers
 

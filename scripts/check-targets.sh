@@ -18,8 +18,9 @@ use_arm_toolchain
 export RUSTFLAGS='' CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
 bridge=(--locked --package agentlib-bridge)
 
-cargo build "${bridge[@]}" --no-default-features
-built=$CARGO_TARGET_DIR/debug
+host=$(rustc --print host-tuple)
+cargo build "${bridge[@]}" --no-default-features --target "$host" --target "$arm"
+built=$CARGO_TARGET_DIR/$host/debug
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cc -std=gnu11 -Wall -Wextra -Werror -g -Ibindings/include bindings/tests/program.c \
@@ -28,14 +29,14 @@ cc -std=gnu11 -Wall -Wextra -Werror -g -Ibindings/include bindings/tests/program
 valgrind --quiet --error-exitcode=1 --leak-check=full --show-leak-kinds=definite,indirect \
     --errors-for-leak-kinds=definite,indirect "$scratch/program" "$scratch/store"
 
-cargo build "${bridge[@]}" --no-default-features --target "$arm"
 scripts/check-alignment.sh "$CARGO_TARGET_DIR/$arm/debug/libagentlib_bridge.so"
 
 # A type check links nothing, so the C of ring and SQLite, which needs the platform's SDK, is left unbuilt.
 export LIBSQLITE3_SYS_USE_PKG_CONFIG=1
 ring=$(cargo pkgid --locked ring)
 ring=${ring##*@}
+targets=()
 for target in "${phones[@]}"; do
-    cargo check "${bridge[@]}" --features candle,nnapi --target "$target" \
-        --config "target.$target.ring_core_${ring//./_}_.rustc-cfg=[]"
+    targets+=(--target "$target" --config "target.$target.ring_core_${ring//./_}_.rustc-cfg=[]")
 done
+cargo check "${bridge[@]}" --features candle,nnapi "${targets[@]}"

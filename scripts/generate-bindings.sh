@@ -13,5 +13,4 @@ cd "$root"
 # shellcheck source=scripts/install.sh
 source scripts/install.sh
 
-use_second_build_folder
-cargo run --quiet --locked --manifest-path bindings/generator/Cargo.toml -- "$output" "$library"
+cargo_generator run -- "$output" "$library"

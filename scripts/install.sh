@@ -149,6 +149,12 @@ use_second_build_folder() {
     unset CARGO_BUILD_BUILD_DIR
 }
 
+# The program that writes the bindings' glue. The arguments are Cargo's command and its own.
+cargo_generator() (
+    use_second_build_folder
+    cargo "$1" --quiet --locked --manifest-path bindings/generator/Cargo.toml "${@:2}"
+)
+
 has_targets() {
     local target
     for target; do
