@@ -22,7 +22,11 @@ if (($# == 0)); then
 fi
 for feature in "${features[@]}"; do
     say "checking $feature"
-    [[ $feature != */vulkan ]] || install_vulkan
-    [[ $feature != */opencl ]] || install_opencl
-    cargo clippy --quiet --locked --package "${feature%/*}" --no-default-features --features "${feature#*/}" -- -D warnings
+    (
+        [[ $feature != */vulkan ]] || install_vulkan
+        [[ $feature != */opencl ]] || install_opencl
+        # llama-cpp-sys-2 leaves dangling links to its shared libraries, and fails on them when it runs again.
+        rm -f "$CARGO_TARGET_DIR"/debug/{,deps/,examples/}lib{ggml,ggml-base,llama}.so
+        cargo clippy --quiet --locked --package "${feature%/*}" --no-default-features --features "${feature#*/}" -- -D warnings
+    )
 done
