@@ -75,7 +75,7 @@ pub mod models {
     pub use agentlib_inference::{Plan, Reading};
     pub use agentlib_models::{
         CATALOGUE, CatalogueEntry, Choice, InstalledModel, ModelInfo, Models, ModelsError, Progress, Quant,
-        STARTER_MODEL, Stage,
+        STARTER_MODEL, Stage, Wait,
     };
     #[cfg(feature = "download")]
     pub use agentlib_models::{Hub, NetworkWatch};

@@ -264,7 +264,7 @@ mod tests {
             assert!(is_hex(entry.commit(), 40) && entry.pin.files.iter().all(|(.., hash)| is_hex(hash, 64)));
             assert_eq!(CATALOGUE.iter().filter(|other| other.commit() == entry.commit()).count(), 1);
             if let [(name, bytes, _)] = *entry.pin.files {
-                assert_eq!(entry.file.or(crate::spec::choose_gguf([name].into_iter(), None)), Some(name));
+                assert_eq!(entry.file.or(crate::variants::choose([(name, bytes)].into_iter(), None)), Some(name));
                 assert!(bytes.abs_diff(u64::from(entry.megabytes) * 1_000_000) < 1_000_000);
             }
             let row =

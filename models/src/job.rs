@@ -1,11 +1,13 @@
 //! Long work on a blocking thread, which reports progress and stops when its future is dropped.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
@@ -24,6 +26,25 @@ pub struct Progress {
     pub total: u64,
     /// The model's name, if [`Models::choose`](crate::Models::choose) has picked it.
     pub chosen: Option<&'static str>,
+    /// Why it stands still, if it does. Another report follows when it goes on.
+    pub waiting: Option<Wait>,
+    /// How long it will stand still, if that is known.
+    pub resumes_in: Option<Duration>,
+}
+
+/// What a pull waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Wait {
+    /// The hub has asked for a pause.
+    RateLimit,
+    /// A request has failed, and is about to be sent again.
+    Retry,
+    /// The network is metered.
+    UnmeteredNetwork,
+    /// Another pull is writing to the same folder.
+    OtherPull,
 }
 
 /// A stage of a pull.
@@ -43,6 +64,7 @@ pub(crate) struct Job {
     /// Its sender lives in the caller's future.
     alive: watch::Receiver<()>,
     reporter: Option<Reporter>,
+    latest: Cell<Progress>,
 }
 
 impl Job {
@@ -51,15 +73,22 @@ impl Job {
         work: impl FnOnce(&Job) -> Result<T, ModelsError> + Send + 'static,
     ) -> Result<T, ModelsError> {
         let (_alive, alive) = watch::channel(());
-        let job = Job { runtime: Handle::current(), alive, reporter };
+        let start =
+            Progress { stage: Stage::Download, done: 0, total: 0, chosen: None, waiting: None, resumes_in: None };
+        let job = Job { runtime: Handle::current(), alive, reporter, latest: start.into() };
         tokio::task::spawn_blocking(move || work(&job)).await.unwrap_or(Err(ModelsError::Cancelled))
     }
 
     /// Reports progress, and fails if the job has been cancelled.
     pub(crate) fn report(&self, stage: Stage, done: u64, total: u64) -> Result<(), ModelsError> {
+        self.latest.set(Progress { stage, done, total, ..self.latest.get() });
+        self.tell(None, None)
+    }
+
+    fn tell(&self, waiting: Option<Wait>, resumes_in: Option<Duration>) -> Result<(), ModelsError> {
         self.alive.has_changed().map_err(|_| ModelsError::Cancelled)?;
         if let Some(reporter) = &self.reporter {
-            reporter(Progress { stage, done, total, chosen: None });
+            reporter(Progress { waiting, resumes_in, ..self.latest.get() });
         }
         Ok(())
     }
@@ -76,8 +105,22 @@ impl Job {
         })
     }
 
-    pub(crate) fn sleep(&self, duration: Duration) -> Result<(), ModelsError> {
-        self.wait(async { tokio::time::sleep(duration).await })
+    /// The same, for a wait that the user is told the `reason` of, and its `length` if that is known.
+    pub(crate) fn stand_still<T>(
+        &self,
+        reason: Wait,
+        length: Option<Duration>,
+        future: impl Future<Output = T>,
+    ) -> Result<T, ModelsError> {
+        self.tell(Some(reason), length)?;
+        let output = self.wait(future)?;
+        self.tell(None, None).map(|()| output)
+    }
+
+    #[cfg(feature = "download")]
+    pub(crate) fn pause(&self, reason: Wait, length: Duration) -> Result<(), ModelsError> {
+        let _runtime = self.runtime.enter();
+        self.stand_still(reason, Some(length), tokio::time::sleep(length))
     }
 
     /// Creates `folder`, and waits until no other pull is writing to it.
@@ -85,13 +128,20 @@ impl Job {
         fs::create_dir_all(folder).at(folder)?;
         let path = folder.join(".lock");
         let file = File::create(&path).at(&path)?;
-        loop {
-            match fs4::FileExt::try_lock(&file) {
-                Ok(()) => return Ok(file),
-                Err(fs4::TryLockError::WouldBlock) => self.sleep(Duration::from_millis(100))?,
-                Err(fs4::TryLockError::Error(error)) => return Err(error).at(&path),
-            }
+        let is_locked = || match fs4::FileExt::try_lock(&file) {
+            Ok(()) => Ok(true),
+            Err(fs4::TryLockError::WouldBlock) => Ok(false),
+            Err(fs4::TryLockError::Error(error)) => Err(error).at(&path),
+        };
+        if !is_locked()? {
+            self.stand_still(Wait::OtherPull, None, async {
+                while !is_locked()? {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                Ok::<_, ModelsError>(())
+            })??;
         }
+        Ok(file)
     }
 }
 

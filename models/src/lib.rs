@@ -18,6 +18,7 @@ mod pins;
 mod spec;
 #[cfg(feature = "synthetic")]
 pub mod synthetic;
+mod variants;
 
 pub use catalogue::{CATALOGUE, CatalogueEntry, STARTER_MODEL};
 pub use choice::Choice;
@@ -26,5 +27,5 @@ pub use error::ModelsError;
 pub use gguf::ModelInfo;
 #[cfg(feature = "download")]
 pub use hub::{Hub, NetworkWatch, network_in_sysfs};
-pub use job::{Progress, Stage};
+pub use job::{Progress, Stage, Wait};
 pub use library::{InstalledModel, Models};

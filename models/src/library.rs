@@ -11,11 +11,13 @@ use crate::convert::{convert, is_source_file};
 use crate::error::AtPath;
 use crate::gguf::Gguf;
 use crate::job::{Job, Reporter};
-use crate::spec::{Spec, choose_gguf, is_gguf};
-use crate::{CATALOGUE, ModelInfo, ModelsError, Progress, Quant};
+use crate::spec::{Spec, is_gguf, stays_inside};
+use crate::{CATALOGUE, ModelInfo, ModelsError, Progress, Quant, variants};
 
 /// Holds conversions of local folders. No hub's owner has a name that starts with a dot.
 const CONVERTED: &str = ".converted";
+/// In a repository's folder, it names the file that was taken when no quantization was asked for.
+const DEFAULT_FILE: &str = ".default";
 
 /// Turns a model's name into a GGUF file on the device.
 ///
@@ -77,7 +79,7 @@ impl Models {
     }
 
     /// Converts to, or picks the file at, this quantization. The default is a catalogue entry's own, and
-    /// else Q8_0.
+    /// else Q8_0, or what a repository has in its place.
     #[must_use]
     pub fn quant(self, quant: Quant) -> Self {
         Self { quant: Some(quant), ..self }
@@ -113,8 +115,7 @@ impl Models {
             Spec::Folder(source) => Some(self.conversion_of(&source)?),
             Spec::Hub(remote) => match (self.folder.join(remote.folder()), remote.file) {
                 (folder, Some(file)) => Some(folder.join(file)),
-                (folder, None) => choose_gguf(files_under(&folder)?.iter().map(String::as_str), self.quant)
-                    .map(|name| folder.join(name)),
+                (folder, None) => self.variant_in(&folder)?.map(|name| folder.join(name)),
             },
         };
         Ok(path.filter(|path| path.exists()))
@@ -163,6 +164,13 @@ impl Models {
         }
     }
 
+    fn variant_in(&self, folder: &Path) -> Result<Option<String>, ModelsError> {
+        let names = files_under(folder)?;
+        let sized = names.iter().map(|name| (name.as_str(), folder.join(name).metadata().map_or(0, |file| file.len())));
+        let noted = || fs::read_to_string(folder.join(DEFAULT_FILE)).ok().filter(|name| stays_inside(name));
+        Ok(variants::choose(sized, self.quant).map(String::from).or_else(|| self.quant.is_none().then(noted)?))
+    }
+
     fn locate(&self, spec: &str) -> Result<Spec, ModelsError> {
         Spec::parse(spec, self.quant.is_some())
     }
@@ -186,6 +194,9 @@ impl Models {
         }
         hub.fetch(&plan, &folder, job)?;
         if let Some(name) = plan.gguf() {
+            if self.path(spec)?.is_none() && self.quant.is_none() {
+                fs::write(folder.join(DEFAULT_FILE), name).at(&folder)?;
+            }
             return Ok(folder.join(name));
         }
         let quant = self.quant.unwrap_or_default();

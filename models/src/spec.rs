@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{CATALOGUE, CatalogueEntry, ModelsError, Quant};
+use crate::{CATALOGUE, CatalogueEntry, ModelsError};
+
+/// How a slash is written in a revision, whose folder has one name.
+pub(crate) const ESCAPED_SLASH: &str = "%2F";
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Spec {
@@ -25,12 +28,13 @@ pub(crate) struct Remote {
 impl Spec {
     /// A name of the catalogue stands for the entry's own file, unless `any_file` is set.
     pub(crate) fn parse(spec: &str, any_file: bool) -> Result<Self, ModelsError> {
-        let (name, revision) = split_revision(spec);
+        let escaped = spec.replacen("@refs/pr/", &format!("@refs{ESCAPED_SLASH}pr{ESCAPED_SLASH}"), 1);
+        let (name, revision) = split_revision(&escaped);
         if let Some(entry) = CatalogueEntry::named(name).filter(|_| revision.is_none() || !Path::new(spec).exists()) {
             let remote = Remote::new(entry.repository, revision, entry.file.filter(|_| !any_file));
             return remote.map(Self::Hub).ok_or_else(|| ModelsError::BadSpec(format!("{spec:?} is not NAME@REVISION")));
         }
-        if let Some(address) = spec.strip_prefix("hf:") {
+        if let Some(address) = escaped.strip_prefix("hf:") {
             let shape = || {
                 ModelsError::BadSpec(format!(
                     "{spec:?} is not hf:OWNER/REPO or hf:OWNER/REPO/FILE.gguf, with or without @REVISION"
@@ -69,7 +73,7 @@ impl Remote {
     fn new(repository: &str, revision: Option<&str>, file: Option<&str>) -> Option<Self> {
         let pinned = CatalogueEntry::of_repository(repository).map(CatalogueEntry::commit);
         let revision = revision.filter(|revision| pinned.is_none_or(|commit| !commit.eq_ignore_ascii_case(revision)));
-        revision.is_none_or(is_plain).then(|| Self {
+        revision.is_none_or(|revision| revision.split(ESCAPED_SLASH).all(is_plain)).then(|| Self {
             repository: repository.into(),
             revision: revision.map(String::from),
             file: file.map(String::from),
@@ -99,18 +103,6 @@ pub(crate) fn is_gguf(name: &str) -> bool {
     name.to_ascii_lowercase().ends_with(".gguf")
 }
 
-/// The GGUF model among `names` that is at `quant`. With no `quant`, it is the one at Q8_0.
-pub(crate) fn choose_gguf<'a>(names: impl Iterator<Item = &'a str>, quant: Option<Quant>) -> Option<&'a str> {
-    let quant = quant.unwrap_or_default().to_string();
-    let matches = |name: &&str| {
-        let lower = name.to_ascii_lowercase();
-        is_gguf(name)
-            && !lower.contains("mmproj")
-            && lower.split(['-', '.', '/']).any(|word| word.replace("fp", "f") == quant)
-    };
-    names.filter(matches).min()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -127,6 +119,7 @@ mod tests {
         }
         assert_eq!(remote("hf:a/b/m@2.gguf").folder(), "a/b");
         assert_eq!(remote("qwen3-4b@main").folder(), "Qwen/Qwen3-4B-GGUF@main");
+        assert_eq!(remote("hf:a/b@refs/pr/7/m.gguf").folder(), "a/b@refs%2Fpr%2F7");
         let commit = CatalogueEntry::named("qwen3-4b").unwrap().commit();
         assert_eq!(remote(&format!("qwen3-4b@{}", commit.to_uppercase())), remote("qwen3-4b"));
     }
@@ -147,19 +140,11 @@ mod tests {
             "hf:a/b@",
             "hf:a/b@..",
             "hf:a/b@x/y",
+            "hf:a/b@x%2F..",
             "hf:a/b@x/c.gguf@y",
             "qwen3-4b@../x",
         ] {
             assert!(matches!(Spec::parse(bad, false), Err(ModelsError::BadSpec(_))), "{bad}");
         }
-    }
-
-    #[test]
-    fn a_quantization_is_matched_as_a_whole_word() {
-        let names =
-            ["m-BF16.gguf", "m-fp16.gguf", "m-Q4_0_4_4.gguf", "mmproj-Q8_0.gguf", "x.Q8_0.gguf", "a-q8_0.gguf.1.part"];
-        assert_eq!(choose_gguf(names.into_iter(), None), Some("x.Q8_0.gguf"));
-        assert_eq!(choose_gguf(names.into_iter(), Some(Quant::F16)), Some("m-fp16.gguf"));
-        assert_eq!(choose_gguf(names.into_iter(), Some(Quant::Q4_0)), None);
     }
 }

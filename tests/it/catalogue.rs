@@ -107,7 +107,7 @@ async fn a_refusal_leads_to_the_next_best_and_is_remembered_for_a_week() {
 async fn a_hub_that_is_down_is_asked_for_one_model_and_again_after_ten_minutes() {
     let (program, hub) = (program(), hub());
     hub.behaviour().status = Some(503);
-    for expected in [1, 0] {
+    for expected in [3, 0] {
         let choice = models(&program, &hub).choose(EIGHT_GB).await.unwrap();
         assert_eq!((names(&choice), requests(&hub)), ((STARTER_MODEL, vec!["qwen3-1.7b"]), expected));
     }

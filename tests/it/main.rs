@@ -26,6 +26,7 @@ mod model_file;
 mod ordinary_files;
 mod prompt;
 mod push;
+mod repositories;
 mod requests;
 mod routing;
 mod runner;

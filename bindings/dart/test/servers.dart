@@ -142,6 +142,7 @@ Future<void> servers() async {
     final progress = <PullProgress>[];
     final pulled = await models.pull('hf:test/starter', quant: 'q8_0', onlyUnmetered: true, onProgress: progress.add);
     expect([progress.last.stage, progress.last.done, progress.last.total], ['download', size, size]);
+    expect([progress.last.waiting, progress.last.resumesIn], [null, null]);
     expect([File(pulled.path).lengthSync(), pulled.missed.length, ...tokens], [size, 0, 'Bearer hub']);
     expect((await models.installed()).map((model) => '${model.path} ${model.bytes}'), ['${pulled.path} $size']);
     expect([await models.remove('hf:test/starter'), await models.remove('hf:test/starter')], [true, false]);

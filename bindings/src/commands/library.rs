@@ -135,8 +135,11 @@ async fn show(progress: &mut watch::Receiver<Option<Progress>>, items: &Items<'_
 
 async fn show_latest(progress: &mut watch::Receiver<Option<Progress>>, items: &Items<'_>) {
     let news = Some(progress.borrow_and_update()).filter(watch::Ref::has_changed).and_then(|latest| *latest);
-    if let Some(Progress { stage, done, total, .. }) = news {
+    if let Some(Progress { stage, done, total, waiting, resumes_in, .. }) = news {
         let stage = if stage == Stage::Convert { "convert" } else { "download" };
-        items.send(json!({"stage": stage, "done": done, "total": total})).await;
+        let resumes_in = resumes_in.map(|length| length.as_millis() as u64);
+        let item =
+            json!({"stage": stage, "done": done, "total": total, "waiting": waiting, "resumes_in_ms": resumes_in});
+        items.send(item).await;
     }
 }

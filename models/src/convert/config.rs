@@ -55,10 +55,16 @@ impl Config {
                 return Err(bad(format!("the architecture {other:?} cannot be converted; {known}")));
             }
         };
+        if json["quantization_config"].is_object() {
+            return Err(
+                bad("its weights are quantized already; use a GGUF file of this model, or its original".into()),
+            );
+        }
         let config = Self { architecture, ..serde_json::from_value(json).map_err(|error| bad(error.to_string()))? };
         if config.num_attention_heads == 0 || !(2..=4096).contains(&config.head_size()) || config.vocab_size > 1 << 22 {
             return Err(bad("its heads or its vocabulary have an impossible size".into()));
         }
+        config.rope_factors().map_err(bad)?;
         Ok(config)
     }
 

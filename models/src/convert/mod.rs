@@ -34,6 +34,16 @@ pub(crate) fn is_source_file(name: &str) -> bool {
     described.contains(&name) || (name.starts_with("model") && name.ends_with(".safetensors") && !name.contains('/'))
 }
 
+/// Fails if the file of this `name` shows that the model in `source` cannot be converted, whatever its weights are.
+#[cfg(feature = "download")]
+pub(crate) fn check_source_file(source: &Path, name: &str) -> Result<(), ModelsError> {
+    match name {
+        "config.json" => Config::read(source).map(drop),
+        "tokenizer.json" => tokenizer::metadata(source, Config::read(source)?.vocab_size as usize).map(drop),
+        _ => Ok(()),
+    }
+}
+
 /// Writes the model in the folder `source` to `path`.
 pub(crate) fn convert(source: &Path, name: &str, path: &Path, quant: Quant, job: &Job) -> Result<(), ModelsError> {
     let config = Config::read(source)?;

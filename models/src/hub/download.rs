@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use futures_util::StreamExt;
 use sha1::Sha1;
@@ -12,14 +11,12 @@ use sha2::digest::DynDigest;
 
 use super::Hub;
 use super::plan::{Plan, RemoteFile};
+use super::retry::{Fault, Retries};
+use crate::convert::check_source_file;
 use crate::error::AtPath;
 use crate::job::{Job, check_length, check_space, land};
 use crate::library::files_under;
 use crate::{ModelsError, Stage};
-
-/// A download gives up after this many tries in a row that get no further.
-const FRUITLESS_TRIES: u32 = 3;
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 
 impl Hub {
     /// Brings the plan's files into `folder`, which the caller has locked.
@@ -63,6 +60,7 @@ impl Hub {
             }
             finished?;
             land(&download.file, &part, &path)?;
+            check_source_file(folder, &remote.name)?;
             before += remote.size;
         }
         Ok(())
@@ -112,27 +110,26 @@ impl Download<'_> {
     }
 
     fn transfer_with_retries(&mut self) -> Result<(), ModelsError> {
-        let (mut furthest, mut fruitless) = (self.length, 0);
+        let (mut furthest, mut retries) = (self.length, Retries::default());
         while self.length < self.remote.size {
-            let error = match self.transfer() {
-                Err(error @ ModelsError::Network(_)) => error,
-                other => return other,
-            };
-            fruitless = if self.length > furthest { 0 } else { fruitless + 1 };
-            furthest = furthest.max(self.length);
-            if fruitless == FRUITLESS_TRIES {
-                return Err(error);
+            match self.transfer() {
+                Ok(()) => {}
+                Err(Fault::Failed(ModelsError::Network(_))) if self.length > furthest => {
+                    (furthest, retries) = (self.length, Retries::default());
+                }
+                Err(fault) => retries.after(fault, self.job)?,
             }
-            self.job.sleep(FIRST_BACKOFF * fruitless * fruitless)?;
         }
         Ok(())
     }
 
     /// One request, which succeeds only if it brings the file to its full length.
-    fn transfer(&mut self) -> Result<(), ModelsError> {
+    fn transfer(&mut self) -> Result<(), Fault> {
         let what = self.what();
         let broke = |cause: &str| {
-            ModelsError::Network(format!("the download of {what} broke off: {cause}; pull again to resume"))
+            Fault::from(ModelsError::Network(format!(
+                "the download of {what} broke off: {cause}; pull again to resume"
+            )))
         };
         let url =
             self.hub.url(&format!("{}/resolve/{}/{}", self.plan.repository, self.plan.commit, self.remote.name))?;
@@ -146,7 +143,7 @@ impl Download<'_> {
         }
         let rest = response.header("content-length").and_then(|length| length.parse::<u64>().ok());
         if self.plan.is_pinned && rest.is_some_and(|rest| response.status == 200 && rest != self.remote.size) {
-            return Err(self.not_the_pinned_file());
+            return Err(self.not_the_pinned_file().into());
         }
         while let Some(chunk) = self.job.wait(response.body.next())? {
             let chunk = chunk.map_err(|error| broke(&error.to_string()))?;

@@ -3,6 +3,7 @@
 mod download;
 mod network;
 mod plan;
+mod retry;
 
 use std::env;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use agentlib_core::transport::{HttpRequest, HttpResponse, Transport, is_loopback};
 use network::Metering;
 pub use network::{NetworkWatch, network_in_sysfs};
+use retry::{Fault, wait_asked};
 use url::Url;
 
 use crate::ModelsError;
@@ -105,7 +107,7 @@ impl Hub {
     }
 
     /// Gets `url` from byte `from` on, through any redirects. `what` names it in errors.
-    fn get(&self, mut url: Url, from: u64, what: &str, job: &Job) -> Result<HttpResponse, ModelsError> {
+    fn get(&self, mut url: Url, from: u64, what: &str, job: &Job) -> Result<HttpResponse, Fault> {
         let home = self.url("")?.origin();
         for _ in 0..=MAX_REDIRECTS {
             self.metering.admit(what, job)?;
@@ -117,7 +119,7 @@ impl Hub {
             if let Some(token) = self.token.as_ref().filter(|_| url.origin() == home) {
                 if url.scheme() != "https" && !is_loopback(host) {
                     let refusal = "a token is sent only by https; change the hub's address (HF_ENDPOINT), or give none";
-                    return Err(ModelsError::Refused(refusal.into()));
+                    return Err(ModelsError::Refused(refusal.into()).into());
                 }
                 request = request.header("authorization", format!("Bearer {token}"));
             }
@@ -129,22 +131,34 @@ impl Hub {
                 (200 | 206, _) => return Ok(response),
                 (416, _) if from > 0 => return Ok(response),
                 (301..=303 | 307 | 308, Some(next)) => url = next,
-                (status, _) => return Err(refusal(status, what)),
+                (429, _) => return Err(Fault::Limited(what.into(), wait_asked(&response))),
+                (503, _) if response.header("retry-after").is_some() => {
+                    return Err(Fault::Limited(what.into(), wait_asked(&response)));
+                }
+                _ => return Err(refusal(&response, what, self.token.is_some()).into()),
             }
         }
-        Err(ModelsError::Refused(format!("the hub redirects {what} more than {MAX_REDIRECTS} times")))
+        Err(ModelsError::Refused(format!("the hub redirects {what} more than {MAX_REDIRECTS} times")).into())
     }
 }
 
-fn refusal(status: u16, what: &str) -> ModelsError {
-    match status {
-        401 | 403 => ModelsError::Refused(format!(
-            "the hub refused {what} (HTTP {status}); check the name, and set HF_TOKEN if it is private or gated"
-        )),
-        404 => ModelsError::Refused(format!("the hub has no {what} (HTTP 404); check the name")),
-        408 | 429 | 500.. => {
-            ModelsError::Network(format!("the hub cannot serve {what} now (HTTP {status}); try again later"))
+fn refusal(response: &HttpResponse, what: &str, has_token: bool) -> ModelsError {
+    let status = response.status;
+    let refused = |advice: &str| format!("the hub refused {what} (HTTP {status}); {advice}");
+    ModelsError::Refused(match (status, response.header("x-error-code").unwrap_or_default()) {
+        (_, "GatedRepo") if has_token => {
+            refused("it is gated, so the token's account must be granted access on the repository's page")
         }
-        _ => ModelsError::Refused(format!("the hub answered HTTP {status} for {what}")),
-    }
+        (_, "GatedRepo") => refused(
+            "it is gated, so an account must be granted access on the repository's page, and HF_TOKEN set to its token",
+        ),
+        (_, "RevisionNotFound") => format!("the hub has no such revision of {what}; check the branch, tag or commit"),
+        (401 | 403, _) if has_token => refused("check the name, and that the token is valid and may read it"),
+        (401 | 403, _) => refused("check the name, and set HF_TOKEN if it is private"),
+        (404, _) => format!("the hub has no {what} (HTTP 404); check the name"),
+        (408 | 500.., _) => {
+            return ModelsError::Network(format!("the hub cannot serve {what} now (HTTP {status}); try again later"));
+        }
+        _ => format!("the hub answered HTTP {status} for {what}"),
+    })
 }

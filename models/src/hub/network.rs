@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use agentlib_core::route::Network;
 use tokio::sync::watch;
 
-use crate::ModelsError;
 use crate::job::Job;
+use crate::{ModelsError, Wait};
 
 /// A download asks after each chunk.
 const READING_LASTS: Duration = Duration::from_secs(1);
@@ -64,9 +64,9 @@ impl Metering {
     /// Succeeds once a request for `what` may be sent.
     pub(super) fn admit(&self, what: &str, job: &Job) -> Result<(), ModelsError> {
         match self {
-            Self::Wait(watch) => job.wait(watch.until_unmetered()),
-            _ if self.is_barred() => Err(ModelsError::Metered(what.into())),
-            _ => Ok(()),
+            _ if !self.is_barred() => Ok(()),
+            Self::Wait(watch) => job.stand_still(Wait::UnmeteredNetwork, None, watch.until_unmetered()),
+            _ => Err(ModelsError::Metered(what.into())),
         }
     }
 }

@@ -4,7 +4,9 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use agentlib::models::{CATALOGUE, CatalogueEntry, Hub, Models, ModelsError, Progress, Quant, STARTER_MODEL, Stage};
+use agentlib::models::{
+    CATALOGUE, CatalogueEntry, Hub, Models, ModelsError, Progress, Quant, STARTER_MODEL, Stage, Wait,
+};
 use agentlib::transport::HttpTransport;
 use agentlib::{Sampling, Value, json};
 use agentlib_inference::device::total_memory;
@@ -116,7 +118,15 @@ async fn fetching<T>(
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}")?);
     let (shown, name, last_stage) = (bar.clone(), spec.to_owned(), Mutex::new(None));
-    let show = move |Progress { stage, done, total, chosen, .. }| {
+    let show = move |Progress { stage, done, total, chosen, waiting, resumes_in, .. }| {
+        if let Some(reason) = waiting.and_then(reason_to_tell) {
+            let length = resumes_in.map(|length| format!(" {} s", length.as_secs_f32().ceil())).unwrap_or_default();
+            shown.suspend(|| writeln!(std::io::stderr(), "Waiting{length} {reason}").ok());
+        }
+        // Until the files have been listed, there is nothing else to show.
+        if total == 0 {
+            return;
+        }
         if last_stage.lock().is_ok_and(|mut last| last.replace((stage, chosen)) != Some((stage, chosen))) {
             let name = chosen.unwrap_or(&name);
             let message = format!("{} {name}", if stage == Stage::Download { "Downloading" } else { "Converting" });
@@ -132,6 +142,15 @@ async fn fetching<T>(
     let outcome = work(models.on_progress(show)).await;
     bar.finish_and_clear();
     Ok(outcome)
+}
+
+/// A retry is over before it could be read.
+fn reason_to_tell(wait: Wait) -> Option<&'static str> {
+    match wait {
+        Wait::RateLimit => Some("for the hub's rate limit"),
+        Wait::OtherPull => Some("for another pull of this model"),
+        _ => None,
+    }
 }
 
 /// The installed models, and then the rest of the catalogue.

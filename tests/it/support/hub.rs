@@ -24,6 +24,10 @@ pub(crate) struct Behaviour {
     pub(crate) listed_size: Option<u64>,
     /// Sends downloads on to this address.
     pub(crate) redirect: Option<String>,
+    /// Each answers the next request whose path holds it, with this status and these lines of headers.
+    pub(crate) once: Vec<(&'static str, u16, String)>,
+    /// The address in the links to a listing's further pages.
+    pub(crate) links_to: String,
     /// The head of each request, in lower case.
     pub(crate) requests: Vec<String>,
 }
@@ -57,7 +61,11 @@ fn serve(mut stream: TcpStream, behaviour: &Mutex<Behaviour>) {
         .find_map(|line| line.to_lowercase().strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
     let mut behaviour = behaviour.lock().unwrap();
     behaviour.requests.push(lines.join("\n").to_lowercase());
-    let (status, headers, body, sent) = respond(&behaviour, path, from);
+    let once = behaviour.once.iter().position(|(part, ..)| path.contains(part));
+    let (status, headers, body, sent) = match once.map(|index| behaviour.once.remove(index)) {
+        Some((_, status, headers)) => (status, headers, Vec::new(), 0),
+        None => respond(&behaviour, path, from),
+    };
     drop(behaviour);
     let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
     stream.write_all(&[head.as_bytes(), &body[..sent.min(body.len())]].concat()).ok();
@@ -84,7 +92,11 @@ fn respond(behaviour: &Behaviour, path: &str, from: Option<usize>) -> (u16, Stri
             }
         });
         let more = page + 1 < behaviour.files.len();
-        let link = if more { format!("link: <?page={}>; rel=\"next\"\r\n", page + 1) } else { String::new() };
+        let link = if more {
+            format!("link: <{}?page={}>; rel=\"next\"\r\n", behaviour.links_to, page + 1)
+        } else {
+            String::new()
+        };
         return whole(200, link, json!(listed.collect::<Vec<_>>()).to_string());
     }
     if let Some(address) = &behaviour.redirect {

@@ -99,4 +99,13 @@ final class PullProgress extends _Record {
 
   /// How much there is to this stage.
   int get total => _json.at('total');
+
+  /// Why it stands still, if it does: `rate_limit`, `retry`, `unmetered_network` or `other_pull`.
+  String? get waiting => _json.at('waiting');
+
+  /// How long it will stand still, if that is known.
+  Duration? get resumesIn => switch (_json['resumes_in_ms']) {
+    final int milliseconds => Duration(milliseconds: milliseconds),
+    _ => null,
+  };
 }

@@ -116,4 +116,10 @@ public struct PullProgress: Hashable, Sendable {
 
     /// How much there is to this stage.
     public var total: Int { json["total"].number }
+
+    /// Why it stands still, if it does: `rate_limit`, `retry`, `unmetered_network` or `other_pull`.
+    public var waiting: String? { json["waiting"].asString }
+
+    /// How long it will stand still, if that is known.
+    public var resumesIn: TimeInterval? { json["resumes_in_ms"].asInt == nil ? nil : json["resumes_in_ms"].seconds }
 }

@@ -1,6 +1,8 @@
 package dev.agentlib
 
 import java.io.File
+import kotlin.time.Duration
+import kotlin.time.Duration.Companion.milliseconds
 
 /** The models in [folder], or in the user's cache if it is null. [endpoint] and [token] are those of the hub. */
 public class Models(
@@ -90,4 +92,10 @@ public class PullProgress internal constructor(json: Fields) : JsonRecord(json) 
 
     /** How much there is to this stage. */
     public val total: Long get() = json.long("total")
+
+    /** Why it stands still, if it does: `rate_limit`, `retry`, `unmetered_network` or `other_pull`. */
+    public val waiting: String? get() = json["waiting"] as String?
+
+    /** How long it will stand still, if that is known. */
+    public val resumesIn: Duration? get() = (json["resumes_in_ms"] as Number?)?.toLong()?.milliseconds
 }
