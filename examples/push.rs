@@ -1,7 +1,8 @@
-//! The three uses of a push, with a scripted model in place of a real one and a function call in
-//! place of APNs or FCM.
+//! The three uses of a push, and one that is lost, with a scripted model in place of a real one and a
+//! function call in place of APNs or FCM.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agentlib::push::{DeviceKey, DevicePublicKey, Push, PushKey, PushTrust};
@@ -10,6 +11,7 @@ use agentlib::{
     AgentSpec, BoxError, Error, PushPayload, Role, RunConfig, RunStatus, Runner, Schema, SqliteStore, ToolError,
     ToolResult, json, tool,
 };
+use tokio::sync::Mutex;
 
 const USER: &str = "user-17";
 /// iOS gives a background push about 30 seconds.
@@ -19,6 +21,8 @@ const DEADLINE: Duration = Duration::from_secs(25);
 struct Device {
     config: RunConfig,
     public_key: DevicePublicKey,
+    /// The payloads that the backend keeps for it until they expire.
+    outbox: Arc<Mutex<Vec<String>>>,
 }
 
 #[tokio::main]
@@ -38,6 +42,11 @@ async fn main() -> Result<(), BoxError> {
     let woken = deliver(Push::message("briefing-monday", "Brief me"), &key, &phone).await?;
     assert_eq!(last_words(&woken), "Nothing is urgent.");
 
+    // The push service drops the next one, and the app finds it at its next launch.
+    let lost = Push::message("briefing-tuesday", "Brief me").to(phone.public_key).sign(&key, USER)?;
+    phone.outbox.lock().await.push(lost.payload);
+    assert_eq!(Runner::catch_up(phone.config.clone(), DEADLINE).await?.runs, ["briefing-tuesday"]);
+
     // A conversation moves to a second device, with a call still waiting for consent.
     let first = Runner::start(phone.config.clone()).await?;
     assert!(matches!(first.ask("Book the table").await, Err(Error::Paused)));
@@ -53,8 +62,9 @@ async fn main() -> Result<(), BoxError> {
 
 /// The backend seals and signs, and the app's notification handler does the rest.
 async fn deliver(push: Push, key: &PushKey, device: &Device) -> Result<Runner, BoxError> {
-    let notification = push.to(device.public_key).sign(key, USER)?.to_apns();
-    let payload = PushPayload::try_parse(&notification).ok_or("some other push")?;
+    let signed = push.to(device.public_key).sign(key, USER)?;
+    device.outbox.lock().await.push(signed.payload.clone());
+    let payload = PushPayload::try_parse(&signed.to_apns()).ok_or("some other push")?;
     Ok(Runner::resume_from_push(&payload, device.config.clone(), DEADLINE).await?.ok_or("stored for later")?)
 }
 
@@ -75,9 +85,14 @@ fn app(folder: &Path, key: &PushKey) -> Result<Device, BoxError> {
     let config = RunConfig::new(AgentSpec::new("helper", "").tool(render).tool(book.high_impact(true)), model);
     // A real app makes this once, and keeps what `reveal` gives in the system's key store.
     let device_key = DeviceKey::generate()?;
-    let trust = PushTrust::new(key.public(), USER).device_key(device_key.clone());
+    let outbox = Arc::<Mutex<Vec<String>>>::default();
+    let backend = outbox.clone();
+    let trust = PushTrust::new(key.public(), USER).device_key(device_key.clone()).pending(move || {
+        let backend = backend.clone();
+        async move { Ok(backend.lock().await.clone()) }
+    });
     let config = config.store(SqliteStore::open(folder)?).push(trust);
-    Ok(Device { config, public_key: device_key.public() })
+    Ok(Device { config, public_key: device_key.public(), outbox })
 }
 
 fn last_words(runner: &Runner) -> String {

@@ -85,6 +85,9 @@ install_test_peers() {
     install_python_packages "the vendors' SDKs" "$cache/sdks" "$requirements"
     export AGENTLIB_TEST_PYTHON=$cache/sdks/bin/python
 
+    install_python_packages "Firebase's SDK" "$cache/firebase" "${requirements%/*}/firebase.txt"
+    export AGENTLIB_TEST_FIREBASE=$cache/firebase/bin/python
+
     # The MCP SDK lost its WebSocket before it gained the newer revision, so it takes two versions.
     install_python_packages "the MCP SDK" "$cache/mcp-http" "${requirements%/*}/mcp-http.txt"
     install_python_packages "the older MCP SDK" "$cache/mcp-websocket" "${requirements%/*}/mcp-websocket.txt"

@@ -40,6 +40,7 @@ pub struct RunConfig {
     pub(crate) trace_content: bool,
     pub(crate) limits: Limits,
     pub(crate) tool_timeout: Duration,
+    pub(crate) deferred_timeout: Duration,
     pub(crate) save: Option<Arc<Save>>,
     pub(crate) allow_repeats_after_kill: bool,
     pub(crate) local_only: bool,
@@ -70,6 +71,7 @@ impl RunConfig {
             trace_content: false,
             limits: Limits { max_turns: 16, token_budget: None, max_repeats: 2 },
             tool_timeout: Duration::from_secs(60),
+            deferred_timeout: Duration::from_secs(24 * 60 * 60),
             save: None,
             allow_repeats_after_kill: false,
             local_only: false,
@@ -230,6 +232,13 @@ impl RunConfig {
         Self { tool_timeout: timeout, ..self }
     }
 
+    /// How long a deferred call waits for its result, also while the app is closed. The default is a
+    /// day. Its outcome is then unknown and the run goes on, and a result that comes later settles it.
+    #[must_use]
+    pub fn deferred_timeout(self, timeout: Duration) -> Self {
+        Self { deferred_timeout: timeout, ..self }
+    }
+
     /// For an app that stores runs itself. `save` gets the state wherever a durable store would
     /// sync, above all before each tool runs, and the run waits up to ten seconds for it. It must
     /// not call the Runner.
@@ -280,6 +289,13 @@ impl RunConfig {
     #[must_use]
     pub fn push(self, trust: crate::push::PushTrust) -> Self {
         Self { push: Some(trust), ..self }
+    }
+
+    pub(crate) fn can_catch_up(&self) -> bool {
+        #[cfg(feature = "push")]
+        return self.push.as_ref().is_some_and(|trust| trust.pending.is_some());
+        #[cfg(not(feature = "push"))]
+        false
     }
 
     pub(crate) fn waives_consent(&self, tool: &str) -> bool {

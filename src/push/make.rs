@@ -11,6 +11,8 @@ use crate::runner::Action;
 use crate::{Error, now_ms, random_bytes};
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+/// FCM refuses to keep a message for longer, and APNs keeps one for little more.
+const LONGEST_STORAGE_SECONDS: i64 = 28 * 24 * 60 * 60;
 pub(super) const MAX_CONTENT_BYTES: usize = 256 << 20;
 
 /// A push to be signed, after either [`to`](Self::to) or [`readable`](Self::readable).
@@ -21,6 +23,7 @@ pub struct Push {
     lifetime: Duration,
     location: Option<String>,
     reader: Option<Reader>,
+    is_urgent: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +69,13 @@ impl Push {
         Self { lifetime, ..self }
     }
 
+    /// Has FCM deliver it at once to an Android phone that dozes. Use it only if the app then shows the user a
+    /// notification, or Android will demote the app's messages. Apple has no urgent background push.
+    #[must_use]
+    pub fn urgent(self) -> Self {
+        Self { is_urgent: true, ..self }
+    }
+
     /// What the app's fetch function is given if the content does not fit in the push, such as an
     /// address. The default is the attachment's SHA-256.
     #[must_use]
@@ -94,11 +104,12 @@ impl Push {
             expires_ms: now_ms().saturating_add(self.lifetime.as_millis().try_into().unwrap_or(i64::MAX)),
             content: Content::Inline(self.action),
         };
+        let (expires_ms, is_urgent) = (envelope.expires_ms, self.is_urgent);
         let fitting = |envelope: &Envelope| {
             wire::write(envelope, key, device).map(|payload| (payload.len() <= MAX_PAYLOAD_BYTES).then_some(payload))
         };
         if let Some(payload) = fitting(&envelope)? {
-            return Ok(SignedPush { payload, attachment: None });
+            return Ok(SignedPush { payload, attachment: None, expires_ms, is_urgent });
         }
         if let Some(device) = device {
             content = device.seal(ATTACHMENT_CONTEXT, &content)?;
@@ -108,11 +119,11 @@ impl Push {
         envelope.content = Content::Pointer { location: location.clone(), sha256 };
         let payload = fitting(&envelope)?
             .ok_or(PushError::TooLarge("its run id, audience and location must fit in 3,800 bytes"))?;
-        Ok(SignedPush { payload, attachment: Some(Attachment { location, content }) })
+        Ok(SignedPush { payload, attachment: Some(Attachment { location, content }), expires_ms, is_urgent })
     }
 
     fn new(run: String, action: Action) -> Self {
-        Self { run, action, lifetime: DEFAULT_LIFETIME, location: None, reader: None }
+        Self { run, action, lifetime: DEFAULT_LIFETIME, location: None, reader: None, is_urgent: false }
     }
 }
 
@@ -120,10 +131,13 @@ impl Push {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SignedPush {
-    /// The value for [`PAYLOAD_KEY`].
+    /// The value for [`PAYLOAD_KEY`]. Keep it until it expires, for the app to [catch up](super::PushTrust::pending).
     pub payload: String,
     /// What did not fit. Publish it before sending the push.
     pub attachment: Option<Attachment>,
+    /// When it expires, in milliseconds since the Unix epoch.
+    pub expires_ms: i64,
+    is_urgent: bool,
 }
 
 /// Content that the app fetches.
@@ -137,13 +151,30 @@ pub struct Attachment {
 }
 
 impl SignedPush {
-    /// The body of a background notification for APNs.
+    /// The body of a background notification for APNs, to be sent with [`apns_headers`](Self::apns_headers).
     pub fn to_apns(&self) -> Value {
         json!({"aps": {"content-available": 1}, PAYLOAD_KEY: self.payload})
     }
 
-    /// A data message for FCM, to which the backend adds the device's token.
+    /// The headers of that notification, to which the backend adds `apns-topic` and its credentials.
+    pub fn apns_headers(&self) -> Vec<(&'static str, String)> {
+        let expiration = (self.expires_ms / 1000).min(now_ms() / 1000 + LONGEST_STORAGE_SECONDS);
+        vec![
+            ("apns-push-type", "background".into()),
+            ("apns-priority", "5".into()),
+            ("apns-expiration", expiration.to_string()),
+        ]
+    }
+
+    /// A request for FCM's `messages:send` that wakes an app on Android or iOS. The backend adds the
+    /// device's `token` to its `message`.
     pub fn to_fcm(&self) -> Value {
-        json!({"message": {"data": {PAYLOAD_KEY: self.payload}}})
+        let ttl = (self.expires_ms / 1000 - now_ms() / 1000).clamp(0, LONGEST_STORAGE_SECONDS);
+        json!({"message": {
+            "data": {PAYLOAD_KEY: self.payload},
+            "android": {"priority": if self.is_urgent { "high" } else { "normal" }, "ttl": format!("{ttl}s")},
+            // FCM itself puts the data beside `aps`.
+            "apns": {"headers": Value::from_iter(self.apns_headers()), "payload": {"aps": {"content-available": 1}}},
+        }})
     }
 }

@@ -3,7 +3,9 @@
 //! A backend seals a [`Push`] to a [`DevicePublicKey`] and signs it with a [`PushKey`]. The app gives a
 //! [`PushTrust`] the backend's [`PublicKey`] and its own [`DeviceKey`], finds the [`PushPayload`] in what
 //! APNs or FCM delivers, and passes it to [`Runner::resume_from_push`](crate::Runner::resume_from_push).
+//! A push may be lost, so the app also lists the backend's [pending](PushTrust::pending) ones.
 
+mod catch_up;
 mod key;
 mod make;
 mod receive;
@@ -11,6 +13,8 @@ mod seal;
 mod wire;
 
 use agentlib_core::Actor;
+pub use catch_up::CatchUp;
+pub(crate) use catch_up::collect;
 pub use key::{PublicKey, PushKey};
 pub use make::{Attachment, Push, SignedPush};
 pub use receive::{PushPayload, PushTrust, VerifiedPush};
@@ -56,6 +60,9 @@ pub enum PushError {
     /// Its content could not be fetched, or does not match its hash. It can be tried again.
     #[error("the push's content could not be fetched: {0}")]
     Fetch(String),
+    /// The app's [`pending`](PushTrust::pending) function has failed. It is asked again at the next wake.
+    #[error("the pending pushes could not be listed: {0}")]
+    Pending(String),
     /// The text is not a key of the kind wanted.
     #[error("this is not a {0} push key, which starts with `agentlib-{0}:`")]
     BadKey(&'static str),
@@ -77,6 +84,7 @@ impl PushError {
             | Self::Expired
             | Self::Repeated
             | Self::Fetch(_)
+            | Self::Pending(_)
             | Self::TooLarge(_) => Actor::Provider,
         }
     }

@@ -7,12 +7,12 @@ use agentlib_core::BoxFuture;
 use agentlib_core::run::{Refusal, RunState};
 use serde::Serialize;
 use serde_json::Value;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::make::MAX_CONTENT_BYTES;
 use super::seal::OVERHEAD_BYTES;
 use super::wire::{self, ATTACHMENT_CONTEXT, Content, Envelope};
-use super::{DeviceKey, PAYLOAD_KEY, PublicKey, PushError};
+use super::{DeviceKey, PAYLOAD_KEY, PublicKey, PushError, collect};
 use crate::runner::{Action, Opening};
 use crate::store::{Mail, Store, StoreError};
 use crate::{BoxError, Error, RunConfig, Runner, now_ms};
@@ -21,6 +21,7 @@ use crate::{BoxError, Error, RunConfig, Runner, now_ms};
 const SUSPEND_TIME: Duration = Duration::from_secs(2);
 
 type Fetch = dyn Fn(String) -> BoxFuture<'static, Result<Vec<u8>, BoxError>> + Send + Sync;
+type Pending = dyn Fn() -> BoxFuture<'static, Result<Vec<String>, BoxError>> + Send + Sync;
 
 /// Whose pushes an app accepts, and the keys that open them.
 #[derive(Clone)]
@@ -29,12 +30,13 @@ pub struct PushTrust {
     keys: Vec<PublicKey>,
     devices: Vec<DeviceKey>,
     fetch: Option<Arc<Fetch>>,
+    pub(crate) pending: Option<Arc<Pending>>,
 }
 
 impl PushTrust {
     /// Accepts what `key` has signed for `audience`.
     pub fn new(key: PublicKey, audience: impl Into<String>) -> Self {
-        Self { audience: audience.into(), keys: vec![key], devices: Vec::new(), fetch: None }
+        Self { audience: audience.into(), keys: vec![key], devices: Vec::new(), fetch: None, pending: None }
     }
 
     /// Accepts another key too, as while one replaces the other.
@@ -61,6 +63,19 @@ impl PushTrust {
         Self { fetch: Some(Arc::new(move |location| Box::pin(fetch(location)))), ..self }
     }
 
+    /// Gets the pushes that the backend has made for this device and that have not expired, oldest first:
+    /// each a [payload](super::SignedPush::payload), or the JSON of a notification. Those that have come
+    /// already are passed over, so the backend need not know which they are.
+    ///
+    /// It is asked whenever a push comes or a run is opened or woken, and now and then while a call is deferred.
+    #[must_use]
+    pub fn pending<Fut>(self, pending: impl Fn() -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<Vec<String>, BoxError>> + Send + 'static,
+    {
+        Self { pending: Some(Arc::new(move || Box::pin(pending()))), ..self }
+    }
+
     async fn fetch_action(
         &self,
         location: String,
@@ -82,7 +97,7 @@ impl PushTrust {
 
 /// What a notification holds for agentlib. It has not been checked.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PushPayload(String);
+pub struct PushPayload(pub(super) String);
 
 impl PushPayload {
     /// Finds the payload in an APNs `userInfo`, in an FCM message or in its data. Any other push
@@ -112,20 +127,34 @@ impl PushPayload {
         }
     }
 
-    /// Checks it, fetches its content if need be, and gives its run's id with the mail for that.
-    async fn to_mail(&self, config: &RunConfig) -> Result<(String, Mail), Error> {
-        let trust = config.push.as_ref().ok_or_else(|| Error::Config("the configuration trusts no push key".into()))?;
+    /// Checks it, fetches its content if need be and by the `end`, and gives its run's id with the mail for that.
+    pub(super) async fn to_mail(&self, config: &RunConfig, end: Option<Instant>) -> Result<(String, Mail), Error> {
+        let trust = trust_of(config)?;
         let (Envelope { id, run, expires_ms, content, .. }, device) = self.open(trust)?;
         let action = match content {
             Content::Inline(action) => action,
             Content::Pointer { location, sha256 } => {
+                let (own_run, own_id) = (run.clone(), id.clone());
+                let known = in_store(config, move |store| {
+                    let waiting = || Ok(store.inbox(&own_run)?.into_iter().find(|mail| mail.id == own_id));
+                    store.knows_push(&own_id)?.then(waiting).transpose()
+                });
+                if let Some(waiting) = known.await? {
+                    return Ok((run, waiting.ok_or(PushError::Repeated)?));
+                }
                 let run = run.clone();
                 let labelled =
                     in_store(config, move |store| Ok(store.load(&run).is_ok_and(|state| state.is_local_only())));
                 if config.local_only || labelled.await? {
                     return Err(Refusal::LocalOnly.into());
                 }
-                trust.fetch_action(location, &sha256, device).await?
+                let fetching = trust.fetch_action(location, &sha256, device);
+                match end {
+                    Some(end) => {
+                        timeout_at(end, fetching).await.map_err(|_| PushError::Fetch("it took too long".into()))??
+                    }
+                    None => fetching.await?,
+                }
             }
         };
         if let Action::Checkpoint(json) = &action
@@ -163,10 +192,12 @@ impl Runner {
         config: RunConfig,
         deadline: Duration,
     ) -> Result<Option<Self>, Error> {
-        let start = Instant::now();
-        let working_time = deadline - SUSPEND_TIME.min(deadline / 4);
+        let (start, working_time) = (Instant::now(), working_time(deadline));
         let opened = timeout(working_time, async {
-            let (run, mail) = payload.to_mail(&config).await?;
+            payload.verify(trust_of(&config)?)?;
+            // Those that were lost came before this one.
+            collect(&config, Some(working_time / 4)).await;
+            let (run, mail) = payload.to_mail(&config, None).await?;
             let opening = Opening::Push { run: run.clone(), id: mail.id.clone() };
             if !in_store(&config, move |store| store.deliver(&run, mail)).await? {
                 return Err(PushError::Repeated.into());
@@ -185,14 +216,23 @@ impl Runner {
     /// Applies a push for this Runner's run, and says whether it took effect at once. Otherwise it
     /// is stored: a message waits for the request to end, and a checkpoint for the run to be reopened.
     pub async fn receive_push(&self, payload: &PushPayload) -> Result<bool, Error> {
-        match payload.to_mail(&self.shared().config).await? {
+        match payload.to_mail(&self.shared().config, None).await? {
             (run, mail) if run == self.id() => self.take_mail(mail).await,
             (run, _) => Err(PushError::OtherRun(run).into()),
         }
     }
 }
 
-async fn in_store<T: Send + 'static>(
+/// What is left of a `deadline` beside the time for suspending.
+pub(super) fn working_time(deadline: Duration) -> Duration {
+    deadline - SUSPEND_TIME.min(deadline / 4)
+}
+
+fn trust_of(config: &RunConfig) -> Result<&PushTrust, Error> {
+    config.push.as_ref().ok_or_else(|| Error::Config("the configuration trusts no push key".into()))
+}
+
+pub(super) async fn in_store<T: Send + 'static>(
     config: &RunConfig,
     work: impl FnOnce(&dyn Store) -> Result<T, StoreError> + Send + 'static,
 ) -> Result<T, Error> {

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::driver::Request;
 use super::mail::collect_mail;
-use super::{Runner, Shared, intercept, sources};
+use super::{Runner, Shared, intercept, sources, waiting};
 use crate::providers::Providers;
 use crate::{DeviceState, Error};
 
@@ -76,6 +76,7 @@ impl Runner {
         if !shared.cold.swap(false, Ordering::Relaxed) {
             intercept::notify(shared, HookEvent::OnResume).await;
         }
+        waiting::check_now(shared, true).await;
         Ok(())
     }
 
@@ -114,6 +115,7 @@ pub(super) async fn take_readings(shared: &Arc<Shared>, readings: DeviceState) {
     let (now, threshold) = (readings.or(before), shared.config.providers.low_battery_percent);
     if now.network != before.network && before.network.is_some() {
         sources::reconnect(shared);
+        waiting::check_soon(shared);
     }
     let was_above = before.battery_percent.is_none_or(|percent| percent > threshold);
     let battery = now.battery_percent.filter(|percent| was_above && *percent <= threshold);

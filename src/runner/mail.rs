@@ -59,9 +59,7 @@ pub(super) async fn collect_mail(shared: &Arc<Shared>) -> Result<Vec<String>, Er
             Some(Action::Checkpoint(_)) | None => waiting.push(mail.id),
         }
     }
-    if !letters.is_empty() {
-        waiting.extend(shared.request(|reply| Request::Letters(letters, reply)).await?);
-    }
+    waiting.extend(shared.request(|reply| Request::Letters(letters, reply)).await?);
     Ok(waiting)
 }
 

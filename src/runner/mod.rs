@@ -16,6 +16,7 @@ mod subagent;
 mod system_files;
 mod trace;
 mod turn;
+mod waiting;
 mod writer;
 
 use std::fmt;
@@ -172,11 +173,13 @@ impl Runner {
         self.shared().input(Input::Cancel).await
     }
 
-    /// Tries again, if the run is paused for lack of a provider or a network. A change of network,
+    /// Tries again, if the run is paused for lack of a provider, a network or a push. A change of network,
     /// a [`wake`](Self::wake) and a reopening do so too.
     pub async fn retry(&self) -> Result<(), Error> {
         sources::reconnect(self.shared());
-        self.shared().input(Input::Reroute).await
+        self.shared().input(Input::Reroute).await?;
+        waiting::check_now(self.shared(), true).await;
+        Ok(())
     }
 
     /// The questions that wait for [`answer`](Self::answer).

@@ -17,12 +17,12 @@ use super::shared::OwnFiles;
 use super::sources::{self, Tools};
 use super::trace::Trace;
 use super::writer::{Claim, Writer, encode};
-use super::{Handle, Runner, Shared, intercept, system_files};
+use super::{Handle, Runner, Shared, intercept, system_files, waiting};
 use crate::config::Mounts;
 use crate::providers::Providers;
 use crate::store::{Commit, StoreError};
 use crate::toolbox::Toolbox;
-use crate::{Error, RunConfig, random_bytes};
+use crate::{Error, RunConfig, now_ms, random_bytes};
 
 const MAX_ID_BYTES: usize = 256;
 
@@ -62,6 +62,7 @@ impl Runner {
             Opening::State(state) if !config.is_saved_by_app() => Opening::State(state.without_approvals().into()),
             opening => opening,
         };
+        let has_caught_up = matches!(opening, Opening::Push { .. });
         let writer = Writer::new(config.store.clone(), run_id.clone())?;
         let (agent, take_over) = (config.agent.name.clone(), config.take_over);
         let found = writer.run(move |claim| {
@@ -91,6 +92,7 @@ impl Runner {
             outer: None,
             last_ending: Mutex::default(),
             fatal: OnceLock::new(),
+            opened_ms: now_ms(),
             run_id,
             config,
             tools,
@@ -106,6 +108,7 @@ impl Runner {
             runner.close().await.ok();
             return Err(error);
         }
+        waiting::check_now(&shared, !has_caught_up).await;
         Ok(runner)
     }
 }

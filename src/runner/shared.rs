@@ -19,6 +19,8 @@ pub(crate) struct Shared {
     pub(super) outer: Option<Arc<Shared>>,
     pub(crate) run_id: String,
     pub(crate) config: RunConfig,
+    /// When this Runner opened the run.
+    pub(super) opened_ms: i64,
     pub(super) tools: Arc<Tools>,
     /// Only the driver changes it. The lock is never held across an await or a call to the app.
     pub(super) machine: Arc<Mutex<Machine>>,
@@ -55,6 +57,7 @@ impl Shared {
             outer: Some(self.outer.as_ref().unwrap_or(self).clone()),
             run_id: self.run_id.clone(),
             config,
+            opened_ms: self.opened_ms,
             tools: Arc::new(Tools::new(tools.clone())),
             machine: Arc::new(Mutex::new(machine)),
             root: self.root.clone(),

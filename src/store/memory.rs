@@ -112,6 +112,10 @@ impl Store for MemoryStore {
         Ok(true)
     }
 
+    fn knows_push(&self, id: &str) -> Result<bool, StoreError> {
+        Ok(lock(&self.0).mail.iter().any(|(_, mail)| mail.id == id))
+    }
+
     fn inbox(&self, run: &str) -> Result<Vec<Mail>, StoreError> {
         let content = lock(&self.0);
         Ok(content

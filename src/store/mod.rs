@@ -46,6 +46,12 @@ pub trait Store: Send + Sync {
     /// is refused for good, even if the run is deleted, the store is wiped or the clock is set back.
     fn deliver(&self, run: &str, mail: Mail) -> Result<bool, StoreError>;
 
+    /// Whether the push of this id has been delivered before. That saves fetching its content again.
+    fn knows_push(&self, id: &str) -> Result<bool, StoreError> {
+        let _ = id;
+        Ok(false)
+    }
+
     /// The pushes for `run` that have yet to take effect, oldest first.
     fn inbox(&self, run: &str) -> Result<Vec<Mail>, StoreError>;
 

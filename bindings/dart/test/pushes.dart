@@ -18,7 +18,7 @@ final class Backend {
 
   final String _folder, _key;
   final DeviceKey device;
-  final fetched = <String>[];
+  final fetched = <String>[], outbox = <String>[];
 
   PushTrust get trust => PushTrust(
     keys: [_key],
@@ -28,13 +28,16 @@ final class Backend {
       fetched.add(location);
       return File('$_folder/$location').readAsBytes();
     },
+    pending: () => outbox,
   );
 
-  Future<PushPayload> make(List<String> arguments, {List<String>? reader}) async {
+  Future<PushPayload> make(List<String> arguments, {List<String>? reader}) async =>
+      PushPayload.tryParse(jsonDecode(await sign(arguments, reader: reader)) as Map)!;
+
+  Future<String> sign(List<String> arguments, {List<String>? reader}) {
     reader ??= ['--to', device.publicKey];
     final common = ['push', 'make', '--key', '$_folder/key', '--audience', 'phone', '--attachments', _folder];
-    final userInfo = jsonDecode(await cli([...common, ...reader, '--run-id', 'daily', ...arguments])) as Map;
-    return PushPayload.tryParse(userInfo)!;
+    return cli([...common, ...reader, '--run-id', 'daily', ...arguments]);
   }
 }
 
@@ -57,6 +60,19 @@ Future<void> pushes() async {
     expect([(await runner.transcript()).messages.last.text, ...pushed], ['built', true]);
     await runner.close();
     await expectError(Runner.resumeFromPush(payload, config: cfg), 'push');
+  });
+
+  await test('a lost push is caught up on, once', () async {
+    final (backend, store) = (await Backend.start(), Store(temporaryFolder()));
+    final config = puppetConfig(store: store, push: backend.trust);
+    backend.outbox.addAll([
+      'garbled',
+      await backend.sign(['--message', 'lost']),
+    ]);
+    final done = await Runner.catchUp(config);
+    expect([...done.runs, ...done.unfinished, ...done.problems], ['daily', 'the push is malformed']);
+    expect((await Runner.catchUp(config)).runs, <String>[]);
+    expect((await store.transcript('daily')).messages.map((message) => message.text), ['lost', 'echo lost']);
   });
 
   await test('an open run takes a push, whose content is fetched if it is large', () async {

@@ -149,6 +149,7 @@ Future<void> runs() async {
       tokenBudget: 100000,
       maxResultBytes: 4000,
       toolTimeout: minute,
+      deferredTimeout: minute,
       lowBatteryPercent: 10,
       localOnly: true,
       startSuspended: true,

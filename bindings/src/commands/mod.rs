@@ -70,6 +70,7 @@ pub(crate) async fn run(state: &Arc<State>, mut fields: Map<String, Value>, item
         ("call", _) => call::in_tool(state.host.scope(command.take("request")?), command.parse()?).await,
         ("hook", "serialize_state") => call::state_in_hook(state.host.scope(command.take("request")?)).await,
         ("device", _) => device::run(state, command.parse()?).await,
+        ("push", "catch_up") => push::catch_up(state, command.take("config")?, command.take("deadline_ms")?).await,
         ("push", _) => push::run(command.parse()?),
         ("platform", "changed") => {
             state.platforms.changes.send_replace(());

@@ -55,6 +55,7 @@ pub(crate) struct Config {
     token_budget: Option<u64>,
     max_result_bytes: Option<usize>,
     tool_timeout_ms: Option<u64>,
+    deferred_timeout_ms: Option<u64>,
     low_battery_percent: Option<u8>,
     #[serde(default)]
     local_only: bool,
@@ -119,6 +120,7 @@ struct Trust {
     #[serde(default)]
     device_keys: Vec<String>,
     fetch: Option<u64>,
+    pending: Option<u64>,
 }
 
 impl Config {
@@ -163,6 +165,7 @@ impl Config {
             .maybe(self.token_budget, RunConfig::token_budget)
             .maybe(self.max_result_bytes, RunConfig::max_result_bytes)
             .maybe(self.tool_timeout_ms.map(Duration::from_millis), RunConfig::tool_timeout)
+            .maybe(self.deferred_timeout_ms.map(Duration::from_millis), RunConfig::deferred_timeout)
             .maybe(self.low_battery_percent, RunConfig::low_battery_percent)
             .when(self.allow_repeats_after_kill, RunConfig::allow_repeats_after_kill)
             .when(self.local_only, RunConfig::local_only)
@@ -202,6 +205,9 @@ impl Trust {
         let trust = (self.device_keys.iter())
             .try_fold(trust, |trust, key| key.parse().map(|key| trust.device_key(key)))
             .map_err(|error| Kind::Config.because(error))?;
+        let trust = trust.maybe(self.pending.map(|pending| state.host.callback(pending)), |trust, pending| {
+            trust.pending(move || pending.call(serde_json::Value::Null))
+        });
         Ok(trust.maybe(self.fetch.map(|fetch| state.host.callback(fetch)), |trust, fetch| {
             trust.fetch(move |location| fetch.call::<Bytes>(location.into()).map_ok(|content| content.to_vec()))
         }))

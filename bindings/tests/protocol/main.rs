@@ -44,6 +44,7 @@ fn no_value_in_any_field_causes_a_panic() {
         "sampling": {"temperature": 1, "top_k": 1, "top_p": 1, "seed": 1, "stop": ["x"]}, "quotas": {"/tmp": 1},
         "place": {"utc_offset_seconds": 0, "zone": "UTC"}, "hooks": ["consent"], "run_id": "a", "max_tokens": 9,
         "max_turns": 2, "max_repeats": 1, "token_budget": 9, "max_result_bytes": 9, "tool_timeout_ms": 9,
+        "deferred_timeout_ms": 9,
     });
     whole.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     let odd = [

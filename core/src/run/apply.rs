@@ -97,7 +97,9 @@ impl RunState {
                 self.timeline.forget_effect(&id);
                 self.count_effect(&id, false);
             }
-            Record::Deferred { id } => self.open.update(&id, |open| open.stage = Stage::Deferred),
+            Record::Deferred { id, since_ms } => {
+                self.open.update(&id, |open| (open.stage, open.deferred_ms) = (Stage::Deferred, since_ms))
+            }
             Record::Unknown { id, reason, .. } => {
                 self.open.update(&id, |open| open.stage = Stage::Unknown(reason));
                 let unsettled = self

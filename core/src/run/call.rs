@@ -149,6 +149,9 @@ pub(super) struct OpenCall {
     /// It is among the request's effects.
     #[serde(default, skip_serializing_if = "core::ops::Not::not")]
     pub(super) counted: bool,
+    /// When it was deferred.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) deferred_ms: Option<i64>,
     pub(super) checkpoint: Option<Checkpoint>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) readings: Vec<Reading>,
@@ -178,6 +181,7 @@ impl OpenCall {
             approved: false,
             needs_user: false,
             counted: false,
+            deferred_ms: None,
             checkpoint: None,
             readings: Vec::new(),
             subagent: None,

@@ -174,7 +174,7 @@ pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
         },
         Record::Child(call) => RunEvent::ToolCalled(call.clone()),
         Record::Asked { question, .. } => RunEvent::Question(question.clone()),
-        Record::Deferred { id } => RunEvent::ToolDeferred { id: id.clone() },
+        Record::Deferred { id, .. } => RunEvent::ToolDeferred { id: id.clone() },
         Record::Parked { id, reason } => RunEvent::ToolParked { id: id.clone(), reason: reason.clone() },
         Record::Unknown { id, name, .. } => RunEvent::OutcomeUnknown { id: id.clone(), name: name.clone() },
         Record::Result { result, .. } => RunEvent::ToolResult(result.clone()),

@@ -73,8 +73,12 @@ pub enum Record {
     },
     /// A call's progress.
     Checkpoint { id: CallId, checkpoint: Checkpoint },
-    /// A call's result will come from outside.
-    Deferred { id: CallId },
+    /// A call's result will come from outside. It has waited `since_ms` after the Unix epoch.
+    Deferred {
+        id: CallId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        since_ms: Option<i64>,
+    },
     /// A call never left the device, so it can be started again.
     Parked { id: CallId, reason: String },
     /// A call was cut off. Any call of its tool needs consent until it is settled.

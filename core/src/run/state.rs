@@ -163,6 +163,12 @@ impl RunState {
         started.map(OpenCall::effective).collect()
     }
 
+    /// The deferred calls, each with the time at which it was deferred. Version 1 did not store that.
+    #[doc(hidden)]
+    pub fn deferred_calls(&self) -> impl Iterator<Item = (&CallId, Option<i64>)> {
+        self.open.iter().filter(|open| open.stage == Stage::Deferred).map(|open| (&open.call.id, open.deferred_ms))
+    }
+
     /// The calls whose outcome is still unknown.
     pub fn unsettled_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.unsettled.iter().map(|unsettled| &unsettled.call)

@@ -37,7 +37,8 @@ impl ToolError {
         Self { kind: ToolErrorKind::UnknownOutcome, ..Self::new(message) }
     }
 
-    /// The work goes on elsewhere. The run pauses until the app or a push supplies the result.
+    /// The work goes on elsewhere. The run pauses until the app or a push supplies the result,
+    /// for a day by default.
     /// The call's writes so far are committed, unless another tool made the call.
     pub fn deferred() -> Self {
         Self { kind: ToolErrorKind::Deferred, ..Self::new("the result comes later") }

@@ -6,9 +6,9 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use agentlib::push::{DeviceKey, Push, PushError, PushKey, PushTrust};
+use agentlib::push::{DeviceKey, PAYLOAD_KEY, Push, PushError, PushKey, PushTrust, VerifiedPush};
 use agentlib::store::Store;
-use agentlib::{BoxError, PushPayload, RunStatus, Runner, ToolResult, json};
+use agentlib::{BoxError, PushPayload, RunStatus, Runner, ToolResult, Value, json};
 
 use crate::args::{Global, MakePush, OpenPush, PushCommand};
 use crate::failure::{Failure, Status};
@@ -23,8 +23,9 @@ pub(crate) async fn run(global: &Global, command: PushCommand, output: &mut Outp
     match command {
         PushCommand::Keygen { file } => keygen(&file, output).map(|()| Status::Finished),
         PushCommand::DeviceKey => device_key(global, output).map(|()| Status::Finished),
-        PushCommand::Make(arguments) => make(arguments, output).map(|()| Status::Finished),
-        PushCommand::Open(arguments) => open(global, *arguments, output).await,
+        PushCommand::Make(arguments) => make(*arguments, output).map(|()| Status::Finished),
+        PushCommand::Open(arguments) => open(global, &arguments, output).await,
+        PushCommand::CatchUp(arguments) => catch_up(global, &arguments, output).await,
     }
 }
 
@@ -108,6 +109,7 @@ fn make(arguments: MakePush, output: &mut Output) -> Result<(), Failure> {
         (None, _) => Push::message(run, arguments.message.unwrap_or_default()),
     };
     let push = if arguments.readable { push.readable() } else { arguments.to.into_iter().fold(push, Push::to) };
+    let push = if arguments.urgent { push.urgent() } else { push };
     let signed = push.expires_in(Duration::from_secs(arguments.expires_in)).sign(&key, &arguments.channel.audience)?;
     if let Some(attachment) = &signed.attachment {
         let folder = &arguments.channel.attachments;
@@ -115,39 +117,106 @@ fn make(arguments: MakePush, output: &mut Output) -> Result<(), Failure> {
         fs::create_dir_all(folder).and_then(|()| fs::write(&path, &attachment.content)).map_err(Failure::at(&path))?;
         output.note(&format!("The content does not fit in a push, and is in {}.", path.display()));
     }
-    Ok(output.raw(&if arguments.fcm { signed.to_fcm() } else { signed.to_apns() }.to_string())?)
+    if arguments.fcm {
+        let mut request = signed.to_fcm();
+        match arguments.token.map(|token| ("token", token)).or(arguments.fid.map(|id| ("fid", id))) {
+            Some((field, device)) => request["message"][field] = device.into(),
+            None => output.note("FCM needs the device in the message; --token or --fid puts it there."),
+        }
+        return Ok(output.raw(&request.to_string())?);
+    }
+    let headers = signed.apns_headers().into_iter().chain(arguments.topic.map(|topic| ("apns-topic", topic)));
+    let lines: String = headers.map(|(name, value)| format!("{name}: {value}\n")).collect();
+    match &arguments.headers {
+        Some(path) => fs::write(path, lines).map_err(Failure::at(path))?,
+        None => {
+            output.note(&format!("APNs needs these headers, which --headers writes to a file:\n{}", lines.trim_end()))
+        }
+    }
+    Ok(output.raw(&signed.to_apns().to_string())?)
 }
 
-async fn open(global: &Global, arguments: OpenPush, output: &mut Output) -> Result<Status, Failure> {
-    let OpenPush { file, key, check, deadline, channel, flags } = arguments;
+async fn open(global: &Global, arguments: &OpenPush, output: &mut Output) -> Result<Status, Failure> {
+    let file = &arguments.file;
     let wrong =
-        |problem: &dyn Display| input::wrong(&file, format!("{problem}; give the output of `agentlib push make`"));
-    let notification = serde_json::from_str(&input::read_text(&file)?).map_err(|error| wrong(&error))?;
+        |problem: &dyn Display| input::wrong(file, format!("{problem}; give the output of `agentlib push make`"));
+    let notification = serde_json::from_str(&input::read_text(file)?).map_err(|error| wrong(&error))?;
     let payload = PushPayload::try_parse(&notification).ok_or_else(|| wrong(&"it holds nothing for agentlib"))?;
-    let trust = PushTrust::new(key, channel.audience)
-        .fetch(move |location| read_attachment(channel.attachments.clone(), location));
+    let trust = trust(global, arguments)?;
+    let push = payload.verify(&trust).map_err(refusal)?;
+    apply(global, arguments, trust, (&payload, &push), output).await
+}
+
+/// One push that fails does not hold up the others.
+async fn catch_up(global: &Global, arguments: &OpenPush, output: &mut Output) -> Result<Status, Failure> {
+    let (text, trust, store) = (input::read_text(&arguments.file)?, trust(global, arguments)?, setup::store(global)?);
+    let (mut statuses, values) = (Vec::new(), serde_json::Deserializer::from_str(&text).into_iter());
+    let values = values.collect::<Result<Vec<Value>, _>>().unwrap_or_else(|_| {
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        lines.map(|line| serde_json::from_str(line).unwrap_or_else(|_| line.into())).collect()
+    });
+    for item in values.iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)) {
+        let applying = async {
+            let payload = PushPayload::try_parse(item).or_else(|| PushPayload::try_parse(&json!({PAYLOAD_KEY: item})));
+            let payload = payload.ok_or(PushError::Malformed)?;
+            let push = match payload.verify(&trust) {
+                Err(PushError::Expired) => return Ok(None),
+                verified => verified.map_err(refusal)?,
+            };
+            if store.knows_push(&push.id)? && store.inbox(&push.run)?.iter().all(|mail| mail.id != push.id) {
+                return Ok(None);
+            }
+            apply(global, arguments, trust.clone(), (&payload, &push), output).await.map(Some)
+        };
+        statuses.extend(applying.await.unwrap_or_else(|failure| Some(output.failure(&failure))));
+    }
+    if statuses.is_empty() {
+        output.note("No push was missed.");
+    }
+    let worst = [Status::Usage, Status::Failed, Status::Paused].into_iter().find(|status| statuses.contains(status));
+    Ok(worst.unwrap_or(Status::Finished))
+}
+
+fn trust(global: &Global, arguments: &OpenPush) -> Result<PushTrust, Failure> {
+    let attachments = arguments.channel.attachments.clone();
+    let trust = PushTrust::new(arguments.key, &arguments.channel.audience)
+        .fetch(move |location| read_attachment(attachments.clone(), location));
     let device_key = read_device_key(&setup::data_dir(global)?.join(DEVICE_KEY_FILE))?;
-    let trust = device_key.into_iter().fold(trust, PushTrust::device_key);
-    let push = payload.verify(&trust).map_err(|error| match error {
+    Ok(device_key.into_iter().fold(trust, PushTrust::device_key))
+}
+
+fn refusal(error: PushError) -> Failure {
+    match error {
         PushError::NoDeviceKey => Failure::failed(
             "the push is sealed for another device, as this data folder has no device key; \
              give the --data-dir in which `agentlib push device-key` was run",
         ),
         error => error.into(),
-    })?;
-    if check {
-        output.item(&push, format!("A sound push ({}) for the run {}.", push.kind, push.run))?;
+    }
+}
+
+async fn apply(
+    global: &Global,
+    arguments: &OpenPush,
+    trust: PushTrust,
+    (payload, push): (&PushPayload, &VerifiedPush),
+    output: &mut Output,
+) -> Result<Status, Failure> {
+    if arguments.check {
+        output.item(push, format!("A sound push ({}) for the run {}.", push.kind, push.run))?;
         return Ok(Status::Finished);
     }
 
     let store = setup::store(global)?;
-    let flags = Remembered::read(global, &store, &push.run)?.complete(flags)?;
+    let flags = Remembered::read(global, &store, &push.run)?.complete(arguments.flags.clone())?;
     let config = setup::config(global, &flags, &store).await?.0.push(trust);
     // A new run may be killed at its work. A known one keeps its flags until the push has been accepted.
     if store.runs()?.iter().all(|run| run.id != push.run) {
         Remembered::of(global, &flags).write(&store, &push.run)?;
     }
-    let Some(runner) = Runner::resume_from_push(&payload, config, Duration::from_secs(deadline.into())).await? else {
+    let Some(runner) =
+        Runner::resume_from_push(payload, config, Duration::from_secs(arguments.deadline.into())).await?
+    else {
         output.item(
             json!({"type": "push_stored", "run": push.run}),
             "The push is stored, and takes effect when its run is next opened.",

@@ -23,6 +23,7 @@ use super::events::Subscribers;
 use super::execution::{Call, Delivery, FileTurn};
 use super::mail::Letter;
 use super::turn::{self, TurnStream};
+use super::waiting::{self, Start};
 use super::writer::{Writer, encode};
 use super::{Shared, intercept};
 use crate::providers::Providers;
@@ -53,8 +54,10 @@ pub(super) struct Driver {
     parents: HashMap<CallId, Reply<Delivery>>,
     /// The pushes that have yet to take effect, by id.
     letters: Vec<(String, Letter)>,
-    /// Those and the others, which an inbox that was read a moment too early still shows.
+    /// Those and the others, so that none is screened or applied twice.
     letter_ids: HashSet<String>,
+    /// The task that watches over deferred calls and lost pushes.
+    watcher: Option<AbortHandle>,
     /// Hooks that only watch run in order, on a task of their own.
     notices: mpsc::UnboundedSender<HookEvent>,
     notifier: Isolated<()>,
@@ -86,6 +89,7 @@ impl Driver {
             parents: HashMap::new(),
             letters: Vec::new(),
             letter_ids: HashSet::new(),
+            watcher: None,
             notices,
             notifier,
         }
@@ -219,6 +223,9 @@ impl Driver {
             saved.and_then(|saved| saved.map_err(|error| error.to_string())).map_err(Error::Save)?;
         }
         self.shared.trace.observe(&self.shared, &records);
+        if records.iter().any(|record| matches!(record, Record::Deferred { .. })) {
+            self.watch(Start::Later);
+        }
         if let Some(ending) = records.iter().rev().find_map(Record::ending) {
             *lock(&self.shared.last_ending) = Some(ending);
         }
@@ -228,6 +235,11 @@ impl Driver {
         self.subscribers
             .publish(|follower| (first_seq..).zip(&records).for_each(|(seq, record)| follower.record(seq, record)));
         Ok(())
+    }
+
+    fn watch(&mut self, start: Start) {
+        let watcher = self.tasks.spawn(waiting::watch(self.shared.clone(), start));
+        self.watcher.replace(watcher).inspect(|earlier| earlier.abort());
     }
 
     fn parent_of(&self, id: &CallId) -> Option<Arc<Call>> {

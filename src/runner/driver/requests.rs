@@ -15,6 +15,7 @@ use crate::Error;
 use crate::runner::Events;
 use crate::runner::execution::{Delivery, FileTurn};
 use crate::runner::mail::Letter;
+use crate::runner::waiting::Start;
 use crate::store::Mail;
 
 pub(in crate::runner) type Reply<T> = oneshot::Sender<Result<T, Error>>;
@@ -35,11 +36,13 @@ pub(in crate::runner) enum Request {
     Reclaim(Reply<()>),
     #[cfg_attr(not(feature = "push"), expect(dead_code))]
     Deliver(Mail, Reply<bool>),
+    /// The pushes that the driver has not been handed yet.
     Inbox(Reply<Vec<Mail>>),
     /// The reply names the pushes that must wait.
     Letters(Vec<(String, Letter)>, Reply<Vec<String>>),
     /// An early result is back from the hooks.
     Screened(String, Letter),
+    Watch(Start),
     Close,
 }
 
@@ -97,13 +100,18 @@ impl Driver {
             Request::Deliver(mail, reply) => {
                 answer(reply, self.writer.run(|claim| Ok(claim.store.deliver(&claim.run, mail)?)).await)
             }
-            Request::Inbox(reply) => answer(reply, self.writer.run(|claim| Ok(claim.store.inbox(&claim.run)?)).await),
+            Request::Inbox(reply) => {
+                let inbox = self.writer.run(|claim| Ok(claim.store.inbox(&claim.run)?)).await;
+                let is_new = |mail: &Mail| !self.letter_ids.contains(&mail.id);
+                answer(reply, inbox.map(|inbox| inbox.into_iter().filter(is_new).collect()));
+            }
             Request::Letters(letters, reply) => {
                 self.letters.extend(letters.into_iter().filter(|(id, _)| self.letter_ids.insert(id.clone())));
                 self.open_letters().await.map_err(fatal)?;
                 answer(reply, Ok::<_, Error>(self.letters.iter().map(|(id, _)| id.clone()).collect()));
             }
             Request::Screened(id, letter) => self.letters.push((id, letter)),
+            Request::Watch(start) => self.watch(start),
             // All is committed, and another Runner may have the run by now.
             Request::Close if self.released => return Ok(ControlFlow::Break(())),
             Request::Close => return self.feed(Input::Hold).await.map(|_| ControlFlow::Break(())),

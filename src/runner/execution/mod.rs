@@ -231,7 +231,7 @@ impl Call {
         let outcome = match (result, edits) {
             (Some(result), Ok(edits)) => Outcome::Done(result, edits),
             (Some(result), Err(error)) => Outcome::Done(result.unsaved(&error.to_string()), Vec::new()),
-            (None, Ok(edits)) => Outcome::Deferred(edits),
+            (None, Ok(edits)) => Outcome::Deferred(edits, crate::now_ms()),
             (None, Err(error)) => Outcome::Cut(format!("was started, but a file was not saved ({error})")),
         };
         self.report(outcome, late_turn);

@@ -172,7 +172,7 @@ pub(super) fn tool_returned(span: &Span, shared: &Shared, outcome: &Outcome) {
         }
         Outcome::Cut(_) => record_error(span, "cut_off"),
         Outcome::NotSent(_) => record_error(span, "not_sent"),
-        Outcome::Done(..) | Outcome::Deferred(_) => {}
+        Outcome::Done(..) | Outcome::Deferred(..) => {}
     }
 }
 

@@ -133,6 +133,10 @@ impl Store for SqliteStore {
         Ok(self.0.with(|session| pushes::deliver(session, run, &mail))?)
     }
 
+    fn knows_push(&self, id: &str) -> Result<bool, StoreError> {
+        Ok(self.0.with(|session| pushes::is_known(session, id))?)
+    }
+
     fn inbox(&self, run: &str) -> Result<Vec<Mail>, StoreError> {
         Ok(self.0.with_reserve(|session| pushes::inbox(session, run))?)
     }

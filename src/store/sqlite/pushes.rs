@@ -40,6 +40,14 @@ pub(super) fn deliver(session: &mut Session<'_>, run: &str, mail: &Mail) -> Resu
     Ok(true)
 }
 
+/// It opens the database for writing, which gives one of version 1 its table `seen`.
+pub(super) fn is_known(session: &mut Session<'_>, id: &str) -> Result<bool, Fault> {
+    let transaction = session.write(Durability::Synced)?;
+    let is_known = transaction.prepare_cached("SELECT 1 FROM seen WHERE hash = ?")?.exists([digest(id)])?;
+    transaction.commit()?;
+    Ok(is_known)
+}
+
 pub(super) fn insert(session: &Session<'_>, run: &str, mail: &Mail) -> Result<(), Fault> {
     let body = session.codec.seal(Place::Push { run, id: &mail.id }, &mail.body)?;
     let values = params![mail.id, mail.expires_ms, session.codec.seal_name(Place::RunId, run)?, body];

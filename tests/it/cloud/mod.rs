@@ -33,6 +33,6 @@ async fn failure_of(model: &CloudModel) -> ModelError {
 }
 
 /// A program that `./x test` installs, and names in this variable.
-fn peer(variable: &str) -> Option<String> {
+pub(crate) fn peer(variable: &str) -> Option<String> {
     std::env::var(variable).inspect_err(|_| eprintln!("skipped: {variable} is not set; ./x test sets it")).ok()
 }

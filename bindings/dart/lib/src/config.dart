@@ -24,6 +24,7 @@ final class RunConfig {
     this.tokenBudget,
     this.maxResultBytes,
     this.toolTimeout,
+    this.deferredTimeout,
     this.lowBatteryPercent,
     this.localOnly = false,
     this.takeOver = false,
@@ -90,6 +91,9 @@ final class RunConfig {
   /// The time limit of a tool that has none of its own.
   final Duration? toolTimeout;
 
+  /// How long a deferred call waits for its result; a day by default.
+  final Duration? deferredTimeout;
+
   /// The charge at which [OnLowBattery] fires and the route spares the device.
   final int? lowBatteryPercent;
 
@@ -127,6 +131,7 @@ final class RunConfig {
     'token_budget': ?tokenBudget,
     'max_result_bytes': ?maxResultBytes,
     'tool_timeout_ms': ?toolTimeout?.inMilliseconds,
+    'deferred_timeout_ms': ?deferredTimeout?.inMilliseconds,
     'low_battery_percent': ?lowBatteryPercent,
     'local_only': localOnly,
     'take_over': takeOver,

@@ -40,7 +40,7 @@ final class DeviceKey {
 /// Whose pushes an app accepts, and the keys that open them.
 final class PushTrust {
   /// Accepts what one of the [keys] has signed for [audience].
-  const PushTrust({required this.keys, required this.audience, this.deviceKeys = const [], this.fetch});
+  const PushTrust({required this.keys, required this.audience, this.deviceKeys = const [], this.fetch, this.pending});
 
   /// Public keys, as `agentlib push keygen` prints them.
   final List<String> keys;
@@ -54,11 +54,33 @@ final class PushTrust {
   /// Gets content that did not fit in a push, which is then checked against the signed hash.
   final FutureOr<List<int>> Function(String location)? fetch;
 
+  /// Gets the payloads of all unexpired pushes for this device from the backend, oldest first, since any may be lost.
+  final FutureOr<List<String>> Function()? pending;
+
   Json _encode(Scope scope) => {
     'keys': keys,
     'audience': audience,
     'device_keys': [for (final key in deviceKeys) key.reveal()],
     if (fetch case final fetch?)
       'fetch': scope.add((request) async => encodeBytes(await fetch(request.input as String))),
+    if (pending case final pending?) 'pending': scope.add((_) async => await pending()),
   };
 }
+
+/// What [Runner.catchUp] has done.
+final class CatchUp extends _Record {
+  CatchUp._(super.json);
+
+  /// The runs that it has opened for their pushes.
+  List<String> get runs => List.from(_json.at('runs'));
+
+  /// Those that were still at work when the time was up. Reopen them to go on.
+  List<String> get unfinished => List.from(_json.at('unfinished'));
+
+  /// Why the list could not be had, a push was turned down, or a run could not be opened.
+  List<String> get problems => List.from(_json.at('problems'));
+}
+
+/// A push's handler has about 10 seconds on Android, and 30 on iOS.
+int _pushMilliseconds(Duration? deadline) =>
+    (deadline ?? Duration(seconds: Platform.isAndroid ? 8 : 25)).inMilliseconds;

@@ -33,11 +33,20 @@ final class Runner {
   /// Applies a push with no UI, works until the run rests or [deadline] nears, and returns it suspended.
   ///
   /// Null means that the push is stored for later: its run is not on this device yet, or another Runner has it.
-  static Future<Runner?> resumeFromPush(
-    PushPayload payload, {
-    required RunConfig config,
-    Duration deadline = const Duration(seconds: 25),
-  }) => _open('run.resume_from_push', config, {'payload': payload._text, 'deadline_ms': deadline.inMilliseconds});
+  /// The default [deadline] is 8 seconds on Android, and else 25.
+  static Future<Runner?> resumeFromPush(PushPayload payload, {required RunConfig config, Duration? deadline}) =>
+      _open('run.resume_from_push', config, {'payload': payload._text, 'deadline_ms': _pushMilliseconds(deadline)});
+
+  /// Likewise for the [PushTrust.pending] pushes that have not come, and closes their runs. Call it at each launch.
+  static Future<CatchUp> catchUp(RunConfig config, {Duration? deadline}) async {
+    final scope = Scope(Bridge.current);
+    try {
+      final fields = {'config': config._encode(scope), 'deadline_ms': _pushMilliseconds(deadline)};
+      return CatchUp._(await scope.bridge.call('push.catch_up', fields));
+    } finally {
+      scope.release();
+    }
+  }
 
   static Future<Runner?> _open(String name, RunConfig config, Json fields) async {
     final (scope, number) = (Scope(Bridge.current), nextNumber());

@@ -28,19 +28,25 @@ public struct DeviceKey: Sendable {
 public struct PushTrust: Sendable {
     /// Gets the content that is too large for a push from its location.
     public typealias Fetch = @Sendable (String) async throws -> Data
+    /// Gets the payloads of all unexpired pushes for this device from the backend, oldest first.
+    public typealias Pending = @Sendable () async throws -> [String]
 
     private let keys: [String]
     private let audience: String
     private let deviceKeys: [DeviceKey]
     private let fetch: Fetch?
+    private let pending: Pending?
 
     /// `keys` are the backend's public keys, and `audience` names this user or device. `deviceKeys` open sealed
     /// pushes; give two while one replaces the other.
-    public init(keys: [String], audience: String, deviceKeys: [DeviceKey] = [], fetch: Fetch? = nil) {
+    public init(
+        keys: [String], audience: String, deviceKeys: [DeviceKey] = [], fetch: Fetch? = nil, pending: Pending? = nil
+    ) {
         self.keys = keys
         self.audience = audience
         self.deviceKeys = deviceKeys
         self.fetch = fetch
+        self.pending = pending
     }
 
     func encoded(in scope: Scope) -> Fields {
@@ -52,6 +58,13 @@ public struct PushTrust: Sendable {
                 return WireBytes(data: content)
             }
             fields.add("fetch", id)
+        }
+        if let pending = pending {
+            let id = scope.function { (_: Request) async throws -> WireValue in
+                let payloads: [String] = try await pending()
+                return payloads
+            }
+            fields.add("pending", id)
         }
         return fields
     }
@@ -71,4 +84,18 @@ public struct PushPayload: Sendable {
         }
         return nil
     }
+}
+
+/// What `Runner.catchUp` has done.
+public struct CatchUp: Hashable, Sendable {
+    let json: JSON
+
+    /// The runs that it has opened for their pushes.
+    public var runs: [String] { json["runs"].list.map { $0.text } }
+
+    /// Those that were still at work when the time was up. Reopen them to go on.
+    public var unfinished: [String] { json["unfinished"].list.map { $0.text } }
+
+    /// Why the list could not be had, a push was turned down, or a run could not be opened.
+    public var problems: [String] { json["problems"].list.map { $0.text } }
 }

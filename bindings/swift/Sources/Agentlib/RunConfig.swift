@@ -45,6 +45,8 @@ public struct RunConfig: Sendable {
     public var maxResultBytes: Int?
     /// A call's time, in seconds.
     public var toolTimeout: TimeInterval?
+    /// How long a deferred call waits for its result; a day by default.
+    public var deferredTimeout: TimeInterval?
     /// The charge at which `OnLowBattery` fires.
     public var lowBatteryPercent: Int?
     /// Keeps the run on the device for good.
@@ -86,6 +88,7 @@ public struct RunConfig: Sendable {
             "tool_timeout_ms": milliseconds(toolTimeout), "low_battery_percent": lowBatteryPercent,
             "allow_repeats_after_kill": allowRepeatsAfterKill, "local_only": localOnly, "take_over": takeOver,
             "start_suspended": startSuspended, "without_consent": withoutConsent,
+            "deferred_timeout_ms": milliseconds(deferredTimeout),
         ]
         return parts.adding(kept).adding(settings)
     }

@@ -51,6 +51,17 @@ public final class Runner: Identifiable, Sendable {
         return try await openIfAny("run.resume_from_push", fields, config)
     }
 
+    /// Likewise for the `pending` pushes of the `PushTrust` that have not come, and closes their runs.
+    @discardableResult
+    public static func catchUp(config: RunConfig, deadline: TimeInterval = 25) async throws -> CatchUp {
+        try Folders.prepare(config.store?.folder)
+        let scope = Scope()
+        defer { scope.free() }
+        let fields: Fields = ["config": config.encoded(in: scope), "deadline_ms": milliseconds(deadline)]
+        let reply = try await Channel.shared.call("push.catch_up", fields)
+        return CatchUp(json: reply)
+    }
+
     /// Whether `close` has been called.
     public var isClosed: Bool { closing.value }
 

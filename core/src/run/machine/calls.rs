@@ -73,6 +73,7 @@ impl Concern {
             Input::Answer { id, .. }
             | Input::Reviewed { id, .. }
             | Input::Returned { id, .. }
+            | Input::Overdue(id)
             | Input::Child { call: ToolCall { id, .. }, .. }
             | Input::Supply(ToolResult { id, .. })
             | Input::Resolved { result: ToolResult { id, .. }, .. } => Self::Family(id.clone()),

@@ -30,6 +30,8 @@ pub enum Input {
     Answer { id: CallId, answer: Answer },
     /// The result of a deferred or unsettled call, which the hooks have seen.
     Supply(ToolResult),
+    /// This deferred call has waited too long.
+    Overdue(CallId),
     /// Take a snapshot with this label.
     Snapshot(String),
     /// Go back to a `snapshot`, with the `edits` that [`Machine::history`](super::Machine::history) led to.
@@ -112,8 +114,8 @@ pub enum Verdict {
 pub enum Outcome {
     /// With a result, and the writes to commit with it.
     Done(ToolResult, Vec<Edit>),
-    /// With a promise of a result from outside, and the writes to commit now.
-    Deferred(Vec<Edit>),
+    /// With a promise of a result from outside, the writes to commit now, and the time.
+    Deferred(Vec<Edit>, i64),
     /// With nothing done, for lack of a network, for this reason.
     NotSent(String),
     /// Without saying whether its effect happened, for this reason.

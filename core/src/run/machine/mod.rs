@@ -148,6 +148,7 @@ impl Machine {
             Input::Cancel => self.cancel("was cancelled"),
             Input::Answer { id, answer } => self.handle_answer(id, answer)?,
             Input::Supply(result) => self.handle_supplied(result)?,
+            Input::Overdue(id) => self.handle_overdue(&id),
             Input::Snapshot(label) => {
                 self.take_snapshot(label, None);
                 self.sync();

@@ -25,14 +25,14 @@ impl Machine {
             Outcome::Done(result, edits) if executing || self.is_unsettled(&id) => {
                 self.complete(bounded(result), edits)
             }
-            Outcome::Deferred(edits) if executing => {
+            Outcome::Deferred(edits, now_ms) if executing => {
                 // A child stays requested, which shows that its parent only waits.
                 match id.depth() {
                     0 => self.activities.remove(&id),
                     _ => self.activities.insert(id.clone(), Activity::Requested),
                 };
                 self.output.effects.push(Effect::Abandon(id.clone()));
-                self.record_synced(Record::Deferred { id: id.clone() });
+                self.record_synced(Record::Deferred { id: id.clone(), since_ms: Some(now_ms) });
                 if !edits.is_empty() && id.depth() == 0 {
                     self.write(Writes { edits, result: None, revertible: true });
                 }
@@ -72,6 +72,13 @@ impl Machine {
         self.awaiting(&result.id).ok_or_else(|| Refusal::NotWaiting(result.id.clone()))?;
         self.conclude(bounded(result), Vec::new(), true);
         Ok(())
+    }
+
+    /// The work may well have been done, so a result that comes after all still settles it.
+    pub(super) fn handle_overdue(&mut self, id: &CallId) {
+        if self.state.open_call(id).is_some_and(|open| open.stage == Stage::Deferred) {
+            self.mark_unknown(id, "was started elsewhere, and its result did not come in time");
+        }
     }
 
     pub(super) fn handle_written(&mut self, unwritten: Option<Unwritten>) {

@@ -209,7 +209,7 @@ fn executing_children_replay_their_results_and_refuse_to_diverge() {
 
 #[test]
 fn executing_that_stops_without_waiting_for_its_child_pauses_the_run() {
-    for outcome in [Outcome::Deferred(Vec::new()), Outcome::NotSent("offline".into())] {
+    for outcome in [Outcome::Deferred(Vec::new(), 0), Outcome::NotSent("offline".into())] {
         let mut machine = executing("read");
         step(&mut machine, Input::Child { call: ToolCall::new("1.0/0", "send", json!({})), readings: Vec::new() });
         step(&mut machine, Input::Returned { id: "1.0".into(), outcome });

@@ -125,7 +125,7 @@ pub(crate) struct DoctorFlags {
 }
 
 /// The models, and what chooses among them.
-#[derive(Args, Default)]
+#[derive(Args, Default, Clone)]
 pub(crate) struct RouteFlags {
     /// A catalogue name, a GGUF file, a safetensors folder, hf:OWNER/REPO[/FILE], anthropic:MODEL,
     /// openai:MODEL, openai-chat:MODEL or gemini:MODEL. Repeat it in order of preference [default: by the device's memory]
@@ -160,7 +160,7 @@ pub(crate) enum Policy {
     Fastest,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, Clone)]
 pub(crate) struct RunFlags {
     #[command(flatten)]
     pub(crate) models: RouteFlags,
@@ -203,7 +203,7 @@ pub(crate) struct EvalFlags {
 }
 
 /// How a model writes a turn.
-#[derive(Args, Default)]
+#[derive(Args, Default, Clone)]
 pub(crate) struct GenerationFlags {
     /// Threads that compute [default: by calibration, or one a big core up to 4]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
@@ -226,7 +226,7 @@ pub(crate) struct GenerationFlags {
 }
 
 /// The agent, and what its tools can reach.
-#[derive(Args, Default)]
+#[derive(Args, Default, Clone)]
 pub(crate) struct ToolFlags {
     /// A TOML file with `name`, `instructions` and `tools` [default: the notes agent]
     #[arg(long, value_name = "FILE")]

@@ -17,9 +17,11 @@ pub(crate) enum PushCommand {
     /// Print the public key that pushes for this data folder are sealed to; its secret is made on first use
     DeviceKey,
     /// Seal and sign a push, and print the notification
-    Make(MakePush),
+    Make(Box<MakePush>),
     /// Check a notification and apply it; `-` reads standard input
     Open(Box<OpenPush>),
+    /// Apply those of a backend's pending pushes that have not come; the file lists them, one to a line or as JSON
+    CatchUp(Box<OpenPush>),
 }
 
 #[derive(Args)]
@@ -52,6 +54,21 @@ pub(crate) struct MakePush {
     /// Print an FCM message, and not an APNs one
     #[arg(long)]
     pub(crate) fcm: bool,
+    /// The device's registration token, which FCM needs in the message
+    #[arg(long, value_name = "TOKEN", requires = "fcm")]
+    pub(crate) token: Option<String>,
+    /// Its Firebase installation id, in place of the token
+    #[arg(long, value_name = "ID", requires = "fcm", conflicts_with = "token")]
+    pub(crate) fid: Option<String>,
+    /// Have FCM wake an Android phone that dozes; only for a push that leads to a notification
+    #[arg(long, requires = "fcm")]
+    pub(crate) urgent: bool,
+    /// Write the headers that APNs needs to this file, as `curl -H @FILE` reads them
+    #[arg(long, value_name = "FILE", conflicts_with = "fcm")]
+    pub(crate) headers: Option<PathBuf>,
+    /// The app's bundle id, which APNs needs among the headers
+    #[arg(long, value_name = "BUNDLE_ID", conflicts_with = "fcm", value_parser = bundle_id)]
+    pub(crate) topic: Option<String>,
     #[command(flatten)]
     pub(crate) channel: Channel,
 }
@@ -84,4 +101,9 @@ pub(crate) struct Channel {
     /// The folder for content that does not fit in a push
     #[arg(long, value_name = "DIR", default_value = ".")]
     pub(crate) attachments: PathBuf,
+}
+
+fn bundle_id(text: &str) -> Result<String, &'static str> {
+    let is_sound = !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "-.".contains(it));
+    is_sound.then(|| text.into()).ok_or("a bundle id has only letters, digits, hyphens and dots")
 }

@@ -174,7 +174,7 @@ impl App {
         let input = match kind {
             0 => returned(Outcome::Done(ToolResult::ok(id.clone(), "9".repeat(80)), edits)),
             1 => returned(Outcome::Done(ToolResult::ok(id.clone(), "done"), edit(name))),
-            2 => returned(Outcome::Deferred(edits)),
+            2 => returned(Outcome::Deferred(edits, 0)),
             3 => returned(Outcome::NotSent("offline".into())),
             4 => returned(Outcome::Cut("timed out".into())),
             5 => Input::Checkpoint { id, checkpoint: Checkpoint { value: json!(1), edits: edit(name), children: 0 } },

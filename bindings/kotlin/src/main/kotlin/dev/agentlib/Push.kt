@@ -38,16 +38,31 @@ public class DeviceKey private constructor(private val json: Fields) {
  * @param keys The backend's public keys.
  * @param audience Names this user or device.
  * @param deviceKeys Open sealed pushes. Give two while one replaces the other.
+ * @param pending Gets the payloads of all unexpired pushes for this device from the backend, oldest first.
  * @param fetch Gets content that is too large for a push.
  */
 public class PushTrust(
     private val keys: List<String>,
     private val audience: String,
     private val deviceKeys: List<DeviceKey> = emptyList(),
+    private val pending: (suspend () -> List<String>)? = null,
     private val fetch: (suspend (location: String) -> ByteArray)? = null,
 ) {
     internal fun register(callbacks: Callbacks): Fields = fields(
         "keys" to keys, "audience" to audience, "device_keys" to deviceKeys.map { it.reveal() },
         "fetch" to fetch?.let { fetch -> callbacks.add { fetch(it.input as String) } },
+        "pending" to pending?.let { pending -> callbacks.add { pending() } },
     )
+}
+
+/** What [Runner.catchUp] has done. */
+public class CatchUp internal constructor(json: Fields) : JsonRecord(json) {
+    /** The runs that it has opened for their pushes. */
+    public val runs: List<String> get() = json["runs"].asStrings()
+
+    /** Those that were still at work when the time was up. Reopen them to go on. */
+    public val unfinished: List<String> get() = json["unfinished"].asStrings()
+
+    /** Why the list could not be had, a push was turned down, or a run could not be opened. */
+    public val problems: List<String> get() = json["problems"].asStrings()
 }

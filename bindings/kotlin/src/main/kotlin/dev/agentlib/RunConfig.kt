@@ -26,6 +26,7 @@ import kotlin.time.Duration.Companion.milliseconds
  * @property tokenBudget The most tokens in a request.
  * @property maxResultBytes A larger result goes to a file.
  * @property toolTimeout The time limit of a tool that has none of its own.
+ * @property deferredTimeout How long a deferred call waits for its result; a day by default.
  * @property lowBatteryPercent The charge at which `OnLowBattery` fires and the route spares the device.
  * @property localOnly Keeps the run on the device for good.
  * @property takeOver Opens the run even if another runner owns it.
@@ -57,6 +58,7 @@ public data class RunConfig(
     val takeOver: Boolean = false,
     val startSuspended: Boolean = false,
     val withoutConsent: List<String> = emptyList(),
+    val deferredTimeout: Duration? = null,
 ) {
     internal fun register(callbacks: Callbacks): Fields = fields(
         "agent" to agent.register(callbacks), "models" to models.map { it.register(callbacks) },
@@ -66,7 +68,7 @@ public data class RunConfig(
         "mounts" to mounts.map { it.toFields() }, "quotas" to quotas, "sampling" to sampling?.toFields(),
         "place" to place?.invoke()?.toFields(), "push" to push?.register(callbacks),
         "max_tokens" to maxTokens, "max_turns" to maxTurns, "max_repeats" to maxRepeats, "token_budget" to tokenBudget,
-        "max_result_bytes" to maxResultBytes, "tool_timeout_ms" to toolTimeout,
+        "max_result_bytes" to maxResultBytes, "tool_timeout_ms" to toolTimeout, "deferred_timeout_ms" to deferredTimeout,
         "low_battery_percent" to lowBatteryPercent, "local_only" to localOnly, "take_over" to takeOver,
         "start_suspended" to startSuspended, "without_consent" to withoutConsent,
     )

@@ -163,13 +163,24 @@ public class Runner private constructor(
 
         /**
          * Opens a push's run, and works until it rests or [deadline] nears. It returns the runner suspended, or null
-         * if the push was stored for later.
+         * if the push was stored for later. FCM gives its handler about 10 s, so leave the rest to a worker.
          */
         public suspend fun resumeFromPush(
             payload: PushPayload,
             config: RunConfig,
-            deadline: Duration = 25.seconds,
+            deadline: Duration = 8.seconds,
         ): Runner? = begin("resume_from_push", config, "payload" to payload.text, "deadline_ms" to deadline)
+
+        /** Likewise for the `pending` pushes of the [PushTrust] that have not come, and closes their runs. */
+        public suspend fun catchUp(config: RunConfig, deadline: Duration = 8.seconds): CatchUp {
+            val callbacks = Callbacks()
+            try {
+                val settings = fields("config" to config.register(callbacks), "deadline_ms" to deadline)
+                return CatchUp(Link.follow("push.catch_up", settings).asFields())
+            } finally {
+                callbacks.free()
+            }
+        }
 
         private suspend fun begin(name: String, config: RunConfig, vararg pairs: Pair<String, Any?>): Runner? {
             val number = Link.nextNumber()

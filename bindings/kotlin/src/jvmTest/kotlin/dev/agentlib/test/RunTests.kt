@@ -115,6 +115,17 @@ fun Suite.runTests() {
         expect(listOf("", "[", """{"data": 1}""").mapNotNull(PushPayload::tryParse), emptyList())
     }
 
+    test("a lost push is caught up on, once") {
+        val keyFile = File(newFolder(), "key").path
+        val key = agentlib("push", "keygen", keyFile)
+        val lost = agentlib("push", "make", "--key", keyFile, "--readable", "--run-id", "daily", "--message", "Lost")
+        val trust = PushTrust(listOf(key), "agentlib", pending = { listOf("garbled", lost) })
+        val config = config(saying("Hi")).copy(store = Store(newFolder()), push = trust, deferredTimeout = 9.seconds)
+        with(Runner.catchUp(config)) { expect(runs + unfinished + problems, listOf("daily", "the push is malformed")) }
+        expect(Runner.catchUp(config).runs, emptyList())
+        Runner.reopen("daily", config).use { expect(it.transcript().messages.map(Message::text), listOf("Lost", "Hi")) }
+    }
+
     test("a hook writes the summary of a compaction") {
         val hooks = Hooks().apply { recording() }
         hooks.register<HookEvent.PreCompact> { event, _ -> HookOutcome.replace("${event.messages.size} messages") }

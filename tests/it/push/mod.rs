@@ -1,3 +1,6 @@
+mod lost;
+mod services;
+
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
@@ -279,7 +282,7 @@ fn a_sealed_push_opens_with_any_of_the_devices_keys_and_from_its_signer_alone() 
 /// Never regenerate a released fixture.
 #[tokio::test]
 async fn version_2_opens_with_its_attachment() {
-    let fixture: Value = serde_json::from_str(include_str!("../fixtures/v2/push.json")).unwrap();
+    let fixture: Value = serde_json::from_str(include_str!("../../fixtures/v2/push.json")).unwrap();
     let text = |field: &str| fixture[field].as_str().unwrap();
     let attachment = BASE64_STANDARD.decode(text("attachment")).unwrap();
     let trust = PushTrust::new(text("public_key").parse().unwrap(), "fixture")
