@@ -13,7 +13,8 @@ RUSTC_WRAPPER=$PWD/tests/fuzz/instrument.sh cargo build --profile fuzz --manifes
 mkdir -p "$folder/$target"
 python3 tests/fuzz/seed.py "$target" "$folder/$target"
 case $target in
-cache_files) bytes=512 ;;
+cache_files | sh_awk) bytes=512 ;;
+sh_pattern) bytes=128 ;;
 gguf | push | stored_state) bytes=16384 ;;
 *) bytes=2048 ;;
 esac

@@ -53,6 +53,7 @@ install_build_tools() {
 
 install_test_tools() {
     has jq || install_package jq jq jq jq
+    has gawk || install_package gawk gawk gawk gawk
     has shellcheck || install_package shellcheck ShellCheck shellcheck shellcheck
     if ! { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1; then
         say "installing rustfmt and clippy"

@@ -16,9 +16,23 @@ use crate::args::Rounds;
 use crate::support::{complaint, median, median_ratio, milliseconds, peak_mib};
 
 const SMALL_BYTES: usize = 4_000;
+const MEDIUM_BYTES: usize = 20_000_000;
 const LARGE_BYTES: usize = 50_000_000;
 /// A round of a short script is the median of so many runs.
 const SHORT_RUNS: usize = 41;
+/// bash runs these with mawk, the fastest of the common awks, if that is there.
+const AWK_PROGRAMS: [(&str, &str); 7] = [
+    ("awk_sum", "'{ sum += $4 } END { print sum / NR }' medium.log"),
+    ("awk_filter", "-F, '$2 == \"ERROR\" && /items.*7 ms/ { print $1, $3 }' medium.log | wc"),
+    ("awk_group", "-F, '{ n[$3]++ } END { for (user in n) print user, n[user] }' medium.log | sort | tail -1"),
+    ("awk_rewrite", "-F, -v OFS=, '{ $2 = tolower($2); sub(/user/, \"#\", $3); print }' medium.log | wc -c"),
+    (
+        "awk_report",
+        "-F, '{ split($5, w, \" \"); printf \"%-8s %6.2f\\n\", substr($3, 5), w[4] / 7 }' medium.log | wc -c",
+    ),
+    ("awk_loop", "'BEGIN { for (i = 0; i < 3e6; i++) if (i % 3) sum += i / 2; printf \"%.1f\", sum }'"),
+    ("awk_calls", "'function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } BEGIN { print f(28) }'"),
+];
 
 pub(crate) async fn measure(rounds: &Rounds) -> Result<Value, BoxError> {
     let folder = tempfile::tempdir()?;
@@ -36,6 +50,11 @@ pub(crate) async fn measure(rounds: &Rounds) -> Result<Value, BoxError> {
     figures["large_regex"] =
         bench.compare("grep -E '(ERROR|WARN),user[0-9]*7,' large.log | cut -d, -f3 | wc", 1, rounds).await?;
     figures["large_peak_growth_mib"] = json!(peak_mib().zip(before).map(|(after, before)| after - before));
+    write_log(&folder.path().join("medium.log"), MEDIUM_BYTES)?;
+    for (name, arguments) in AWK_PROGRAMS {
+        let script = format!("command -v mawk > /dev/null && awk() {{ mawk \"$@\"; }}; awk {arguments}");
+        figures[name] = bench.compare(&script, 1, rounds).await?;
+    }
     Ok(figures)
 }
 

@@ -12,8 +12,10 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod awk;
 mod calendar;
 mod commands;
+mod conversion;
 mod host;
 mod jq;
 mod memory;

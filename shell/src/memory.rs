@@ -46,6 +46,17 @@ impl Drop for Lease {
     }
 }
 
+/// A lease for buffers that are used again, and so stay as large as they have been.
+#[derive(Default)]
+pub(crate) struct Tally(Lease);
+
+impl Tally {
+    #[inline]
+    pub(crate) fn cover(&mut self, bytes: usize) -> Result<(), Stop> {
+        if bytes <= self.0.0 { Ok(()) } else { self.0.grow(bytes - self.0.0) }
+    }
+}
+
 /// A value with the lease for its memory.
 #[derive(Debug, Default)]
 pub(crate) struct Held<T> {
@@ -88,6 +99,12 @@ impl Texts {
 pub(crate) fn fits(bytes: usize) -> Result<(), Stop> {
     let used = with_ledger(|ledger| ledger.used.load(Relaxed));
     if used.saturating_add(bytes) <= limit() { Ok(()) } else { Err(exhausted()) }
+}
+
+/// For a buffer that has no lease while it is being filled.
+#[inline]
+pub(crate) fn check_growth(buffer: &[u8]) -> Result<(), Stop> {
+    if buffer.len() < 128 << 10 { Ok(()) } else { fits(buffer.len()) }
 }
 
 pub(crate) fn limit() -> usize {

@@ -50,6 +50,17 @@ pub(crate) fn push_char(bytes: &mut Vec<u8>, c: char) {
     bytes.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
 }
 
+/// The character that `bytes` start with, if it is valid.
+pub(crate) fn first_char(bytes: &[u8]) -> Option<char> {
+    bytes[..bytes.len().min(4)].utf8_chunks().next()?.valid().chars().next()
+}
+
+/// The length of the first character. A byte that is not UTF-8 counts as one.
+#[inline]
+pub(crate) fn char_length(bytes: &[u8]) -> usize {
+    if bytes.first().is_none_or(u8::is_ascii) { 1 } else { first_char(bytes).map_or(1, char::len_utf8) }
+}
+
 /// The start of `text`, to quote in a message.
 pub(crate) fn excerpt(text: &str) -> String {
     const LENGTH: usize = 80;
@@ -119,6 +130,20 @@ pub(crate) fn unescape_one(text: &mut &[u8], style: Escapes, out: &mut Vec<u8>) 
 /// What `\n` and its like stand for.
 pub(crate) fn control_character(letter: u8) -> Option<u8> {
     b"abfnrtv\\".iter().position(|known| *known == letter).map(|index| b"\x07\x08\x0c\n\r\t\x0b\\"[index])
+}
+
+/// The byte that awk reads for what follows a backslash, and the length of that.
+pub(crate) fn awk_escape(text: &[u8]) -> Option<(u8, usize)> {
+    let (skipped, radix, most) = match *text.first()? {
+        b'0'..=b'7' => (0, 8, 3),
+        b'x' => (1, 16, 2),
+        letter => {
+            return control_character(letter).or(b"\"/".contains(&letter).then_some(letter)).map(|byte| (byte, 1));
+        }
+    };
+    let digits = text[skipped..].iter().take(most).map_while(|digit| char::from(*digit).to_digit(radix));
+    let (length, value) = digits.fold((0, 0), |(length, value), digit| (length + 1, value * radix + digit));
+    (length > 0).then_some((value as u8, skipped + length))
 }
 
 /// The test of a class such as `[:alpha:]`.

@@ -13,8 +13,8 @@ use agentlib_core::tool::{Example, Exposure, Schema, Tool, ToolContext, ToolErro
 use agentlib_shell::{Limits, TOOL_NAME};
 use serde_json::{Value, json};
 
-const DESCRIPTION: &str = "Run a bash script in /workspace. It has pipes, loops, cat, ls, find, grep, sed, cut, sort, jq, \
-    xargs and more, but no awk and no other programs. Each tool is also a command that prints JSON: NAME --ARGUMENT VALUE. \
+const DESCRIPTION: &str = "Run a bash script in /workspace. It has pipes, loops, cat, ls, find, grep, sed, awk, cut, sort, jq, \
+    xargs and more, but no other programs. Each tool is also a command that prints JSON: NAME --ARGUMENT VALUE. \
     `help` lists them.";
 
 /// The tool `sh`, which runs a script over the run's files and the agent's other tools.

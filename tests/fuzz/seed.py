@@ -3,6 +3,7 @@
 import codecs
 import json
 import random
+import re
 import sqlite3
 import sys
 from pathlib import Path
@@ -24,6 +25,21 @@ def scripts():
             for script in (each.replace("⏎", "\n") for each in [line, *line.split("; ")]):
                 place = choose(len(script) + 1)
                 yield from (script.encode(), f"{script[:place]}é{script[place:]}".encode())
+
+
+def quoted_in(name, command):
+    """What stands in single quotes after `command` in these scripts of the tests."""
+    text = (TESTS / f"it/sh/awk/{name}.txt").read_text()
+    return [found.replace("⏎", "\n") for found in re.findall(rf"{command} [^'\n]*'([^'\n]*)'", text)]
+
+
+def sh_awk():
+    for number, program in enumerate(quoted_in("written", "awk") + quoted_in("endless", "awk")):
+        yield f"{number % 8}{program}".encode()
+
+
+def sh_pattern():
+    return (f"{pattern}\naab é(1(2)) noon,x".encode() for pattern in quoted_in("patterns", "grep"))
 
 
 def stored_state():
@@ -50,5 +66,6 @@ def escaped(target):
 
 target, folder = sys.argv[1], Path(sys.argv[2])
 makers = {"sh_parser": scripts, "sh_script": scripts, "stored_state": stored_state, "push": push, "gguf": list}
+makers |= {"sh_awk": sh_awk, "sh_pattern": sh_pattern}
 for number, seed in enumerate(makers[target]() if target in makers else escaped(target)):
     (folder / f"seed-{number}").write_bytes(seed)

@@ -1,7 +1,11 @@
+use agentlib_core::vfs::text::BYTE_ORDER_MARK;
+
+use super::Args;
+use crate::memory::Texts;
 use crate::meter::Meter;
 use crate::prelude::*;
 use crate::run::{CHUNK_BYTES, Halt, Input, Io, Lines, Result, Shell, World};
-use crate::text::encode;
+use crate::text::{decode, encode};
 
 /// What a running command has.
 pub(crate) struct Context<'a> {
@@ -87,6 +91,24 @@ impl<'a> Context<'a> {
 
     pub(crate) async fn open_lines(&mut self, path: &str) -> Result<Option<Lines>> {
         Ok(self.attempt(self.text(path)).await?.map(|input| Lines::new(input, self.world())))
+    }
+
+    /// Takes the texts of a program out of `args`: those of `-e` and `-f`, or else the first operand.
+    pub(crate) async fn program(&self, args: &mut Args) -> Result<Texts> {
+        let mut texts = Texts::default();
+        for (flag, value) in args.flags.iter().filter(|(flag, _)| ["e", "f"].contains(flag)) {
+            if *flag == "e" {
+                texts.push(value.clone())?;
+                continue;
+            }
+            let text = decode(&self.input(value)?.read_all(self.world()).await?).replace("\r\n", "\n");
+            texts.push(text.trim_start_matches(BYTE_ORDER_MARK).into())?;
+        }
+        if texts.is_empty() {
+            args.required().map_err(|_| Halt::failed("the program is missing"))?;
+            texts.push(args.operands.remove(0))?;
+        }
+        Ok(texts)
     }
 
     pub(crate) async fn copy(&mut self, input: &Input) -> Result<()> {

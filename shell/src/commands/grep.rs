@@ -15,8 +15,9 @@ use crate::text::decode;
 pub(super) const FLAGS: &str = "# E|extended-regexp F|fixed-strings G|basic-regexp P|perl-regexp e|regexp= f|file= \
     i|ignore-case v|invert-match w|word-regexp x|line-regexp c|count l|files-with-matches L|files-without-match \
     o|only-matching q|quiet|silent s|no-messages n|line-number b|byte-offset H|with-filename h|no-filename \
-    r|R|recursive a|text I m|max-count= A|after-context= B|before-context= C|context= include= exclude= exclude-dir= \
-    color|colour?";
+    r|R|recursive|dereference-recursive a|text I m|max-count= A|after-context= B|before-context= C|context= include= exclude= exclude-dir= \
+    color|colour? z|null-data Z|null U|binary line-buffered label= d|directories= binary-files= no-ignore-case \
+    group-separator= no-group-separator";
 
 struct Search<'a> {
     args: &'a Args,
@@ -26,6 +27,8 @@ struct Search<'a> {
     most: usize,
     /// Lines before and after, if either was asked for.
     context: Option<(usize, usize)>,
+    /// What ends a line.
+    end: u8,
     found: bool,
     printed: bool,
 }
@@ -39,6 +42,7 @@ struct Place<'a> {
 }
 
 pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()> {
+    spell_briefly(context.name, &mut args)?;
     let regex = compile(context, &mut args).await.map_err(Halt::into_trouble)?;
     let count = |flag| args.number::<usize>(flag).map_err(Halt::into_trouble);
     let around = count("C")?.or(count("#")?);
@@ -47,6 +51,7 @@ pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()
         summary: args.last_of(&["q"]).or(args.last_of(&["l", "L"])).or(args.last_of(&["c"])).map(|(flag, _)| flag),
         most: count("m")?.unwrap_or(usize::MAX),
         context: before.or(after).map(|_| (before.unwrap_or(0), after.unwrap_or(0))),
+        end: if args.has("z") { 0 } else { b'\n' },
         args: &args,
         regex,
         found: false,
@@ -58,7 +63,7 @@ pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()
             |depth| args.last_of(&["H", "h"]).map_or(args.operands.len() > 1 || depth > 0, |(flag, _)| flag == "H");
         let mut walk = Walk::new(top, true);
         if top == "-" || top == "/dev/stdin" {
-            search.input(context, top, "(standard input)", named(0)).await?;
+            search.input(context, top, args.value("label").unwrap_or("(standard input)"), named(0)).await?;
         }
         while !(search.found && args.has("q")) && top != "-" && top != "/dev/stdin" {
             let outcome = match walk.next(context.shell) {
@@ -67,6 +72,7 @@ pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()
                 Ok(Some((path, Item::Plain(stat), depth))) => {
                     match (is_chosen(context, &args, &path, stat)? || path == ".", stat) {
                         (true, Stat::Folder) if args.has("r") => Ok(()),
+                        (true, Stat::Folder) if args.value("d") == Some("skip") => break,
                         (true, _) => {
                             walk.prune();
                             search.input(context, &path, &path[if here { 2 } else { 0 }..], named(depth)).await
@@ -93,6 +99,24 @@ pub(super) async fn grep(context: &mut Context<'_>, mut args: Args) -> Result<()
     Ok(())
 }
 
+/// Adds the short flags that the command's name and some long ones stand for.
+fn spell_briefly(name: &str, args: &mut Args) -> Result<()> {
+    for (flag, value) in &mut args.flags {
+        *flag = match (*flag, value.as_str()) {
+            ("d", "recurse") => "r",
+            ("binary-files", "text") => "a",
+            ("binary-files", "without-match") => "I",
+            ("color", when) if !["", "auto", "never"].contains(&when) => {
+                return Err(Halt::lacking(2, "there are no colours; leave --color out"));
+            }
+            (flag, _) => flag,
+        };
+    }
+    let syntax = [("egrep", "E"), ("fgrep", "F")].into_iter().find(|(alias, _)| name.ends_with(alias));
+    args.flags.splice(..0, syntax.map(|(_, flag)| (flag, String::new())));
+    Ok(())
+}
+
 /// Takes the pattern out of `args`.
 async fn compile(context: &Context<'_>, args: &mut Args) -> Result<Rc<Regex>> {
     let mut texts = Texts::of(args.values("e"))?;
@@ -105,9 +129,6 @@ async fn compile(context: &Context<'_>, args: &mut Args) -> Result<Rc<Regex>> {
         args.required().map_err(|_| Halt::usage("the pattern is missing"))?;
         texts.push(args.operands.remove(0))?;
     }
-    if args.value("color").is_some_and(|when| !["", "auto", "never"].contains(&when)) {
-        return Err(Halt::usage("there are no colours; leave --color out"));
-    }
     let syntax = match args.last_of(&["E", "F", "G", "P"]) {
         Some(("E", _)) => Syntax::Extended,
         Some(("F", _)) => Syntax::Fixed,
@@ -116,8 +137,8 @@ async fn compile(context: &Context<'_>, args: &mut Args) -> Result<Rc<Regex>> {
     };
     let options = Options {
         syntax,
-        ignore_case: args.has("i"),
-        multi_line: true,
+        ignore_case: matches!(args.last_of(&["i", "no-ignore-case"]), Some(("i", _))),
+        multi_line: !args.has("z"),
         whole_word: args.has("w"),
         whole_line: args.has("x"),
     };
@@ -139,16 +160,22 @@ fn is_chosen(context: &Context<'_>, args: &Args, path: &str, stat: Stat) -> Resu
 
 impl Search<'_> {
     async fn input(&mut self, context: &mut Context<'_>, path: &str, name: &str, named: bool) -> Result<()> {
-        let input = context.text(path)?;
-        let count = self.lines(context, Lines::new(input, context.world()), name, named).await?;
+        let lines = Lines::new(context.text(path)?, context.world()).ending_in(self.end);
+        let count = self.lines(context, lines, name, named).await?;
         self.found |= count > 0;
         match self.summary {
-            Some("c") if named => context.print_line(&format!("{name}:{count}")),
+            Some("c") if named => context.print_line(&format!("{name}{}{count}", self.after_name(':'))),
             Some("c") => context.print_line(&count.to_string()),
-            Some(flag @ ("l" | "L")) if (count > 0) == (flag == "l") => context.print_line(name),
+            Some(flag @ ("l" | "L")) if (count > 0) == (flag == "l") => {
+                context.print_text(&format!("{name}{}", self.after_name('\n')))
+            }
             _ => {}
         }
         context.drain().await
+    }
+
+    fn after_name(&self, usual: char) -> char {
+        if self.args.has("Z") { '\0' } else { usual }
     }
 
     /// Shows the lines that are selected, and counts them.
@@ -162,7 +189,7 @@ impl Search<'_> {
         let mut held = VecDeque::<(Place<'_>, Vec<u8>, Lease)>::new();
         while count < most || owed > 0 {
             let block = lines.peek().await?;
-            binary |= !as_text && memchr(0, block).is_some();
+            binary |= !as_text && self.end != 0 && memchr(0, block).is_some();
             if block.is_empty() || (binary && skips_binary) {
                 break;
             }
@@ -170,14 +197,14 @@ impl Search<'_> {
             while at < block.len() && (count < most || owed > 0) {
                 if !invert && owed == 0 && before == 0 && at < next_match {
                     place.number += if numbered || self.context.is_some() {
-                        memchr_iter(b'\n', &block[at..next_match]).count()
+                        memchr_iter(self.end, &block[at..next_match]).count()
                     } else {
                         0
                     };
                     (place.offset, at) = (place.offset + next_match - at, next_match);
                     continue;
                 }
-                let line = &block[at..memchr(b'\n', &block[at..]).map_or(block.len(), |length| at + length)];
+                let line = &block[at..memchr(self.end, &block[at..]).map_or(block.len(), |length| at + length)];
                 let (selected, end) =
                     ((at == next_match) != invert && count < most, (at + line.len() + 1).min(block.len()));
                 if at == next_match {
@@ -192,11 +219,14 @@ impl Search<'_> {
                         .map(|()| count);
                 } else if selected && self.summary.is_none() && plain {
                     context.print(line);
-                    context.out.push(b'\n');
+                    context.out.push(self.end);
                 } else if (selected && self.summary.is_none()) || owed > 0 {
                     let adjoins = last_shown.replace(place.number) == Some(place.number - held.len() - 1);
                     if core::mem::replace(&mut self.printed, true) && self.context.is_some() && !adjoins {
-                        context.print(b"--\n");
+                        match self.args.last_of(&["group-separator", "no-group-separator"]) {
+                            Some(("no-group-separator", _)) => {}
+                            separator => context.print_line(separator.map_or("--", |(_, text)| text)),
+                        }
                     }
                     for (place, line, _) in held.drain(..) {
                         self.show(context, &line, place, false).await?;
@@ -217,9 +247,17 @@ impl Search<'_> {
 
     /// The start of the first line from `at` on that matches, or the end of the block.
     fn next_match(&self, block: &[u8], mut at: usize, context: &Context<'_>) -> Result<usize> {
-        let text = block.strip_suffix(b"\n").unwrap_or(block);
-        let end_of_line = |at: usize| memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length);
+        let text = block.strip_suffix(&[self.end]).unwrap_or(block);
+        let end_of_line = |at: usize| memchr(self.end, &text[at..]).map_or(text.len(), |length| at + length);
         while at < block.len() {
+            // `^` and `$` know nothing of a NUL.
+            if self.end == 0 {
+                if self.regex.is_match(&text[at..end_of_line(at)], context.meter())? {
+                    return Ok(at);
+                }
+                at = end_of_line(at) + 1;
+                continue;
+            }
             let span = if self.regex.can_search(text.len() - at) { text } else { &text[..end_of_line(at)] };
             let Some(end) = self.regex.first_end(span, at, context.meter())? else {
                 at = span.len() + 1;
@@ -227,7 +265,7 @@ impl Search<'_> {
             };
             // A match may have begun on an earlier line.
             let start = memrchr(b'\n', &text[at..end]).map_or(at, |length| at + length + 1);
-            if start == at
+            if (start == at && !self.regex.backtracks())
                 || self.regex.is_literal()
                 || self.regex.is_match(&text[start..end_of_line(end)], context.meter())?
             {
@@ -251,14 +289,13 @@ impl Search<'_> {
                 let numbers = [("n", place.number), ("b", place.offset + part.start)]
                     .into_iter()
                     .filter(|(flag, _)| self.args.has(flag));
-                for label in
-                    place.name.map(String::from).into_iter().chain(numbers.map(|(_, number)| number.to_string()))
-                {
+                let sign = if selected { ':' } else { '-' };
+                let name = place.name.map(|name| format!("{name}{}", self.after_name(sign)));
+                for label in name.into_iter().chain(numbers.map(|(_, number)| format!("{number}{sign}"))) {
                     context.print_text(&label);
-                    context.out.push(if selected { b':' } else { b'-' });
                 }
                 context.print(&line[part.clone()]);
-                context.out.push(b'\n');
+                context.out.push(self.end);
                 context.drain().await?;
             }
             if !parts_only {

@@ -137,10 +137,10 @@ async fn run_builtin(builtin: &Builtin, context: &mut Context<'_>, words: Texts)
 
 fn not_found(name: &str) -> String {
     let instead = match name {
-        "awk" | "gawk" => "use cut, sed, jq or a `while read` loop",
+        "mawk" | "nawk" => "use awk",
         "bc" | "expr" | "dc" => "use $((…)), or jq -n for fractions",
         "python" | "python3" | "node" | "perl" => "use jq, sed or a loop",
-        "egrep" | "fgrep" | "rg" => "use grep -E, grep -F or grep -r",
+        "rg" => "use grep -r",
         "mktemp" => "use any name under /tmp",
         _ => "`help` lists the commands",
     };

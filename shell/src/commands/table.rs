@@ -55,13 +55,18 @@ pub(super) static BUILTINS: &[Builtin] = builtins! {
             Some("n|number b|number-nonblank s|squeeze-blank E|show-ends T|show-tabs v|show-nonprinting A|show-all e t"),
             "[-nbsAETv] [FILE...]";
         "grep" => grep::grep, Some(grep::FLAGS),
-            "[-EFPivwxclLoqsnbHhraI] [-m N] [-A N] [-B N] [-C N] [--include=GLOB] [--exclude=GLOB] [--exclude-dir=GLOB] \
+            "[-EFPivwxclLoqsnbHhraIzZ] [-m N] [-A N] [-B N] [-C N] [--include=GLOB] [--exclude=GLOB] [--exclude-dir=GLOB] \
              PATTERN | -e PATTERN... | -f FILE [FILE...]";
+        "egrep" => grep::grep, Some(grep::FLAGS), "..., as grep -E";
+        "fgrep" => grep::grep, Some(grep::FLAGS), "..., as grep -F";
         "jq" => crate::jq::jq, None,
             "[-rjcnsReSa] [--tab] [--indent N] [--arg NAME TEXT] [--argjson NAME JSON] [--slurpfile NAME FILE] \
              [--rawfile NAME FILE] FILTER [FILE... | --args TEXT... | --jsonargs JSON...]";
-        "sed" => sed::sed, Some("n|quiet|silent E|r|regexp-extended e|expression= i|in-place? s|separate"),
-            "[-nEs] [-i[SUFFIX]] SCRIPT | -e SCRIPT... [FILE...], with the commands s y p P d D a i c q Q n N g G h H x = b t T : {}";
+        "awk" => crate::awk::awk, Some(crate::awk::FLAGS),
+            "[-F SEPARATOR | --csv] [-v NAME=VALUE]... [-i inplace] PROGRAM | -f FILE... [FILE | NAME=VALUE]...";
+        "gawk" => crate::awk::awk, Some(crate::awk::FLAGS), "..., as awk";
+        "sed" => sed::sed, Some(sed::FLAGS),
+            "[-nEsz] [-i[SUFFIX]] SCRIPT | -e SCRIPT... | -f FILE... [FILE...], with all of GNU's commands but e";
         "cut" => cut::cut, Some("f|fields= c|characters= b|bytes= d|delimiter= s|only-delimited complement output-delimiter="),
             "-f LIST [-d CHARACTER] [-s] | -c LIST | -b LIST [--complement] [--output-delimiter=TEXT] [FILE...]";
         "head" => head_tail::head, Some(head_tail::FLAGS), "[-n [-]LINES | -c [-]BYTES] [-qv] [FILE...]";

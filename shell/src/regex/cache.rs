@@ -1,6 +1,6 @@
 use core::cell::RefCell;
 
-use super::{Options, Regex};
+use super::{Options, Problem, Regex};
 use crate::Stop;
 use crate::meter::Meter;
 use crate::prelude::*;
@@ -24,7 +24,7 @@ impl Regexes {
         patterns: &[&str],
         options: Options,
         meter: &Meter,
-    ) -> Result<Result<Rc<Regex>, String>, Stop> {
+    ) -> Result<Result<Rc<Regex>, Problem>, Stop> {
         let mut entries = self.0.borrow_mut();
         if let Some(entry) = entries.iter().find(|entry| entry.options == options && entry.patterns == patterns) {
             return Ok(Ok(entry.regex.clone()));

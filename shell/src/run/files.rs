@@ -118,6 +118,15 @@ impl Shell {
         finish(path, self.host().files()?.write(&self.replaced(path)?, bytes))
     }
 
+    /// Replaces a file with its edited text, after it has been copied under a `suffix` if there is one.
+    pub(crate) fn edit_in_place(&self, path: &str, edited: Bytes, suffix: &str) -> Result<()> {
+        if !suffix.is_empty() {
+            let original = finish(path, self.host().files()?.read(&self.absolute(path)?))?;
+            self.place(&format!("{path}{suffix}"), Entry::Node(Node::File(original), self.attributes(path)?))?;
+        }
+        self.write_file(path, edited)
+    }
+
     /// Puts `entry` in the place of what is at `path`, which may be a link.
     pub(crate) fn place(&self, path: &str, entry: Entry) -> Result<()> {
         match entry.node() {

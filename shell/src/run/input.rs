@@ -46,7 +46,7 @@ impl Input {
         Self::new(Origin::Pipe(end), None)
     }
 
-    pub(super) fn bytes(bytes: Bytes, size: Option<u64>) -> Result<Self> {
+    pub(crate) fn bytes(bytes: Bytes, size: Option<u64>) -> Result<Self> {
         Ok(Self::new(Origin::Bytes { _lease: Lease::of(bytes.len())?, bytes, offset: 0 }, size))
     }
 
@@ -85,9 +85,9 @@ impl Input {
         self.read_to(|bytes| memchr(end, bytes), world).await
     }
 
-    /// As many whole lines as there are now, and at least one. The very last may lack its newline.
-    pub(crate) async fn read_lines(&self, world: &World) -> Result<Option<Vec<u8>>> {
-        self.read_to(|bytes| memrchr(b'\n', bytes), world).await
+    /// As many whole lines as there are now, and at least one. The very last may lack its `end`.
+    pub(crate) async fn read_lines(&self, end: u8, world: &World) -> Result<Option<Vec<u8>>> {
+        self.read_to(|bytes| memrchr(end, bytes), world).await
     }
 
     async fn read_to(&self, find: impl Fn(&[u8]) -> Option<usize>, world: &World) -> Result<Option<Vec<u8>>> {

@@ -13,6 +13,7 @@ pub(crate) struct Lines {
     block: Vec<u8>,
     at: usize,
     lease: Lease,
+    end: u8,
 }
 
 /// A line without its newline.
@@ -25,14 +26,21 @@ pub(crate) struct Line<'a> {
 
 impl Lines {
     pub(crate) fn new(input: Input, world: &Rc<World>) -> Self {
-        Self { input, world: world.clone(), block: Vec::new(), at: 0, lease: Lease::default() }
+        Self { input, world: world.clone(), block: Vec::new(), at: 0, lease: Lease::default(), end: b'\n' }
+    }
+
+    /// For lines that end in another byte, as they do with `-z`.
+    pub(crate) fn ending_in(mut self, end: u8) -> Self {
+        self.end = end;
+        self
     }
 
     /// The lines that are at hand, which are none only at the end.
     #[inline]
     pub(crate) async fn peek(&mut self) -> Result<&[u8]> {
         if self.at == self.block.len() {
-            (self.block, self.at) = (Box::pin(self.input.read_lines(&self.world)).await?.unwrap_or_default(), 0);
+            (self.block, self.at) =
+                (Box::pin(self.input.read_lines(self.end, &self.world)).await?.unwrap_or_default(), 0);
             self.lease = Lease::default();
             self.lease.grow(self.block.len())?;
         }
@@ -50,7 +58,7 @@ impl Lines {
             return Ok(None);
         }
         let rest = &self.block[self.at..];
-        let end = memchr(b'\n', rest);
+        let end = memchr(self.end, rest);
         self.at += end.map_or(rest.len(), |end| end + 1);
         Ok(Some(Line { text: &rest[..end.unwrap_or(rest.len())], has_newline: end.is_some() }))
     }

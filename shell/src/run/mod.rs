@@ -34,17 +34,17 @@ use variables::Variables;
 use crate::memory::Texts;
 use crate::meter::Meter;
 use crate::prelude::*;
-use crate::regex::{self, Regex, Regexes};
+use crate::regex::{self, Problem, Regex, Regexes};
 use crate::syntax::{self, Command, List};
 use crate::{Host, Limits, Stop, Stream, SyntaxError, text};
 
 /// A script that has been parsed.
-pub struct Script(List);
+pub struct Script(List, Rc<str>);
 
 impl Script {
     /// Parses all of `text`. Like [`run`](Self::run), it needs a stack of [`STACK_BYTES`](crate::STACK_BYTES).
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
-        syntax::parse(text).map(Self)
+        syntax::parse(text).map(|list| Self(list, text.replace('\r', "").into()))
     }
 
     /// Runs it to its end, and gives its status.
@@ -52,6 +52,7 @@ impl Script {
         let world = Rc::new(World {
             meter: Meter::new(host, limits),
             regexes: Regexes::default(),
+            source: self.1.clone(),
             printed: Cell::new(0),
             calls: Cell::new(0),
             told: Cell::new(0),
@@ -82,6 +83,8 @@ impl Script {
 pub(crate) struct World {
     pub(crate) meter: Meter,
     pub(crate) regexes: Regexes,
+    /// The script's own text, without carriage returns.
+    source: Rc<str>,
     printed: Cell<usize>,
     pub(crate) calls: Cell<u32>,
     /// A bit for each [`Quirk`].
@@ -91,6 +94,11 @@ pub(crate) struct World {
 }
 
 impl World {
+    /// Whether `text` stands in the script as it is, and so is no data.
+    pub(crate) fn is_written(&self, text: &str) -> bool {
+        self.source.contains(text.replace('\r', "").trim_end())
+    }
+
     /// It fails with status 2 if a pattern is invalid.
     pub(crate) fn regex(&self, patterns: &[&str], options: regex::Options) -> Result<Rc<Regex>> {
         self.regexes.get(patterns, options, &self.meter)?.map_err(|problem| Halt::of_pattern(2, problem))
@@ -176,11 +184,11 @@ impl Halt {
         Stop::Lacking(status, message.into()).into()
     }
 
-    /// A pattern may be wrong, or need what our engine lacks. None of these `problem`s quotes it.
-    pub(crate) fn of_pattern(status: u8, problem: String) -> Self {
-        let is_lacking =
-            ["not supported", "not POSIX", "unrecognized escape"].iter().any(|sign| problem.contains(sign));
-        if is_lacking { Self::lacking(status, problem) } else { Self::Failed(status, problem) }
+    pub(crate) fn of_pattern(status: u8, problem: Problem) -> Self {
+        match problem {
+            Problem::Invalid(message) => Self::Failed(status, message),
+            Problem::Lacking(message) => Self::lacking(status, message),
+        }
     }
 
     /// For a command whose status 1 is an answer, and not a failure.
@@ -229,6 +237,14 @@ impl Shell {
             Err(Halt::Stop(stop)) => Err(stop),
             _ => Ok(()),
         }
+    }
+
+    /// Runs a command of `awk` as a new shell would, and gives its status.
+    pub(crate) async fn run_inner(&self, script: &Script, arguments: Texts, io: &Io) -> Result<u8, Stop> {
+        let (functions, arguments, options) = (Rc::default(), Rc::new(arguments), Options::default());
+        let mut shell = Self { functions, arguments, options, shifted: 0, loops: 0, status: 0, ..self.clone() };
+        let outcome = shell.list(&script.0, io).await;
+        shell.exit_status(outcome, io).await
     }
 
     /// The status of a subshell that has ended in this way.

@@ -2,6 +2,8 @@
 //!
 //! Changing bytes rarely leaves JSON that parses, so most mutations change values instead.
 
+pub mod sandbox;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -32,7 +32,7 @@ fn in_bash(folder: &Path, script: &str) -> Ended {
     Ended { stdout: String::from_utf8_lossy(&output.stdout).into(), status: output.status.code().unwrap() }
 }
 
-fn has_reference() -> bool {
+pub(super) fn has_reference() -> bool {
     let check = "((BASH_VERSINFO * 10 + BASH_VERSINFO[1] >= 52)) && sort --version | grep -q GNU && jq -n 1";
     let found = in_bash(Path::new("."), check).status == 0;
     if !found {
@@ -50,8 +50,16 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
     tree
 }
 
+pub(super) fn seeds() -> u64 {
+    std::env::var(SEEDS).map_or(400, |seeds| seeds.parse().unwrap())
+}
+
 async fn assert_like_bash(script: &str) {
-    let [ours, theirs] = [folder_with(FILES), folder_with(FILES)];
+    assert_like_bash_with(&FILES, script).await;
+}
+
+pub(super) async fn assert_like_bash_with(files: &[(&str, &str)], script: &str) {
+    let [ours, theirs] = [(); 2].map(|()| folder_with(files.iter().copied()));
     let (ended, errors) = run_in(ours.path(), script).await;
     assert_eq!(ended, in_bash(theirs.path(), script), "\n{script}\n{errors}");
     assert_eq!(tree(ours.path()), tree(theirs.path()), "\n{script}\n{errors}");
@@ -71,8 +79,7 @@ async fn the_language_the_commands_and_jq_give_the_output_status_and_files_of_th
 
 #[tokio::test]
 async fn generated_scripts_do_too() {
-    let seeds = if has_reference() { std::env::var(SEEDS).map_or(400, |seeds| seeds.parse().unwrap()) } else { 0 };
-    for seed in 0..seeds {
+    for seed in 0..if has_reference() { seeds() } else { 0 } {
         assert_like_bash(&Generator::new(seed).script()).await;
     }
 }

@@ -65,11 +65,15 @@ const RULES: &[(&str, &str)] = &[
 ];
 const DEPTH: usize = 7;
 
-pub(super) struct Generator(Rng);
+pub(super) struct Generator(Rng, &'static [(&'static str, &'static str)]);
 
 impl Generator {
     pub(super) fn new(seed: u64) -> Self {
-        Self(Rng::with_seed(seed))
+        Self::with_rules(RULES, seed)
+    }
+
+    pub(super) fn with_rules(rules: &'static [(&str, &str)], seed: u64) -> Self {
+        Self(Rng::with_seed(seed), rules)
     }
 
     pub(super) fn script(&mut self) -> String {
@@ -82,13 +86,13 @@ impl Generator {
         )
     }
 
-    fn fill(&mut self, text: &str, depth: usize) -> String {
+    pub(super) fn fill(&mut self, text: &str, depth: usize) -> String {
         let mut pieces = text.split('‹');
         let start = pieces.next().unwrap().to_owned();
         pieces.fold(start, |done, piece| {
             let (name, rest) = piece.split_once('›').unwrap();
             let choices: Vec<_> =
-                RULES.iter().find(|(rule, _)| *rule == name).unwrap().1.split('¦').map(str::trim).collect();
+                self.1.iter().find(|(rule, _)| *rule == name).unwrap().1.split('¦').map(str::trim).collect();
             let choice = choices[self.0.usize(..choices.len().min(if depth < DEPTH { usize::MAX } else { 3 }))];
             done + &self.fill(choice, depth + 1) + rest
         })

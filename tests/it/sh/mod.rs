@@ -1,5 +1,6 @@
 //! Sh, through the real Runner.
 
+mod awk;
 mod bash;
 mod cli;
 mod files;

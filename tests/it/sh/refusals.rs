@@ -60,13 +60,11 @@ async fn an_unknown_flag_is_an_error_for_every_command_that_takes_flags() {
 async fn what_a_command_cannot_do_is_said() {
     let folder = folder_with([("f", "a\n")]);
     let cases = [
-        ("awk '{print $1}' f", "use cut"),
         ("echo a | xargs sh -c 'echo $0'", "`while read` loop"),
         ("run=eval; $run 'echo a'", "write the commands out"),
-        (r"grep '\(a\)\1' f", "back-references"),
         (r"grep '\d' f", "[0-9]"),
-        (r"grep -oP '(?<=a)b' f", "sed -nE"),
-        ("sed 'w out' f", "not supported"),
+        (r"grep -P 'a(*SKIP)b' f", "look-around"),
+        ("sed 'e ls' f", "not supported"),
         ("sed s/a/b/e f", "takes the flags"),
         ("sed -i '' s/a/b/ f", "nothing between -i"),
         ("ls -t", "no times"),
@@ -86,7 +84,7 @@ async fn what_a_command_cannot_do_is_said() {
 
 #[tokio::test]
 async fn a_script_that_meets_what_sh_lacks_changes_no_file() {
-    let lacking = ["ruby -pe 1", "sort --debug", "sed 'r x'", r"grep '\(.\)\1'", "jq -R nosuch", "xargs -I{} perl {}"];
+    let lacking = ["ruby -pe 1", "sort --debug", "sed e", r"grep -P '\G.'", "jq -R nosuch", "xargs -I{} perl {}"];
     let places = ["§ < f > t; mv t f", "cat f | § 2>/dev/null | cat > t; mv t f", "x=$(§ < f) || true; echo $x > f"];
     for script in lacking.iter().flat_map(|command| places.map(|place| place.replace('§', command))) {
         let folder = folder_with([("f", "kept\n")]);

@@ -1,37 +1,43 @@
 //! Runs a `sed` script over lines.
 
+use memchr::memchr;
+
+use super::files::{self, Files};
 use super::script::{Action, Address, Command, Script};
+use super::stream::Stream;
 use super::substitute::substitute;
 use crate::commands::Context;
-use crate::memory::Lease;
+use crate::memory::{self, Lease};
 use crate::meter::Meter;
 use crate::prelude::*;
-use crate::run::{Lines, Result};
-use crate::text::{decode, encode};
+use crate::run::Result;
+use crate::text::{control_character, decode, encode};
+
+#[derive(Clone, Copy)]
+pub(super) struct Options {
+    pub(super) quiet: bool,
+    /// What ends a line.
+    pub(super) end: u8,
+    /// That of the lines of `l`.
+    pub(super) width: usize,
+    pub(super) in_place: bool,
+}
 
 pub(super) struct Editor<'a> {
     commands: &'a [Command],
-    quiet: bool,
+    options: Options,
+    files: Files<'a>,
     /// One for each command.
     ranges: Vec<Range>,
     space: Vec<u8>,
     hold: Vec<u8>,
     lease: (Lease, usize),
-    /// The texts of `a`, which follow the line.
-    appended: Vec<&'a [u8]>,
+    /// Each `a`, `r` and `R` whose text follows the line.
+    appended: Vec<&'a Action>,
     replaced: bool,
     /// A last line without a newline has been written, so any more output needs one first.
     owes_newline: bool,
     quit: bool,
-}
-
-/// Files that are read as one.
-struct Stream<'a> {
-    paths: &'a [&'a str],
-    lines: Option<Lines>,
-    number: usize,
-    has_newline: bool,
-    complete: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,11 +56,12 @@ enum Ending {
 }
 
 impl<'a> Editor<'a> {
-    pub(super) fn new(script: &'a Script, quiet: bool) -> Self {
+    pub(super) fn new(script: &'a Script, options: Options, files: Files<'a>) -> Self {
         let (commands, space, hold, lease) = (&script.commands[..], Vec::new(), Vec::new(), Default::default());
         Self {
             commands,
-            quiet,
+            options,
+            files,
             ranges: Vec::new(),
             space,
             hold,
@@ -68,7 +75,8 @@ impl<'a> Editor<'a> {
 
     /// Says whether all of `paths` could be read.
     pub(super) async fn edit(&mut self, context: &mut Context<'_>, paths: &[&str]) -> Result<bool> {
-        let mut stream = Stream { paths, lines: None, number: 0, has_newline: true, complete: !self.quit };
+        let mut stream = Stream::new(paths, self.options.end);
+        stream.complete = !self.quit;
         let range = |command: &Command| {
             if let Some(Address::Line(0)) = command.first { Range::OpenSince(0) } else { Range::Unused }
         };
@@ -77,7 +85,7 @@ impl<'a> Editor<'a> {
         let mut again = false;
         while !self.quit && (again || stream.append_to(&mut self.space, context).await?) {
             let ending = self.cycle(context, &mut stream).await?;
-            if matches!(ending, Ending::Print) && !self.quiet {
+            if matches!(ending, Ending::Print) && !self.options.quiet {
                 self.print_space(context, usize::MAX, stream.has_newline);
             }
             self.print_appended(context).await?;
@@ -87,7 +95,7 @@ impl<'a> Editor<'a> {
                 self.replaced = false;
             }
         }
-        Ok(stream.complete)
+        self.files.flush(context.world()).await.map(|()| stream.complete)
     }
 
     async fn cycle(&mut self, context: &mut Context<'_>, stream: &mut Stream<'_>) -> Result<Ending> {
@@ -111,17 +119,29 @@ impl<'a> Editor<'a> {
                     if substitution.prints {
                         self.print_space(context, usize::MAX, stream.has_newline);
                     }
+                    if let Some(path) = &substitution.file {
+                        Box::pin(self.write_space(context, path, None, stream.has_newline)).await?;
+                    }
                 }
                 Action::Translate(pairs) => {
                     context.meter().work(self.space.len() << 3)?;
                     let translate = |c| pairs.get(&c).copied().unwrap_or(c);
                     self.space = encode(&decode(&self.space).chars().map(translate).collect::<String>()).into();
                 }
-                Action::Text('a', text) => self.appended.push(text),
-                Action::Text('i', text) => self.print(context, text),
+                Action::Text('a', _) | Action::File('r' | 'R', _) => self.appended.push(&command.action),
+                Action::File(letter, path) => {
+                    let first_end = memchr(self.options.end, &self.space).filter(|_| *letter == 'W');
+                    Box::pin(self.write_space(context, path, first_end, stream.has_newline)).await?
+                }
+                Action::List(width) => {
+                    memory::fits(self.space.len() << 3)?;
+                    context.meter().work(self.space.len() << 3)?;
+                    self.print_line(context, &listed(&self.space, width.unwrap_or(self.options.width)))
+                }
+                Action::Text('i', text) => self.print_line(context, text),
                 Action::Text(_, text) => {
                     if !matches!(self.ranges[next - 1], Range::OpenSince(_)) || command.negated {
-                        self.print(context, text);
+                        self.print_line(context, text);
                     }
                     return Ok(Ending::Delete);
                 }
@@ -151,7 +171,7 @@ impl<'a> Editor<'a> {
         context: &mut Context<'_>,
         stream: &mut Stream<'_>,
     ) -> Result<Option<Ending>> {
-        let first_end = if "PD".contains(letter) { memchr::memchr(b'\n', &self.space) } else { None };
+        let first_end = if "PD".contains(letter) { memchr(self.options.end, &self.space) } else { None };
         match (letter, first_end) {
             ('p' | 'P', _) => {
                 self.print_space(context, first_end.unwrap_or(usize::MAX), stream.has_newline || first_end.is_some())
@@ -166,24 +186,25 @@ impl<'a> Editor<'a> {
                 if stream.is_at_end(context).await? {
                     return Ok(Some(Ending::Print));
                 }
-                if letter == 'n' && !self.quiet {
+                if letter == 'n' && !self.options.quiet {
                     self.print_space(context, usize::MAX, stream.has_newline);
                 }
                 if letter == 'n' {
                     self.space.clear()
                 } else {
-                    self.space.push(b'\n')
+                    self.space.push(self.options.end)
                 }
                 self.print_appended(context).await?;
                 stream.append_to(&mut self.space, context).await?;
             }
             ('g', _) => self.space.clone_from(&self.hold),
             ('h', _) => self.hold.clone_from(&self.space),
-            ('G', _) => self.space.extend(b"\n".iter().chain(&self.hold)),
-            ('H', _) => self.hold.extend(b"\n".iter().chain(&self.space)),
+            ('G', _) => self.space.extend([self.options.end].iter().chain(&self.hold)),
+            ('H', _) => self.hold.extend([self.options.end].iter().chain(&self.space)),
             ('x', _) => core::mem::swap(&mut self.space, &mut self.hold),
             ('z', _) => self.space.clear(),
-            _ => self.print(context, format!("{}\n", stream.number).as_bytes()),
+            ('F', _) => self.print_line(context, &encode(&format!("{}\n", stream.path))),
+            _ => self.print_line(context, format!("{}\n", stream.number).as_bytes()),
         }
         if "gGhH".contains(letter) {
             context.meter().work(if "gG".contains(letter) { self.hold.len() } else { self.space.len() })?;
@@ -214,6 +235,7 @@ impl<'a> Editor<'a> {
         let ends = match last {
             Address::Line(end) => line >= *end,
             Address::Further(count) => line - start >= *count,
+            Address::Multiple(step) => line >= start.checked_next_multiple_of(*step).unwrap_or(start),
             Address::Matching(_) if start == line && range != Range::OpenSince(line) => false,
             last => self.matches(last, context, stream).await?,
         };
@@ -227,53 +249,79 @@ impl<'a> Editor<'a> {
             Address::Every(first, step) => stream.number.checked_sub(first).is_some_and(|passed| passed % step == 0),
             Address::Last => stream.is_at_end(context).await?,
             Address::Matching(ref regex) => regex.is_match(&self.space, context.meter())?,
-            Address::Further(_) => false,
+            Address::Further(_) | Address::Multiple(_) => false,
         })
     }
 
     fn print(&mut self, context: &mut Context<'_>, text: &[u8]) {
-        context.out.extend(core::mem::take(&mut self.owes_newline).then_some(b'\n'));
+        context.out.extend(core::mem::take(&mut self.owes_newline).then_some(self.options.end));
         context.print(text);
+    }
+
+    /// With `-z`, the newline at the end of `text` becomes a NUL.
+    fn print_line(&mut self, context: &mut Context<'_>, text: &[u8]) {
+        self.print(context, text.strip_suffix(b"\n").unwrap_or(text));
+        context.out.extend((!text.is_empty()).then_some(self.options.end));
+    }
+
+    /// Writes the pattern space to a file, or only its first line if that has a `length`.
+    async fn write_space(
+        &mut self,
+        context: &mut Context<'_>,
+        path: &str,
+        length: Option<usize>,
+        newline: bool,
+    ) -> Result<()> {
+        let (newline, length) = (newline || length.is_some(), length.unwrap_or(self.space.len()));
+        if path == "/dev/stdout" && !self.options.in_place {
+            self.print_space(context, length, newline);
+            return Ok(());
+        }
+        self.files.write(path, [&self.space[..length], &[self.options.end][..newline.into()]], context.world()).await
     }
 
     fn print_space(&mut self, context: &mut Context<'_>, length: usize, newline: bool) {
         self.print(context, b"");
         context.print(&self.space[..length.min(self.space.len())]);
-        context.out.extend(newline.then_some(b'\n'));
+        context.out.extend(newline.then_some(self.options.end));
         self.owes_newline = !newline;
     }
 
     async fn print_appended(&mut self, context: &mut Context<'_>) -> Result<()> {
-        for text in core::mem::take(&mut self.appended) {
-            self.print(context, text);
+        for action in core::mem::take(&mut self.appended) {
+            self.print(context, b"");
+            match action {
+                Action::File('R', path) => {
+                    let line = Box::pin(self.files.next_line(path, self.options.end, context)).await?;
+                    context.print(&line);
+                }
+                Action::File(_, path) => {
+                    Box::pin(self.files.flush(context.world())).await?;
+                    let input = files::input(path, context)?;
+                    Box::pin(context.copy(&input)).await?
+                }
+                Action::Text(_, text) => context.print(text),
+                _ => {}
+            }
             context.drain().await?;
         }
         context.drain().await
     }
 }
 
-impl Stream<'_> {
-    async fn is_at_end(&mut self, context: &mut Context<'_>) -> Result<bool> {
-        loop {
-            if let Some(lines) = &mut self.lines
-                && !lines.peek().await?.is_empty()
-            {
-                return Ok(false);
-            }
-            let Some(path) = self.paths.split_off_first() else { return Ok(true) };
-            self.lines = Box::pin(context.open_lines(path)).await?;
-            if self.lines.is_none() {
-                (self.complete, context.status) = (false, 2);
-            }
+/// What `l` prints.
+fn listed(text: &[u8], width: usize) -> Vec<u8> {
+    let (mut out, mut column) = (String::new(), 0);
+    for byte in text {
+        let shown = match b"abfnrtv\\".iter().find(|letter| control_character(**letter) == Some(*byte)) {
+            Some(letter) => format!("\\{}", char::from(*letter)),
+            None if matches!(byte, b' '..=b'~') => char::from(*byte).into(),
+            None => format!("\\{byte:03o}"),
+        };
+        if width > 0 && column + shown.len() >= width {
+            (out, column) = (out + "\\\n", 0);
         }
+        (out, column) = (out + &shown, column + shown.len());
     }
-
-    /// Says whether there was another line.
-    async fn append_to(&mut self, space: &mut Vec<u8>, context: &mut Context<'_>) -> Result<bool> {
-        let (false, Some(lines)) = (self.is_at_end(context).await?, &mut self.lines) else { return Ok(false) };
-        let Some(line) = lines.next().await? else { return Ok(false) };
-        space.extend_from_slice(&line);
-        (self.number, self.has_newline) = (self.number + 1, line.has_newline);
-        Ok(true)
-    }
+    (out + "$\n").into()
 }

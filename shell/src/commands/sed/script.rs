@@ -29,6 +29,8 @@ pub(super) enum Address {
     Every(usize, usize),
     /// `+count`.
     Further(usize),
+    /// `~step`.
+    Multiple(usize),
 }
 
 pub(super) enum Action {
@@ -50,7 +52,21 @@ pub(super) enum Action {
         prints: bool,
         status: u8,
     },
+    /// `r`, `R`, `w` or `W`.
+    File(char, String),
+    /// `l`, with the width of its lines.
+    List(Option<usize>),
     Plain(char),
+}
+
+impl Action {
+    pub(super) fn written_file(&self) -> Option<&str> {
+        match self {
+            Self::File('w' | 'W', path) => Some(path),
+            Self::Substitute(substitution) => substitution.file.as_deref(),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Substitution {
@@ -60,6 +76,8 @@ pub(super) struct Substitution {
     pub(super) from: usize,
     pub(super) all: bool,
     pub(super) prints: bool,
+    /// That of the flag `w`.
+    pub(super) file: Option<String>,
 }
 
 pub(super) enum Piece {
@@ -121,6 +139,7 @@ impl<'a> Parser<'a> {
         let first = self.address()?;
         let last = match first.is_some() && self.eat(',') {
             true if self.eat('+') => self.number().map(Address::Further),
+            true if self.eat('~') => self.number().map(Address::Multiple),
             true => Some(self.address()?.ok_or_else(|| Halt::failed("an address is missing after `,`"))?),
             false => None,
         };
@@ -136,12 +155,14 @@ impl<'a> Parser<'a> {
             'y' => self.translation()?,
             letter @ ('a' | 'i' | 'c') => Action::Text(letter, self.text()?),
             letter @ ('q' | 'Q') => Action::Quit { prints: letter == 'q', status: self.number().unwrap_or(0) as u8 },
-            letter if "pPdDnNgGhHxz=".contains(letter) => Action::Plain(letter),
+            letter @ ('r' | 'R' | 'w' | 'W') => Action::File(letter, self.path()?),
+            'l' => Action::List(self.number()),
+            letter if "pPdDnNgGhHxzF=".contains(letter) => Action::Plain(letter),
             other => {
                 return Err(Halt::lacking(
                     1,
                     format!(
-                        "the command `{other}` is not supported; use s y p P d D a i c q Q n N g G h H x = b t or T"
+                        "the command `{other}` is not supported; use s y p P l d D a i c r R w W q Q n N g G h H x z F = b t or T"
                     ),
                 ));
             }
@@ -152,7 +173,7 @@ impl<'a> Parser<'a> {
             Some(other) => Err(Halt::lacking(
                 1,
                 format!(
-                    "unexpected `{other}` after a command; s takes the flags g, i, m, p and a number, and text with `/` needs s|a|b|"
+                    "unexpected `{other}` after a command; s takes the flags g, i, m, p, w and a number, and text with `/` needs s|a|b|"
                 ),
             )),
         }
@@ -194,7 +215,15 @@ impl<'a> Parser<'a> {
         let number = flags.trim_matches(char::is_alphabetic);
         let from = if number.is_empty() { Some(1) } else { number.parse().ok().filter(|from| *from > 0) };
         let from = from.ok_or_else(|| Halt::failed("matches are counted from 1"))?;
-        Ok(Substitution { regex, with, from, all: flags.contains('g'), prints: flags.contains('p') })
+        let file = if self.eat('w') { Some(self.path()?) } else { None };
+        Ok(Substitution { regex, with, from, all: flags.contains('g'), prints: flags.contains('p'), file })
+    }
+
+    fn path(&mut self) -> Result<String> {
+        match self.take_while(|c| c != '\n').trim_start() {
+            "" => Err(Halt::failed("r, R, w and W need a file's name after them")),
+            path => Ok(path.into()),
+        }
     }
 
     fn translation(&mut self) -> Result<Action> {
@@ -209,8 +238,9 @@ impl<'a> Parser<'a> {
 
     fn text(&mut self) -> Result<Vec<u8>> {
         self.take_while(|c| c == ' ');
-        if self.eat('\\') {
-            self.eat('\n');
+        // `$a\` adds only a missing newline.
+        if self.eat('\\') && !self.eat('\n') && self.peek().is_none() {
+            return Ok(Vec::new());
         }
         let mut text = String::new();
         while self.peek().is_some_and(|c| c != '\n') {
@@ -286,6 +316,8 @@ impl<'a> Parser<'a> {
         let rest = self.chars.as_str();
         let (byte, length) = match rest.as_bytes() {
             [b'x', ..] => (u8::from_str_radix(rest.get(1..3)?, 16).ok()?, 3),
+            [b'o', ..] => (u8::from_str_radix(rest.get(1..4)?, 8).ok()?, 4),
+            [b'd', b'0'..=b'9', ..] => (rest.get(1..4)?.parse().ok()?, 4),
             [letter, ..] if !br"b\".contains(letter) => (control_character(*letter)?, 1),
             _ => return None,
         };

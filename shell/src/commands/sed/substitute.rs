@@ -3,7 +3,7 @@
 use super::script::{Piece, Substitution};
 use crate::meter::Meter;
 use crate::prelude::*;
-use crate::regex::{self, Groups};
+use crate::regex::Groups;
 use crate::text::{change_case, decode, encode};
 use crate::{Stop, memory};
 
@@ -11,15 +11,9 @@ use crate::{Stop, memory};
 pub(super) fn substitute(substitution: &Substitution, text: &[u8], meter: &Meter) -> Result<Option<Vec<u8>>, Stop> {
     let Substitution { regex, with, from, all, .. } = substitution;
     let needs_groups = with.iter().any(|piece| matches!(piece, Piece::Group(1..)));
-    let (mut changed, mut copied, mut at, mut count, mut last_end) = (Vec::new(), 0, 0, 0, None);
-    while (*all || count < *from)
-        && let Some(found) = regex.find(text, at, needs_groups, meter)?
-    {
-        at = regex::after(text, &found.whole);
-        // An empty match does not count right after another.
-        if last_end.replace(found.whole.end) == Some(found.whole.end) {
-            continue;
-        }
+    let (mut changed, mut copied, mut count) = (Vec::new(), 0, 0);
+    for found in regex.matches(text, needs_groups, meter).take(if *all { usize::MAX } else { *from }) {
+        let found = found?;
         count += 1;
         if count >= *from {
             changed.extend_from_slice(&text[copied..found.whole.start]);

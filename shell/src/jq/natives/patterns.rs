@@ -6,9 +6,11 @@ use jaq_core::Error;
 use jaq_core::native::Fun;
 
 use super::{Jq, State, Thrown, simple, text, wrong};
+use crate::Stop;
+use crate::jq::INVALID_FILTER;
 use crate::jq::value::{Array, Text, Value};
 use crate::prelude::*;
-use crate::regex::{self, Options, Regex, Syntax};
+use crate::regex::{self, Options, Problem, Regex, Syntax};
 
 pub(super) fn all() -> Vec<Fun<Jq>> {
     simple! {
@@ -63,10 +65,16 @@ fn split<'a>(text: &str, pattern: &Value, flags: &Value, state: &State<'_>) -> T
 
 fn compile<'a>(pattern: &Value, flags: &Value, state: &State<'_>) -> Thrown<'a, (Rc<Regex>, Text)> {
     let (pattern, letters) = (text(pattern)?, if *flags == Value::Null { "".into() } else { text(flags)?.clone() });
-    if !letters.chars().all(|flag| "gixn".contains(flag)) {
-        wrong(flags, "are not flags; use g, i, x or n")?;
+    if !letters.chars().all(|flag| "gixnsp".contains(flag)) {
+        wrong(flags, "are not flags; use g, i, x, n, s or p")?;
     }
     let options = Options { syntax: Syntax::Perl, ignore_case: letters.contains('i'), ..Options::default() };
-    let source = if letters.contains('x') { format!("(?x){}", &**pattern) } else { String::from(&**pattern) };
-    Ok((state.unless_stopped(state.regexes.get(&[&source], options, state.meter))?.map_err(Error::str)?, letters))
+    let inline = [('x', "(?x)"), ('p', "(?s)")].into_iter().filter(|(flag, _)| letters.contains(*flag));
+    let source: String = inline.map(|(_, inline)| inline).chain([&**pattern]).collect();
+    let regex = match state.unless_stopped(state.regexes.get(&[&source], options, state.meter))? {
+        Ok(regex) => regex,
+        Err(Problem::Invalid(message)) => Err(Error::str(message))?,
+        Err(Problem::Lacking(message)) => state.unless_stopped(Err(Stop::Lacking(INVALID_FILTER, message)))?,
+    };
+    Ok((regex, letters))
 }
