@@ -15,9 +15,10 @@ use labels::Labels;
 /// Our own files in the folder, which tools can neither see nor write.
 const RESERVED: &str = ".agentlib-";
 /// What a store keeps in its folder.
-const STORE_NAMES: [&str; 10] = [
+const STORE_NAMES: [&str; 11] = [
     "journal.db",
     "journal.db-wal",
+    "journal.db-journal",
     "journal.db-shm",
     "journal.moves",
     "journal.pushes",
