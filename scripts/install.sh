@@ -72,6 +72,18 @@ install_python_packages() {
     cp "$requirements" "$folder/requirements.txt"
 }
 
+# Likewise for Node.js, from a package.json.
+install_node_packages() {
+    local what=$1 folder=$2 manifest=$3
+    has npm || install_package npm npm npm node
+    cmp -s "$manifest" "$folder/installed.json" && return
+    say "installing $what in $folder"
+    mkdir -p "$folder"
+    cp "$manifest" "$folder/package.json"
+    npm install --prefix "$folder" --silent --no-audit --no-fund --ignore-scripts
+    cp "$manifest" "$folder/installed.json"
+}
+
 # ONNX Runtime, and a Python that can write a decoder for it.
 install_onnx() {
     local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/onnx
@@ -80,11 +92,13 @@ install_onnx() {
     export AGENTLIB_TEST_ONNX=$folder/bin/python ORT_DYLIB_PATH
 }
 
-# What the tests compare with: the official Python SDKs, transformers, real chat templates and a real llama-server.
+# What the tests compare with: the official Python SDKs, transformers, real chat templates and real servers.
 install_test_peers() {
     local cache=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib requirements=$1
     install_python_packages "the vendors' SDKs" "$cache/sdks" "$requirements"
     export AGENTLIB_TEST_PYTHON=$cache/sdks/bin/python
+    install_node_packages zod "$cache/zod" "${requirements%/*}/zod.json"
+    export AGENTLIB_TEST_ZOD=$cache/zod/node_modules
 
     install_python_packages "Firebase's SDK" "$cache/firebase" "${requirements%/*}/firebase.txt"
     export AGENTLIB_TEST_FIREBASE=$cache/firebase/bin/python
@@ -104,15 +118,22 @@ install_test_peers() {
 
     install_onnx "${requirements%/*}/onnx.txt"
 
-    local server=$cache/llama-server/bin/llama-server
-    if [[ ! -x $server ]] && has micromamba; then
-        say "installing llama-server from conda-forge in $cache/llama-server"
-        micromamba create --yes --quiet --prefix "$cache/llama-server" --channel conda-forge 'llama.cpp=9222=cpu*'
+    install_server AGENTLIB_TEST_LLAMA_SERVER llama-server 'llama.cpp=9222=cpu*'
+    install_server AGENTLIB_TEST_OLLAMA ollama 'ollama=0.24.0=cpu*'
+}
+
+# Installs a program from conda-forge, and names it in a variable.
+install_server() {
+    local variable=$1 name=$2 package=$3
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/$name
+    if [[ ! -x $folder/bin/$name ]] && has micromamba; then
+        say "installing $name from conda-forge in $folder"
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$package"
     fi
-    if [[ -x $server ]]; then
-        export AGENTLIB_TEST_LLAMA_SERVER=$server
+    if [[ -x $folder/bin/$name ]]; then
+        export "$variable=$folder/bin/$name"
     else
-        say "there is no micromamba to install llama-server, so its test is skipped"
+        say "there is no micromamba to install $name, so its test is skipped"
     fi
 }
 

@@ -13,7 +13,6 @@ mod moment;
 mod providers;
 #[cfg(feature = "push")]
 pub mod push;
-mod references;
 mod runner;
 #[cfg(feature = "shell")]
 mod sh;
@@ -23,6 +22,7 @@ pub mod store;
 mod subagent;
 pub mod testing;
 mod toolbox;
+mod validation;
 
 pub use agent::AgentSpec;
 pub use agentlib_core::decode::Sampling;

@@ -5,13 +5,15 @@ use agentlib_core::tool::{Exposure, Schema, Tool, ToolSpec};
 use jsonschema::Validator;
 use serde_json::Value;
 
+use crate::validation::{compile, compile_foreign, complaints};
 use crate::{AgentSpec, Error, Subagent};
 
 /// Each takes one of the eight levels that calls can nest, and scripts need some too.
 const MAX_SUBAGENT_DEPTH: usize = 3;
 const MAX_NAME_BYTES: usize = 64;
-/// A model mends its call better from a few short complaints than from all of them.
-const MAX_COMPLAINTS: usize = 3;
+
+/// From a schema and its owner's name.
+type Compile = fn(&Schema, &str) -> Result<Validator, String>;
 
 /// An agent's tools and schemas at one time, checked and compiled.
 #[derive(Clone, Default)]
@@ -49,10 +51,10 @@ impl Toolbox {
                 "sub-agents nest at most {MAX_SUBAGENT_DEPTH} deep, and {name} is deeper"
             )));
         }
-        let mut entries: Vec<_> = agent.tools.iter().map(Entry::of_tool).collect();
+        let mut entries: Vec<_> = agent.tools.iter().map(|tool| Entry::of_tool(tool, compile)).collect();
         for subagent in &agent.subagents {
             let tools = Arc::new(Self::at_depth(&subagent.agent, depth + 1)?);
-            entries.push(Entry::new(subagent.spec.clone(), Body::Agent(subagent.clone(), tools)));
+            entries.push(Entry::new(subagent.spec.clone(), Body::Agent(subagent.clone(), tools), compile));
         }
         let output = agent.output_schema.as_ref().map(|schema| compile(schema, "the output").map(Arc::new));
         let empty = Self { output: output.transpose().map_err(Error::Config)?, ..Self::default() };
@@ -68,7 +70,7 @@ impl Toolbox {
 
     /// This with those of `tools` that are sound, and what is wrong with the others.
     pub(crate) fn with(self, tools: &[Arc<dyn Tool>]) -> (Self, Vec<String>) {
-        self.with_entries(tools.iter().map(Entry::of_tool))
+        self.with_entries(tools.iter().map(|tool| Entry::of_tool(tool, compile_foreign)))
     }
 
     fn with_entries(mut self, entries: impl IntoIterator<Item = Result<Entry, String>>) -> (Self, Vec<String>) {
@@ -135,11 +137,11 @@ impl Toolbox {
 }
 
 impl Entry {
-    fn of_tool(tool: &Arc<dyn Tool>) -> Result<Self, String> {
-        Self::new(tool.spec(), Body::Tool(tool.clone()))
+    fn of_tool(tool: &Arc<dyn Tool>, compile: Compile) -> Result<Self, String> {
+        Self::new(tool.spec(), Body::Tool(tool.clone()), compile)
     }
 
-    fn new(spec: ToolSpec, body: Body) -> Result<Self, String> {
+    fn new(spec: ToolSpec, body: Body, compile: Compile) -> Result<Self, String> {
         let name = &spec.name;
         if !(1..=MAX_NAME_BYTES).contains(&name.len())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
@@ -152,19 +154,4 @@ impl Entry {
         }
         Ok(Self { body, spec, validator })
     }
-}
-
-fn compile(schema: &Schema, owner: &str) -> Result<Validator, String> {
-    crate::references::check(schema.as_json())
-        .map_err(|cause| format!("the schema of {owner} is too complex: {cause}"))?;
-    jsonschema::validator_for(schema.as_json()).map_err(|error| format!("the schema of {owner} is invalid: {error}"))
-}
-
-fn complaints(validator: &Validator, value: &Value) -> Option<String> {
-    let complaint = |error: jsonschema::ValidationError<'_>| match error.instance_path().as_str() {
-        "" => error.masked().to_string(),
-        path => format!("{path}: {}", error.masked()),
-    };
-    let complaints: Vec<_> = validator.iter_errors(value).take(MAX_COMPLAINTS).map(complaint).collect();
-    (!complaints.is_empty()).then(|| complaints.join("; "))
 }

@@ -102,16 +102,6 @@ async fn a_structured_answer_has_its_shape_and_an_unlikely_literal() {
 }
 
 #[tokio::test]
-async fn a_schema_that_no_value_fits_names_its_tool() {
-    let tiny = Tiny::new();
-    let impossible = Schema::object([("n", Schema::integer().with("minimum", 2).with("maximum", 1))]);
-    let tools =
-        nested_tools().into_iter().chain([tool("odd", "", impossible, |_, _| async { Ok(()) }).idempotent(true)]);
-    let runner = Runner::start(RunConfig::new(agent(tools).always_call_a_tool(), tiny.model().await)).await.unwrap();
-    assert_has(runner.ask("Go").await.unwrap_err(), "the schema of odd");
-}
-
-#[tokio::test]
 async fn stop_strings_seeds_and_thinking_reach_the_model() {
     let model = Arc::new(starter());
     let answer = async |sampling| {

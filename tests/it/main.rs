@@ -31,6 +31,7 @@ mod requests;
 mod routing;
 mod runner;
 mod safety;
+mod schemas;
 mod sh;
 mod shortcuts;
 mod simulator;

@@ -1,9 +1,11 @@
 """Renders conversations and random calls with transformers, on the families' real templates.
 
 Takes the folder of the templates and their names, and writes JSON with an entry for each name.
+SHOWN_SCHEMAS has the tools' schemas in their plain form, which is what a prompt shows.
 """
 
 import json
+import os
 import random
 import sys
 from datetime import datetime
@@ -14,7 +16,8 @@ from transformers import PreTrainedTokenizerFast
 
 TOKENIZER = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()), bos_token="<bos>", eos_token="<eos>")
 FUNCTIONS = json.loads(Path(__file__).with_name("family_tools.json").read_text(encoding="utf-8"))
-TOOLS = [{"type": "function", "function": function} for function in FUNCTIONS]
+SHOWN = zip(FUNCTIONS, json.loads(os.environ["SHOWN_SCHEMAS"]))
+TOOLS = [{"type": "function", "function": function | {"parameters": schema}} for function, schema in SHOWN]
 
 # These ignore the role `tool`, and read results from the message that made the calls.
 EMBED_RESULTS = {"gemma4_v2", "gemma4_v6"}

@@ -116,12 +116,12 @@ impl PlatformModel for Bridged {
 }
 
 fn input(request: &PlatformRequest) -> Value {
-    let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "schema": tool.schema});
+    let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "schema": tool.schema.arguments()});
     json!({
         "instructions": request.instructions,
         "messages": request.messages,
         "tools": request.tools.iter().map(tool).collect::<Value>(),
-        "output_schema": request.output_schema,
+        "output_schema": request.output_schema.as_ref().map(|schema| schema.plain()),
         "temperature": request.temperature,
         "max_tokens": request.max_tokens,
         "prompt": request.prompt(),

@@ -34,7 +34,7 @@ impl Needs {
         let exchange = exchange(&request.messages);
         let tools = request.tools.iter();
         let tools =
-            tools.map(|tool| tool.name.len() + tool.description.len() + tool.schema.as_json().to_string().len());
+            tools.map(|tool| tool.name.len() + tool.description.len() + tool.schema.arguments().to_string().len());
         let tools = tools.sum::<usize>();
         let start = (request.instructions.len() + tools) / BYTES_PER_TOKEN;
         Self {

@@ -17,6 +17,8 @@ pub use error::{ToolError, ToolErrorKind};
 pub use function::typed_tool;
 pub use function::{FnTool, Invocation, command, tool};
 pub use schema::Schema;
+#[doc(hidden)]
+pub use schema::node;
 use serde_json::Value;
 pub use source::ToolSource;
 

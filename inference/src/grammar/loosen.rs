@@ -1,32 +1,77 @@
-//! Takes out of a schema the conditions that no grammar can hold. The Runner checks them on what is written.
+//! Takes out of a schema the conditions that a grammar cannot hold. The Runner checks them on what is written.
 
-use regex_syntax::hir::Look;
-use serde_json::Value;
+use agentlib_core::tool::Schema;
+use agentlib_core::tool::node::{NOTES, Node, walk};
+use serde_json::{Value, json};
 
-const BOUNDS: [&str; 4] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
-/// A bound beyond these stands for the range of a type, and would take a rule for each of its digits.
+use super::spelling::{MAX_COUNT, regular};
+
+/// A bound beyond these would take a rule for each of its digits.
 const USEFUL_BOUNDS: std::ops::RangeInclusive<f64> = 1e-9..=1e15;
+const SHAPE: [&str; 11] = [
+    "type",
+    "const",
+    "enum",
+    "properties",
+    "required",
+    "additionalProperties",
+    "prefixItems",
+    "items",
+    "anyOf",
+    "$ref",
+    "$defs",
+];
 
-pub(super) fn loosened(schema: &Value) -> Value {
-    let keyword = |(name, value): (&String, &Value)| match (name.as_str(), value) {
-        ("pattern", Value::String(pattern)) if !is_regular(pattern) => None,
-        (name, Value::Number(bound)) if BOUNDS.contains(&name) && !bound.as_f64().is_some_and(is_useful) => None,
-        ("const" | "enum", _) => Some((name.clone(), value.clone())),
-        _ => Some((name.clone(), loosened(value))),
-    };
-    match schema {
-        Value::Object(keywords) => keywords.iter().filter_map(keyword).collect(),
-        Value::Array(schemas) => schemas.iter().map(loosened).collect(),
-        other => other.clone(),
+/// How much of a schema its grammar holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hold {
+    All,
+    /// The names and types, without bounds and patterns.
+    Shape,
+    /// Only that the value is well formed, and an object if it must be.
+    Syntax,
+}
+
+impl Hold {
+    pub(super) const TIGHTEST_FIRST: [Self; 3] = [Self::All, Self::Shape, Self::Syntax];
+}
+
+pub(super) fn loosened(schema: &Schema, hold: Hold) -> Value {
+    if hold == Hold::Syntax {
+        return if schema.arguments()["type"] == "object" { json!({"type": "object"}) } else { json!({}) };
+    }
+    let (mut schema, mut is_root) = (schema.plain().clone(), true);
+    walk(&mut schema, &mut |node| {
+        let patterned = node.get("patternProperties").and_then(Value::as_object);
+        if patterned.is_some_and(|all| hold == Hold::Shape || !all.keys().all(|pattern| regular(pattern).is_some())) {
+            node.shift_remove("patternProperties");
+            node.insert("additionalProperties".into(), true.into());
+        }
+        // A pattern beside a format spells it out, and the two together can exhaust the lexer.
+        let has_pattern = node.get("pattern").and_then(Value::as_str).and_then(regular).is_some();
+        node.retain(|keyword, value| match keyword.as_str() {
+            keyword if hold == Hold::Shape => SHAPE.contains(&keyword),
+            "pattern" => value.as_str().and_then(regular).is_some(),
+            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.as_f64().is_some_and(is_useful),
+            "format" => !has_pattern,
+            "minLength" | "maxLength" => value.as_u64().is_some_and(|length| length <= MAX_COUNT.into()),
+            keyword => !NOTES.contains(&keyword),
+        });
+        close(node, std::mem::take(&mut is_root));
+    });
+    schema
+}
+
+/// Forbids undeclared properties where a schema leaves that open, since a small model would invent them without end.
+/// An inner object that declares none is meant as a map.
+fn close(node: &mut Node, is_root: bool) {
+    let Some(declared) = node.get("properties").and_then(Value::as_object).map(Node::len) else { return };
+    let least = node.get("minProperties").and_then(Value::as_u64).unwrap_or(0);
+    if (is_root || declared > 0) && least <= declared as u64 {
+        node.entry("additionalProperties").or_insert(false.into());
     }
 }
 
 fn is_useful(bound: f64) -> bool {
     bound == 0.0 || USEFUL_BOUNDS.contains(&bound.abs())
-}
-
-/// Whether it has no look-around, back-reference or word boundary.
-fn is_regular(pattern: &str) -> bool {
-    regex_syntax::parse(pattern)
-        .is_ok_and(|parsed| parsed.properties().look_set().iter().all(|look| matches!(look, Look::Start | Look::End)))
 }

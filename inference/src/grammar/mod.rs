@@ -2,6 +2,7 @@
 
 mod loosen;
 mod rules;
+mod spelling;
 mod strings;
 mod syntax;
 mod tokens;
@@ -18,6 +19,8 @@ use agentlib_models::limits::{Demand, Shortfall};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::SimpleVob;
 use llguidance::{Matcher, ParserFactory};
+use loosen::Hold;
+use rules::Goal;
 pub(crate) use tokens::visible_piece;
 
 use crate::footprint::BYTES_PER_TOKEN;
@@ -36,8 +39,8 @@ pub struct Grammars {
     /// Holds the token trie, which is slow to build and which plain chat never needs.
     factory: Arc<OnceLock<Result<ParserFactory, String>>>,
     preparing: bool,
-    /// By source, the most recently used last.
-    compiled: Vec<(String, Constraint)>,
+    /// The most recently used is last.
+    compiled: Vec<Compiled>,
 }
 
 impl Grammars {
@@ -83,43 +86,54 @@ impl Grammars {
     }
 
     /// The rest of a call, after its opening tag.
-    pub(crate) fn call(&mut self, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
-        self.compile_with_calls(rules::REST_OF_CALL.into(), tools)
+    pub(crate) fn call(&mut self, tools: &Arc<[ToolSpec]>) -> Result<Constraint, ModelError> {
+        self.constraint(Goal { tools: tools.clone(), answer: None, is_in_call: true })
     }
 
     /// The whole turn, if the request leaves no room for free text.
     pub fn turn(&mut self, request: &ModelRequest) -> Result<Option<Constraint>, ModelError> {
-        let start = rules::whole_turn(request, self.dialect).map_err(|error| unfit("the output", &error))?;
-        start.map(|start| self.compile_with_calls(start, &request.tools)).transpose()
+        Goal::of_turn(request).map(|goal| self.constraint(goal)).transpose()
     }
 
-    fn compile_with_calls(&mut self, start: String, tools: &[ToolSpec]) -> Result<Constraint, ModelError> {
-        let dialect = self.dialect;
-        let mut compile =
-            |start: &str, tools: &[ToolSpec]| self.compile(format!("{start}\n{}", rules::call_rules(tools, dialect)?));
-        compile(&start, tools).map_err(|error| {
-            let fails = |tool: &&ToolSpec| compile(rules::REST_OF_CALL, std::slice::from_ref(*tool)).is_err();
-            unfit(tools.iter().find(fails).map_or("the output", |tool| &tool.name), &error)
-        })
-    }
-
-    fn compile(&mut self, source: String) -> Result<Constraint, String> {
-        self.compiled.retain(|(_, constraint)| !constraint.is_worn());
-        let entry = match self.compiled.iter().position(|(known, _)| *known == source) {
-            Some(index) => self.compiled.remove(index),
-            None => {
-                self.room_for_trie().map_err(|short| short.to_string())?;
-                let factory =
-                    self.factory.get_or_init(|| tokens::new_factory(&self.vocabulary, self.dialect)).as_ref()?;
-                let parser = factory.create_parser(TopLevelGrammar::from_lark(source.clone())).map_err(first_line)?;
-                (source, Constraint { matcher: Matcher::new(Ok(parser)), wear: Arc::default() })
-            }
+    fn constraint(&mut self, goal: Goal) -> Result<Constraint, ModelError> {
+        let known = self.compiled.iter().position(|known| known.goal == goal).map(|index| self.compiled.remove(index));
+        let entry = match known {
+            Some(known) if !known.constraint.is_worn() => Ok(known),
+            Some(worn) => self.compile(&goal, worn.holds),
+            None => self.fit(&goal),
         };
-        let constraint = entry.1.clone();
+        let entry = entry.map_err(|error| ModelError::Unsupported(format!("no grammar can be made: {error}")))?;
+        let constraint = entry.constraint.clone();
         self.compiled.push(entry);
         self.compiled.drain(..self.compiled.len().saturating_sub(KEPT));
         Ok(constraint)
     }
+
+    /// Loosens the schemas that cannot be compiled, and no others unless they are too much together.
+    fn fit(&self, goal: &Goal) -> Result<Compiled, String> {
+        let count = goal.tools.len() + usize::from(goal.answer.is_some());
+        self.compile(goal, vec![Hold::All; count]).or_else(|_| {
+            let tightest =
+                |part| Hold::TIGHTEST_FIRST.into_iter().find(|hold| self.compile(&part, vec![*hold]).is_ok());
+            let alone: Vec<_> = goal.parts().map(|part| tightest(part).unwrap_or(Hold::Syntax)).collect();
+            let at_most = |most: Hold| self.compile(goal, alone.iter().map(|hold| most.max(*hold)).collect());
+            at_most(Hold::All).or_else(|_| at_most(Hold::Shape)).or_else(|_| at_most(Hold::Syntax))
+        })
+    }
+
+    fn compile(&self, goal: &Goal, holds: Vec<Hold>) -> Result<Compiled, String> {
+        self.room_for_trie().map_err(|short| short.to_string())?;
+        let factory = self.factory.get_or_init(|| tokens::new_factory(&self.vocabulary, self.dialect)).as_ref()?;
+        let grammar = TopLevelGrammar::from_lark(goal.source(self.dialect, &holds)?);
+        let matcher = Matcher::new(Ok(factory.create_parser(grammar).map_err(first_line)?));
+        Ok(Compiled { goal: goal.clone(), holds, constraint: Constraint { matcher, wear: Arc::default() } })
+    }
+}
+
+struct Compiled {
+    goal: Goal,
+    holds: Vec<Hold>,
+    constraint: Constraint,
 }
 
 /// A grammar, and how far the turn has got in it.
@@ -173,10 +187,6 @@ impl Constraint {
         self.wear.fetch_add(TOKENS_FOR_ONE_LEXER, Relaxed);
         ModelError::Failed(format!("the grammar failed: {}", first_line(error)))
     }
-}
-
-fn unfit(name: &str, error: &str) -> ModelError {
-    ModelError::Unsupported(format!("the schema of {name} cannot be made into a grammar: {error}"))
 }
 
 fn first_line(error: impl ToString) -> String {

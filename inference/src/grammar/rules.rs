@@ -1,38 +1,63 @@
 //! Grammars in llguidance's Lark dialect, from schemas.
 
+use std::sync::Arc;
+
 use agentlib_core::decode::Dialect;
 use agentlib_core::provider::ModelRequest;
+use agentlib_core::tool::node::{Node, constants, walk};
 use agentlib_core::tool::{Schema, ToolSpec};
 use serde_json::{Value, json};
 
-use super::loosen::loosened;
+use super::loosen::{Hold, loosened};
+use super::strings::may_have_accents;
 use super::syntax::literal;
 use super::values::Rules;
 
 /// llguidance takes time by the square of an object's properties.
 const MAX_PROPERTIES: usize = 1024;
 
-/// The start rule for the rest of a call, after its opening tag.
-pub(super) const REST_OF_CALL: &str = "start: call";
-
-/// The start rule for the whole turn, if the request leaves no room for free text.
-pub(super) fn whole_turn(request: &ModelRequest, dialect: Dialect) -> Result<Option<String>, String> {
-    let call = (!request.tools.is_empty()).then(|| format!("{} call", literal(dialect.call_tags()[0])));
-    Ok(match (&request.output_schema, call) {
-        (_, Some(call)) if request.must_call => Some(format!("start: {call}")),
-        (Some(schema), Some(call)) => Some(format!("start: answer | {call}\nanswer: {}", schema_rule(schema)?)),
-        (Some(schema), None) => Some(format!("start: {}", schema_rule(schema)?)),
-        (None, _) => None,
-    })
+/// What a grammar is for.
+#[derive(Clone, PartialEq)]
+pub(super) struct Goal {
+    pub(super) tools: Arc<[ToolSpec]>,
+    pub(super) answer: Option<Schema>,
+    /// It starts after the opening tag of a call, and not with the turn.
+    pub(super) is_in_call: bool,
 }
 
-/// Defines `call`, which follows the opening tag, if there are tools.
-pub(super) fn call_rules(tools: &[ToolSpec], dialect: Dialect) -> Result<String, String> {
-    if tools.is_empty() {
-        return Ok(String::new());
+impl Goal {
+    /// The whole turn, if the request leaves no room for free text.
+    pub(super) fn of_turn(request: &ModelRequest) -> Option<Self> {
+        let must_call = request.must_call && !request.tools.is_empty();
+        let answer = request.output_schema.clone().filter(|_| !must_call);
+        (must_call || answer.is_some()).then(|| Self { tools: request.tools.clone(), answer, is_in_call: false })
     }
-    let (mut choices, mut rules) = (Vec::new(), Rules::default());
-    for ToolSpec { name, schema, .. } in tools {
+
+    /// Each tool by itself, and then the answer.
+    pub(super) fn parts(&self) -> impl Iterator<Item = Self> {
+        let call = |tool: &ToolSpec| Self { tools: [tool.clone()].into(), answer: None, is_in_call: true };
+        self.tools.iter().map(call).chain(self.answer.is_some().then(|| Self { tools: [].into(), ..self.clone() }))
+    }
+
+    /// `holds` has one for each of its [`parts`](Self::parts).
+    pub(super) fn source(&self, dialect: Dialect, holds: &[Hold]) -> Result<String, String> {
+        let (mut starts, mut rules) = (Vec::new(), Rules::default());
+        if let Some((schema, hold)) = self.answer.as_ref().zip(holds.last()) {
+            starts.push(json_value(loosened(schema, *hold), &mut rules)?);
+        }
+        if !self.tools.is_empty() {
+            let opening = if self.is_in_call { String::new() } else { literal(dialect.call_tags()[0]) };
+            starts.push(format!("{opening} {}", call(&self.tools, holds, dialect, &mut rules)?));
+        }
+        Ok(format!("start: {}\n{}", starts.join(" | "), rules.source()))
+    }
+}
+
+/// What follows the opening tag.
+fn call(tools: &[ToolSpec], holds: &[Hold], dialect: Dialect, rules: &mut Rules) -> Result<String, String> {
+    let mut choices = Vec::new();
+    for (ToolSpec { name, schema, .. }, hold) in tools.iter().zip(holds) {
+        let schema = loosened(schema, *hold);
         let opening = match dialect {
             Dialect::ToolCallJson => literal(&format!("\n{{\"name\": {}, \"arguments\": ", json!(name))),
             Dialect::Generic => literal(&format!("{{\"name\": {}, \"arguments\": ", json!(name))),
@@ -45,8 +70,8 @@ pub(super) fn call_rules(tools: &[ToolSpec], dialect: Dialect) -> Result<String,
             Dialect::Python => literal(&format!("{name}(")),
         };
         let arguments = match dialect {
-            Dialect::ToolCallJson | Dialect::Generic | Dialect::BareJson => rules.rule(&schema_rule(schema)?),
-            Dialect::Xml | Dialect::Gemma | Dialect::Python => rules.arguments(&loosened(schema.as_json()), dialect)?,
+            Dialect::ToolCallJson | Dialect::Generic | Dialect::BareJson => json_value(schema, rules)?,
+            Dialect::Xml | Dialect::Gemma | Dialect::Python => rules.arguments(&schema, dialect)?,
         };
         choices.push(format!("{opening} {arguments}"));
     }
@@ -57,24 +82,28 @@ pub(super) fn call_rules(tools: &[ToolSpec], dialect: Dialect) -> Result<String,
         Dialect::Xml => (one, "</function>\n"),
         Dialect::Python => (format!(r#""[" {one} ("), " {one})*"#), ")]"),
     };
-    Ok(format!("call: {body} {}\n{}", literal(&[closing, dialect.call_tags()[1]].concat()), rules.source()))
+    Ok(format!("{body} {}", literal(&[closing, dialect.call_tags()[1]].concat())))
 }
 
-fn schema_rule(schema: &Schema) -> Result<String, String> {
-    if is_too_wide(schema.as_json()) {
+fn json_value(mut schema: Value, rules: &mut Rules) -> Result<String, String> {
+    if is_too_wide(&schema) {
         return Err(format!("it has more than {MAX_PROPERTIES} properties in one object"));
     }
-    let mut schema = if schema.as_json().is_object() { loosened(schema.as_json()) } else { json!({}) };
-    close_objects(&mut schema);
-    Ok(json_rule(schema))
+    // llguidance takes escapes only in strings that are free.
+    let mut has_bound_accents = false;
+    walk(&mut schema, &mut |node| {
+        let keys = |keyword| node.get(keyword).and_then(Value::as_object).into_iter().flat_map(Node::keys);
+        let patterns = keys("patternProperties").map(String::as_str).chain(node.get("pattern").and_then(Value::as_str));
+        has_bound_accents |= patterns.into_iter().any(may_have_accents)
+            || keys("properties").any(|name| !name.is_ascii())
+            || constants(node).is_some_and(|all| !json!(all).to_string().is_ascii());
+    });
+    if has_bound_accents { rules.json(&schema) } else { Ok(rules.rule(&json_rule(schema))) }
 }
 
 fn is_too_wide(part: &Value) -> bool {
     match part {
-        Value::Object(members) => {
-            let required = part["required"].as_array().map_or(0, Vec::len);
-            members.len().max(required) > MAX_PROPERTIES || members.values().any(is_too_wide)
-        }
+        Value::Object(members) => members.len() > MAX_PROPERTIES || members.values().any(is_too_wide),
         Value::Array(items) => items.iter().any(is_too_wide),
         _ => false,
     }
@@ -83,29 +112,13 @@ fn is_too_wide(part: &Value) -> bool {
 /// `schema` is an object.
 pub(super) fn json_rule(mut schema: Value) -> String {
     // `lenient` skips what no grammar can express, such as `uniqueItems`. The Runner checks that.
-    schema["x-guidance"] = json!({"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": false, "lenient": true, "coerce_one_of": true});
+    schema["x-guidance"] = json!({
+        "item_separator": ", ",
+        "key_separator": ": ",
+        "whitespace_flexible": false,
+        "lenient": true,
+        // Some models write each accent as an escape.
+        "json_allow_general_unicode_escapes": true,
+    });
     format!("%json {schema}")
-}
-
-/// Forbids undeclared properties where a schema leaves that open, since a small model would invent
-/// them without end. Whatever the result allows, the original does.
-fn close_objects(schema: &mut Value) {
-    let Some(keywords) = schema.as_object_mut() else { return };
-    let composed = ["allOf", "anyOf", "oneOf", "$ref"].iter().any(|keyword| keywords.contains_key(*keyword));
-    if let Some(properties) = keywords.get("properties") {
-        let mut required =
-            keywords.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-        if composed || keywords.contains_key("minProperties") || required.any(|name| properties.get(name).is_none()) {
-            return;
-        }
-        keywords.entry("additionalProperties").or_insert(json!(false));
-    }
-    for (keyword, value) in keywords {
-        match (keyword.as_str(), value) {
-            ("properties", Value::Object(schemas)) => schemas.values_mut().for_each(close_objects),
-            ("anyOf" | "prefixItems", Value::Array(schemas)) => schemas.iter_mut().for_each(close_objects),
-            ("items" | "additionalProperties", schema) => close_objects(schema),
-            _ => {}
-        }
-    }
 }

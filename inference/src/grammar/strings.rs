@@ -1,55 +1,66 @@
-//! Strings in the dialects that are not JSON, as Lark terminals.
+//! Strings as Lark terminals.
 
 use agentlib_core::decode::{GEMMA_QUOTE, PARAMETER_CLOSE, Variant};
-use serde_json::{Value, json};
+use regex_syntax::hir::Hir;
+use serde_json::Value;
 
+use super::spelling::{Spelling, admits_accents, regular};
 use super::syntax::{Syntax, literal};
 
-const ANYTHING: &str = "/(?s:.*)/";
 const DATE: &str = r"\d{4}-(02-(0[1-9]|[12]\d)|(0[13-9]|1[0-2])-(0[1-9]|[12]\d|30)|(0[13578]|1[02])-31)";
 const TIME: &str = r"([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)";
-/// One character. No `\u` makes half a pair.
-const PYTHON_ESCAPE: &str = r#"\\([\\'"nrtbf]|x[0-9a-f]{2}|u[0-9a-ce-f][0-9a-f]{3}|U000[1-9a-f][0-9a-f]{4})"#;
 
 /// Exactly `text`, if the syntax can hold it.
 pub(super) fn constant(text: &str, syntax: Syntax) -> Option<String> {
-    let json = || literal(&json!(text).to_string());
     match syntax {
         Syntax::Gemma => (!text.contains(GEMMA_QUOTE)).then(|| literal(&[GEMMA_QUOTE, text, GEMMA_QUOTE].concat())),
         Syntax::Parameters => (!format!("\n{text}").contains(PARAMETER_CLOSE)).then(|| literal(text)),
-        Syntax::Json => Some(json()),
-        Syntax::Keywords | Syntax::Python => {
-            let escaped = text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n").replace('\r', r"\r");
-            Some(format!("({} | {})", literal(&format!("'{escaped}'")), json()))
-        }
+        _ => Some(quoted(syntax, |spelling| format!("/(?:{})/", spelling.text(text)))),
     }
 }
 
-/// The strings that `variant` allows, but not in JSON's syntax, which llguidance knows itself.
+/// The strings that `variant` allows. It is `None` if there are none, or if llguidance's own JSON has them all.
 pub(super) fn any(variant: &Variant, syntax: Syntax) -> Option<String> {
     let bound = |keyword| variant.get(keyword).and_then(Value::as_u64);
-    let (least, most) = (bound("minLength").unwrap_or(0), bound("maxLength"));
-    if most.is_some_and(|most| most < least) {
+    let (least, most, patterns) = (bound("minLength").unwrap_or(0), bound("maxLength"), patterns(variant));
+    if most.is_some_and(|most| most < least) || is_left_to_llguidance(variant, syntax) {
         return None;
     }
-    let count = format!("{{{least},{}}}", most.map(|most| most.to_string()).unwrap_or_default());
-    let patterns = patterns(variant);
-    let text = |but: &str| format!("(/(?s:.{count})/{patterns} & {but})");
+    let is_free = least == 0 && most.is_none() && patterns.is_empty();
+    let text = |spelling: Spelling| {
+        // Some templates escape nothing, so their models write 'don't'.
+        let apostrophe = if is_free && spelling == Spelling::Python('\'') { "|'[a-zA-Z]" } else { "" };
+        let most = most.map(|most| most.to_string()).unwrap_or_default();
+        let found: String = patterns.iter().map(|pattern| format!(" & /(?:{})/", spelling.search(pattern))).collect();
+        format!("(/(?:{}{apostrophe}){{{least},{most}}}/{found})", spelling.any())
+    };
+    Some(match syntax {
+        Syntax::Gemma => format!(r#"{0} ({1} & ~/(?s:.*<\|"\|>.*)/) {0}"#, literal(GEMMA_QUOTE), text(Spelling::Bare)),
+        Syntax::Parameters => format!(r"({} & ~/(?s:(.*\n)?<\/parameter>.*)/)", text(Spelling::Bare)),
+        _ => quoted(syntax, text),
+    })
+}
+
+/// It knows more formats, but takes no escapes in a string that has a pattern.
+pub(super) fn is_left_to_llguidance(variant: &Variant, syntax: Syntax) -> bool {
+    syntax == Syntax::Json && !variant.get("pattern").and_then(Value::as_str).is_some_and(may_have_accents)
+}
+
+pub(super) fn may_have_accents(pattern: &str) -> bool {
+    regular(pattern).is_some_and(|pattern| admits_accents(&pattern))
+}
+
+/// `content` in each kind of quotation marks that the syntax has.
+pub(super) fn quoted(syntax: Syntax, content: impl Fn(Spelling) -> String) -> String {
+    let within = |quote: char, spelling| format!("{0} {1} {0}", literal(&quote.to_string()), content(spelling));
     match syntax {
-        Syntax::Gemma => Some(format!("{0} {1} {0}", literal(GEMMA_QUOTE), text(r#"~/(?s:.*<\|"\|>.*)/"#))),
-        Syntax::Parameters => Some(text(r"~/(?s:(.*\n)?<\/parameter>.*)/")),
-        Syntax::Json => None,
-        // A pattern cannot see through escapes.
-        _ if !patterns.is_empty() => Some(format!(r#""'" {} "'""#, text(r"/[^'\\]*/"))),
-        _ if least == 0 && most.is_none() => {
-            Some(format!(r#"/'([^'\\]|'[a-zA-Z]|{PYTHON_ESCAPE})*'/ | /"([^"\\]|{PYTHON_ESCAPE})*"/"#))
-        }
-        _ => Some(format!(r#"/'([^'\\]|{PYTHON_ESCAPE}){count}'/ | /"([^"\\]|{PYTHON_ESCAPE}){count}"/"#)),
+        Syntax::Json => format!("({})", within('"', Spelling::Json)),
+        _ => format!("({})", ['\'', '"'].map(|quote| within(quote, Spelling::Python(quote))).join(" | ")),
     }
 }
 
-/// The conditions that its pattern and its format add, each after an `&`.
-pub(super) fn patterns(variant: &Variant) -> String {
+/// Its own, and that of its format.
+fn patterns(variant: &Variant) -> Vec<Hir> {
     let format = match variant.get("format").and_then(Value::as_str) {
         Some("date") => Some(format!("^{DATE}$")),
         Some("time") => Some(format!("^{TIME}$")),
@@ -57,13 +68,5 @@ pub(super) fn patterns(variant: &Variant) -> String {
         Some("uuid") => Some("^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$".into()),
         _ => None,
     };
-    let patterns = variant.get("pattern").and_then(Value::as_str).into_iter().chain(format.as_deref());
-    patterns.map(|pattern| format!(" & {}", search(pattern))).collect()
-}
-
-/// Text in which `pattern` is found. An anchor in one of its branches is taken to hold for all.
-pub(super) fn search(pattern: &str) -> String {
-    let anchors = [r"\\", r"\^", r"\$", "[^"].iter().fold(pattern.to_owned(), |rest, other| rest.replace(other, ""));
-    let [before, after] = ['^', '$'].map(|anchor| if anchors.contains(anchor) { "" } else { ANYTHING });
-    format!("({before} /(?:{})/ {after})", llguidance::regex_to_lark(pattern, "dw"))
+    variant.get("pattern").and_then(Value::as_str).into_iter().chain(format.as_deref()).filter_map(regular).collect()
 }

@@ -1,8 +1,9 @@
-//! How the dialects that are not JSON spell keys and words, in Lark.
+//! How the dialects spell keys and words, in Lark.
 
 use agentlib_core::decode::Dialect;
 use serde_json::json;
 
+use super::spelling::{Spelling, regular};
 use super::strings;
 
 /// A place in a call, by how values and keys are written there.
@@ -16,7 +17,7 @@ pub(super) enum Syntax {
     Python,
     /// XML's parameters, whose strings have no quotation marks.
     Parameters,
-    /// Inside their arrays and objects.
+    /// Inside their arrays and objects, and in the dialects that are JSON.
     Json,
 }
 
@@ -78,18 +79,16 @@ impl Syntax {
 
     /// Likewise for any key that has `pattern` and is none of `taken`.
     pub(super) fn free_key(self, pattern: Option<&str>, taken: &[&str]) -> String {
-        let mut conditions = vec![match self.reserved() {
-            Some(reserved) => format!(r"/[^\s{reserved}]([^\n{reserved}]*[^\s{reserved}])?/"),
-            None => r#"/[^"\\\x00-\x1f]*/"#.into(),
-        }];
-        conditions.extend(pattern.map(strings::search));
-        conditions.extend(taken.iter().map(|name| format!("~{}", literal(name))));
-        let name = format!("({})", conditions.join(" & "));
-        self.around_key(&match self {
-            Self::Python => format!(r#"("\"" {name} "\"" | "'" ({name} & /[^']*/) "'")"#),
-            Self::Json => format!(r#""\"" {name} "\"""#),
-            Self::Gemma | Self::Keywords | Self::Parameters => name,
-        })
+        let name = |spelling: Spelling| {
+            let mut conditions = vec![match self.reserved() {
+                Some(reserved) => format!(r"/[^\s{reserved}]([^\n{reserved}]*[^\s{reserved}])?/"),
+                None => format!("/{}*/", spelling.any()),
+            }];
+            conditions.extend(pattern.and_then(regular).map(|pattern| format!("/(?:{})/", spelling.search(&pattern))));
+            conditions.extend(taken.iter().map(|name| format!("~/(?:{})/", spelling.text(name))));
+            format!("({})", conditions.join(" & "))
+        };
+        self.around_key(&if self.reserved().is_some() { name(Spelling::Bare) } else { strings::quoted(self, name) })
     }
 
     /// What a key without quotation marks cannot hold, where keys have none.

@@ -1,10 +1,11 @@
-//! From a schema to rules, for the dialects that are not JSON.
+//! From a schema to rules, for the dialects that are not JSON, and for JSON that llguidance cannot spell.
 //!
 //! Properties come in the schema's order, as in JSON, so that the grammar can force their names.
 
 use std::collections::HashMap;
 
 use agentlib_core::decode::{Dialect, Variant};
+use agentlib_core::tool::node::listed;
 use serde_json::{Map, Value, json};
 
 use super::rules::json_rule;
@@ -16,7 +17,6 @@ const MAX_DEPTH: usize = 64;
 /// Each property, and each item of a tuple, is a link in a chain of rules, and takes up to 8 KB of that stack.
 const MAX_LINKS: usize = 1024;
 const MAX_RULES: usize = 20_000;
-const TOO_COMPLEX: &str = "it is too complex, or has a $ref that leads nowhere";
 const NUMBER_KEYWORDS: [&str; 6] = ["type", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 const STRING_KEYWORDS: [&str; 5] = ["type", "minLength", "maxLength", "pattern", "format"];
 
@@ -35,13 +35,19 @@ impl Rules {
     pub(super) fn arguments(&mut self, root: &Value, dialect: Dialect) -> Result<String, String> {
         let mut compiler = Compiler { rules: self, root, known: HashMap::new(), depth: 0, links: 0 };
         let mut choices = Vec::new();
-        for variant in Variant::all_of(root, root).ok_or(TOO_COMPLEX)? {
-            let object = variant.get("const").map_or(Ok(variant.clone()), exactly)?;
-            if object.kind() == "object" {
+        for variant in Variant::all_of(root, root) {
+            let object = variant.get("const").map_or(Some(variant.clone()), exactly);
+            if let Some(object) = object.filter(|object| object.kind() == "object") {
                 choices.extend(compiler.members(&object, Syntax::of_arguments(dialect))?);
             }
         }
         if choices.is_empty() { Err("no arguments fit it".into()) } else { Ok(self.rule(&choices.join(" | "))) }
+    }
+
+    /// The rule for a whole value in JSON.
+    pub(super) fn json(&mut self, root: &Value) -> Result<String, String> {
+        let mut compiler = Compiler { rules: self, root, known: HashMap::new(), depth: 0, links: 0 };
+        compiler.value(root, Syntax::Json)?.ok_or("no value fits it".into())
     }
 
     /// The name of a rule with this body.
@@ -84,13 +90,13 @@ impl Compiler<'_> {
         if let Some(known) = self.known.get(&key) {
             return Ok(known.clone());
         } else if self.depth == MAX_DEPTH || self.known.len() + self.rules.names.len() > MAX_RULES {
-            return Err(TOO_COMPLEX.into());
+            return Err("it is too complex".into());
         }
         let name = format!("v{}", self.rules.names.len());
         self.rules.names.insert(('v', name.clone()), String::new());
         self.known.insert(key.clone(), Some(name.clone()));
         self.depth += 1;
-        let choices = self.choices(&Variant::all_of(schema, self.root).ok_or(TOO_COMPLEX)?, syntax)?;
+        let choices = self.choices(&Variant::all_of(schema, self.root), syntax)?;
         self.depth -= 1;
         if choices.is_empty() {
             self.known.insert(key, None);
@@ -108,7 +114,7 @@ impl Compiler<'_> {
                 (Some(Value::String(text)), _) => words.extend(strings::constant(text, syntax)),
                 (Some(Value::Number(number)), _) => words.push(literal(&number.to_string())),
                 (Some(word @ (Value::Bool(_) | Value::Null)), _) => words.push(syntax.word(word.as_bool()).into()),
-                (Some(nested), _) => rules.extend(self.container(&exactly(nested)?, inner)?),
+                (Some(nested), _) => rules.extend(exactly(nested).map_or(Ok(None), |it| self.container(&it, inner))?),
                 (None, "null") => words.push(syntax.word(None).into()),
                 (None, "boolean") => words.extend([true, false].map(|truth| syntax.word(Some(truth)).into())),
                 (None, "number" | "integer") => rules.push(self.as_json(variant, &NUMBER_KEYWORDS)),
@@ -116,7 +122,7 @@ impl Compiler<'_> {
                     // Bare text that starts as an array or an object does would be read as one.
                     let unlike = if nests && syntax == Syntax::Parameters { r" & ~/(?s:[\[{].*)/" } else { "" };
                     words.extend(strings::any(variant, syntax).map(|string| format!("({string}){unlike}")));
-                    if syntax == Syntax::Json || (inner == Syntax::Python && !strings::patterns(variant).is_empty()) {
+                    if strings::is_left_to_llguidance(variant, syntax) {
                         rules.push(self.as_json(variant, &STRING_KEYWORDS));
                     }
                 }
@@ -151,12 +157,7 @@ impl Compiler<'_> {
 
     fn items(&mut self, array: &Variant, syntax: Syntax) -> Outcome {
         let ([least, most], comma) = (bounds(array, ["minItems", "maxItems"]), syntax.comma());
-        // Earlier drafts give a tuple in `items`.
-        let (tuple, rest) = match array.get("items") {
-            Some(tuple @ Value::Array(_)) => (Some(tuple), array.get("additionalItems")),
-            rest => (array.get("prefixItems"), rest),
-        };
-        let (tuple, mut firsts) = (tuple.and_then(Value::as_array).map_or(&[][..], Vec::as_slice), Vec::new());
+        let (tuple, rest, mut firsts) = (listed(array.get("prefixItems")), array.get("items"), Vec::new());
         self.count_links(tuple.len())?;
         for schema in tuple.iter().take(most) {
             let Some(item) = self.value(schema, syntax)? else { break };
@@ -178,7 +179,6 @@ impl Compiler<'_> {
 
     fn members(&mut self, object: &Variant, syntax: Syntax) -> Outcome {
         let mut names: Vec<_> = object.declared().collect();
-        names.extend(object.required().filter(|name| object.declared().all(|declared| declared != *name)));
         self.count_links(names.len())?;
         if syntax == Syntax::Gemma {
             // As its template sorts them, and so as it was trained.
@@ -211,16 +211,14 @@ impl Compiler<'_> {
         Ok(first)
     }
 
-    /// A member whose name the schema does not give. A small model would invent those without end,
-    /// so beside declared properties the schema must ask for them.
+    /// A member whose name the schema does not give.
     fn undeclared(&mut self, object: &Variant, taken: &[&str], syntax: Syntax) -> Outcome {
         let patterned = object.get("patternProperties").and_then(Value::as_object);
         let mut kinds: Vec<_> =
             patterned.into_iter().flatten().map(|(key, schema)| (Some(key.as_str()), schema)).collect();
         if kinds.is_empty() {
-            let open = object.get("properties").is_none().then_some(&Value::Bool(true));
             let pattern = object.get("propertyNames").and_then(|names| names["pattern"].as_str());
-            kinds.extend(object.get("additionalProperties").or(open).map(|schema| (pattern, schema)));
+            kinds.push((pattern, object.get("additionalProperties").unwrap_or(&Value::Bool(true))));
         }
         let mut choices = Vec::new();
         for (pattern, schema) in kinds {
@@ -233,7 +231,7 @@ impl Compiler<'_> {
 }
 
 /// The array or object that is exactly `constant`.
-fn exactly(constant: &Value) -> Result<Variant, String> {
+fn exactly(constant: &Value) -> Option<Variant> {
     let only = |value| json!({"const": value});
     let schema = match constant {
         Value::Array(items) => {
@@ -241,11 +239,11 @@ fn exactly(constant: &Value) -> Result<Variant, String> {
         }
         Value::Object(members) => {
             let properties: Map<_, _> = members.iter().map(|(key, value)| (key.clone(), only(value))).collect();
-            json!({"type": "object", "properties": properties, "required": members.keys().collect::<Vec<_>>()})
+            json!({"type": "object", "properties": properties, "required": Vec::from_iter(members.keys()), "additionalProperties": false})
         }
         scalar => only(scalar),
     };
-    Variant::all_of(&schema, &schema).and_then(|mut variants| variants.pop()).ok_or(TOO_COMPLEX.into())
+    Variant::all_of(&schema, &schema).pop()
 }
 
 /// The least and the most. `usize::MAX` is no bound, and no context could hold more than Lark counts.

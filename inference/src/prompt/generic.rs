@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::examples::{Sample, samples};
 use super::guard::Guard;
 use super::python::spaced_json;
+use super::schema::shown;
 use super::turns::Turns;
 use crate::relevance::last_request;
 
@@ -62,7 +63,7 @@ pub(super) fn describe(lines: &str) -> String {
 }
 
 pub(super) fn definition(tool: &ToolSpec) -> String {
-    format!("- {}: {} Arguments: {}\n", tool.name, tool.description, spaced_json(tool.schema.as_json()))
+    format!("- {}: {} Arguments: {}\n", tool.name, tool.description, spaced_json(&shown(tool.schema.arguments())))
 }
 
 fn call_text(name: &str, arguments: &Value, guard: &Guard) -> String {

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::guard::Guard;
 use super::offer::Offer;
 use super::python::spaced_json;
+use super::schema::shown;
 use super::template::Template;
 use super::turns::{Turns, turn};
 use super::{generic, native};
@@ -67,7 +68,7 @@ impl Layout {
         if let Some(schema) = &request.output_schema {
             system.push(format!(
                 "Answer with JSON that matches this schema: {}",
-                spaced_json(&guard.json(schema.as_json()))
+                spaced_json(&guard.json(&shown(schema.plain())))
             ));
         }
         let history = self.with_definitions(history, &offer.tools);

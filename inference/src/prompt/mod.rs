@@ -8,6 +8,7 @@ mod native;
 mod offer;
 mod pieces;
 mod python;
+mod schema;
 mod template;
 mod thinking;
 mod turns;

@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 
 use super::guard::Guard;
 use super::layout::Layout;
+use super::schema::shown;
 use super::turns::{Turns, turn};
 
 pub(super) fn tool(spec: &ToolSpec) -> Value {
-    json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": spec.schema}})
+    let function =
+        json!({"name": spec.name, "description": spec.description, "parameters": shown(spec.schema.arguments())});
+    json!({"type": "function", "function": function})
 }
 
 pub(super) fn call(id: impl serde::Serialize, name: &str, arguments: &Value) -> Value {

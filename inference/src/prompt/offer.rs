@@ -5,6 +5,7 @@ use agentlib_core::decode::Dialect;
 use agentlib_core::tool::ToolSpec;
 
 use super::examples::Sample;
+use super::schema::shown;
 use crate::relevance::{CHAT, Intent, best, ranked};
 
 /// On the safe side for JSON.
@@ -111,5 +112,5 @@ impl<'a> Offer<'a> {
 }
 
 fn bytes_of(tool: &ToolSpec) -> usize {
-    FRAME_BYTES + tool.name.len() + tool.description.len() + tool.schema.as_json().to_string().len()
+    FRAME_BYTES + tool.name.len() + tool.description.len() + shown(tool.schema.arguments()).to_string().len()
 }

@@ -89,7 +89,7 @@ impl Profile {
     }
 
     pub(crate) fn of_tool(tool: &ToolSpec, terms: &mut Terms, lexicon: &Lexicon) -> Self {
-        let (mut profile, schema) = (Self::default(), tool.schema.as_json());
+        let (mut profile, schema) = (Self::default(), tool.schema.arguments());
         profile.name = terms.add_all(&spelled_out(&tool.name), lexicon);
         for (text, weight) in [(&spelled_out(&tool.name), NAME_WEIGHT), (&tool.description, 1.0)] {
             let found = terms.add_all(text, lexicon);

@@ -22,8 +22,7 @@ pub(super) fn arrange(request: &ModelRequest, profile: Profile) -> PlatformReque
         instructions.push("This reply must be a call of a tool.".into());
     }
     if let Some(schema) = request.output_schema.as_ref().filter(|_| !profile.structured_output) {
-        instructions
-            .push(format!("Your answer is only JSON, with no code fence, of this schema: {}", schema.as_json()));
+        instructions.push(format!("Your answer is only JSON, with no code fence, of this schema: {}", schema.plain()));
     }
     let mut arranged = PlatformRequest {
         instructions: instructions.join("\n").trim().into(),
@@ -81,7 +80,7 @@ fn describe(tool: &ToolSpec) -> String {
         format!("\n  For {:?}: {}", example.prompt, call_text(&tool.name, &example.arguments))
     };
     let examples: String = tool.examples.iter().map(example).collect();
-    format!("- {}: {} Arguments: {}{examples}", tool.name, inert(&tool.description), tool.schema.as_json())
+    format!("- {}: {} Arguments: {}{examples}", tool.name, inert(&tool.description), tool.schema.arguments())
 }
 
 fn call_text(name: &str, arguments: &Value) -> String {

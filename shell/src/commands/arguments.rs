@@ -70,7 +70,7 @@ pub(super) fn help(tool: &ToolSpec) -> String {
 }
 
 pub(super) fn required(tool: &ToolSpec) -> impl Iterator<Item = &str> {
-    tool.schema.as_json()["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    tool.schema.arguments()["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
 fn usage(tool: &ToolSpec) -> String {
@@ -82,7 +82,7 @@ fn usage(tool: &ToolSpec) -> String {
 }
 
 fn properties(tool: &ToolSpec) -> impl Iterator<Item = (&String, &Value)> {
-    tool.schema.as_json()["properties"].as_object().into_iter().flatten()
+    tool.schema.arguments()["properties"].as_object().into_iter().flatten()
 }
 
 /// A hyphen may stand for an underscore.
@@ -98,8 +98,8 @@ fn sole_property(tool: &ToolSpec) -> Option<&str> {
 }
 
 fn takes_any_property(tool: &ToolSpec) -> bool {
-    let others = &tool.schema.as_json()["additionalProperties"];
-    *others != false && (!others.is_null() || tool.schema.as_json()["properties"].is_null())
+    let others = &tool.schema.arguments()["additionalProperties"];
+    *others != false && (!others.is_null() || tool.schema.plain()["properties"].is_null())
 }
 
 fn add(arguments: &mut Map<String, Value>, name: &str, text: &str, shape: &Shape<'_>) -> Result<(), String> {
@@ -120,7 +120,7 @@ struct Shape<'a> {
 }
 
 fn shape<'a>(tool: &'a ToolSpec, name: &str) -> Shape<'a> {
-    let root = tool.schema.as_json();
+    let root = tool.schema.arguments();
     Shape::of(root, root["properties"].get(name).unwrap_or(&root["additionalProperties"]))
 }
 
@@ -130,13 +130,7 @@ impl<'a> Shape<'a> {
         for index in 0..MAX_VARIANTS {
             let Some(&variant) = variants.get(index) else { break };
             variants.extend(variant["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?)));
-            variants.extend(
-                ["anyOf", "oneOf", "allOf"]
-                    .iter()
-                    .filter_map(|keyword| variant[keyword].as_array())
-                    .flatten()
-                    .take(MAX_VARIANTS),
-            );
+            variants.extend(variant["anyOf"].as_array().into_iter().flatten().take(MAX_VARIANTS));
         }
         Self { root, variants }
     }

@@ -1,8 +1,10 @@
+use std::cell::RefCell;
+
 use agentlib_core::decode::{Piece, TurnParser};
 use agentlib_inference::grammar::{Constraint, Grammars};
 
 use super::*;
-use crate::support::{assert_has, error_of};
+use crate::support::assert_has;
 
 /// What ends or escapes something in some dialect, and what an untyped value could be taken for.
 const SNIPPETS: [&str; 22] = [
@@ -30,14 +32,25 @@ const SNIPPETS: [&str; 22] = [
     "<|tool_call_end|>",
 ];
 
-fn must_call(dialect: Dialect, tools: &Arc<[ToolSpec]>) -> Result<Constraint, provider::ModelError> {
+pub(super) fn must_call(dialect: Dialect, tools: &Arc<[ToolSpec]>) -> Result<Constraint, provider::ModelError> {
+    // Each builds a trie of the vocabulary.
+    thread_local!(static KEPT: RefCell<Vec<(Dialect, Grammars)>> = RefCell::default());
     let mut request = request([]);
     (request.must_call, request.tools) = (true, tools.clone());
-    Grammars::new(VOCABULARY.clone(), dialect).turn(&request).map(Option::unwrap)
+    KEPT.with_borrow_mut(|kept| {
+        if kept.iter().all(|(known, _)| *known != dialect) {
+            kept.push((dialect, Grammars::new(VOCABULARY.clone(), dialect)));
+        }
+        kept.iter_mut().find(|(known, _)| *known == dialect).unwrap().1.turn(&request).map(Option::unwrap)
+    })
 }
 
 /// The calls as pairs of a name and arguments, and any text.
-fn parse<'a>(dialect: Dialect, tools: &Arc<[ToolSpec]>, chunks: impl IntoIterator<Item = &'a str>) -> Vec<Value> {
+pub(super) fn parse<'a>(
+    dialect: Dialect,
+    tools: &Arc<[ToolSpec]>,
+    chunks: impl IntoIterator<Item = &'a str>,
+) -> Vec<Value> {
     let (mut parser, mut pieces) = (TurnParser::of(dialect, tools.clone(), false), Vec::new());
     chunks.into_iter().for_each(|chunk| parser.push(chunk, &mut pieces));
     parser.finish(true, &mut pieces);
@@ -50,6 +63,21 @@ fn parse<'a>(dialect: Dialect, tools: &Arc<[ToolSpec]>, chunks: impl IntoIterato
 
 fn accepts(mut grammar: Constraint, tokens: Vec<Token>) -> bool {
     tokens.into_iter().all(|token| grammar.consume(token).is_ok()) && grammar.is_satisfied()
+}
+
+pub(super) fn call_of(dialect: Dialect, name: &str, arguments: &str) -> String {
+    let call = match dialect {
+        Dialect::Xml => format!("\n<function={name}>\n{arguments}</function>\n"),
+        Dialect::Gemma => format!("call:{name}{{{arguments}}}"),
+        Dialect::Python => format!("[{name}({arguments})]"),
+        _ => format!("\n{{\"name\": \"{name}\", \"arguments\": {arguments}}}\n"),
+    };
+    dialect.call_tags().join(&call)
+}
+
+/// A call of the first tool.
+pub(super) fn accepts_call(dialect: Dialect, tools: &Arc<[ToolSpec]>, arguments: &str) -> bool {
+    accepts(must_call(dialect, tools).unwrap(), written(&call_of(dialect, &tools[0].name, arguments), dialect))
 }
 
 #[test]
@@ -73,10 +101,10 @@ fn calls_that_the_templates_render_are_accepted_and_parse_back_at_every_split() 
 }
 
 /// A whole call, unless it grows too long.
-fn walk(mut grammar: Constraint, random: &mut fastrand::Rng) -> Option<String> {
+pub(super) fn walk(mut grammar: Constraint, random: &mut fastrand::Rng, most_tokens: usize) -> Option<String> {
     let (mut tokens, mut wished) = (Vec::new(), Vec::new());
     while !grammar.is_satisfied() {
-        let mask = grammar.mask().unwrap();
+        let mask = grammar.mask().unwrap_or_else(|error| panic!("{error} after {}", spell(&tokens)));
         for _ in 0..4 {
             if wished.first().is_none_or(|token| !mask.is_allowed(*token)) {
                 wished = tokenize(random.choice(SNIPPETS).unwrap());
@@ -87,7 +115,7 @@ fn walk(mut grammar: Constraint, random: &mut fastrand::Rng) -> Option<String> {
         }
         tokens.push(wished.remove(0));
         grammar.consume(*tokens.last().unwrap()).unwrap();
-        if tokens.len() > 400 {
+        if tokens.len() > most_tokens {
             return None;
         }
     }
@@ -129,7 +157,7 @@ fn random_walks_through_each_grammar_parse_into_valid_calls() {
     let mut random = fastrand::Rng::with_seed(8);
     for (dialect, tools) in Dialect::NATIVE.into_iter().flat_map(|it| [(it, TOOLS.clone()), (it, awkward_tools())]) {
         let (grammar, mut called) = (must_call(dialect, &tools).unwrap(), Vec::new());
-        for text in (0..80).filter_map(|_| walk(grammar.clone(), &mut random)) {
+        for text in (0..100).filter_map(|_| walk(grammar.clone(), &mut random, 400)) {
             let calls = parse(dialect, &tools, [text.as_str()]);
             assert!(!calls.is_empty() && calls.iter().all(Value::is_array), "{text}");
             calls.iter().for_each(|call| assert_valid(&tools, call[0].as_str().unwrap(), &call[1]));
@@ -137,38 +165,6 @@ fn random_walks_through_each_grammar_parse_into_valid_calls() {
         }
         assert!(called.len() >= 60, "{dialect:?}: {}", called.len());
         assert!(tools.iter().all(|tool| called.contains(&json!(tool.name))), "{dialect:?}: {called:?}");
-    }
-}
-
-#[test]
-fn a_condition_that_no_grammar_can_hold_is_left_to_the_check_afterwards() {
-    let odd = Schema::from_json(
-        json!({"type": "object", "required": ["mail", "word", "id", "size", "pattern"], "properties": {
-            "mail": {"type": "string", "pattern": r"^(?!\.)(?<!x)[a-z.]+$"},
-            "word": {"type": "array", "items": {"type": "string", "pattern": r"\b(\w)\1"}},
-            "id": {"type": "integer", "minimum": i64::MIN, "maximum": u64::MAX},
-            "size": {"type": "number", "exclusiveMinimum": f64::MIN_POSITIVE, "maximum": f64::MAX},
-            "pattern": {"type": "string", "pattern": r"\bend"},
-        }}),
-    );
-    for dialect in [Dialect::ToolCallJson, Dialect::Xml, Dialect::Gemma, Dialect::Python] {
-        must_call(dialect, &[TOOLS[1].clone(), ToolSpec::new("odd", "", odd.clone())].into()).unwrap().mask().unwrap();
-    }
-}
-
-#[test]
-fn a_schema_that_cannot_become_a_grammar_names_its_tool() {
-    let deep = (0..70).fold(Schema::integer(), |inner, _| Schema::object([("a", inner)]));
-    let properties = [
-        json!({"$ref": "#/properties/a"}),
-        json!({"$ref": "#/nowhere"}),
-        json!({"type": "integer", "minimum": 2, "maximum": 1}),
-        json!({"allOf": vec![json!({"anyOf": [{}, {}]}); 40]}),
-        deep.as_json().clone(),
-    ];
-    for (dialect, property) in [Dialect::Xml, Dialect::Gemma, Dialect::Python].into_iter().cycle().zip(properties) {
-        let odd = ToolSpec::new("odd", "", Schema::object([("a", Schema::from_json(property))]));
-        assert_has(error_of(must_call(dialect, &[TOOLS[1].clone(), odd].into())), "the schema of odd");
     }
 }
 
@@ -192,34 +188,27 @@ fn on_a_large_stack(work: fn()) {
     std::thread::Builder::new().stack_size(16 << 20).spawn(work).unwrap().join().unwrap();
 }
 
+/// Whether the grammar still holds the tools' schemas, whose arguments are all required.
+fn is_held(dialect: Dialect, tools: &Arc<[ToolSpec]>) -> bool {
+    !accepts_call(dialect, tools, if dialect == Dialect::ToolCallJson { "{}" } else { "" })
+}
+
 #[test]
-fn a_schema_may_have_1024_properties_and_items() {
+fn a_grammar_holds_1024_properties_and_items_of_a_schema() {
     on_a_large_stack(|| {
         for dialect in [Dialect::Xml, Dialect::Gemma, Dialect::Python] {
-            for tools in long_schemas(1023) {
-                must_call(dialect, &tools).unwrap().mask().unwrap();
-            }
-            for tools in long_schemas(1024) {
-                assert_has(error_of(must_call(dialect, &tools)), "more than 1024 properties");
-            }
+            assert!(long_schemas(1023).iter().all(|tools| is_held(dialect, tools)));
+            assert!(long_schemas(1024).iter().all(|tools| !is_held(dialect, tools)));
         }
     });
 }
 
 #[test]
-fn an_object_in_json_may_have_1024_properties() {
+fn a_grammar_holds_1024_properties_of_an_object_in_json() {
     on_a_large_stack(|| {
-        for tools in long_schemas(1024) {
-            must_call(Dialect::ToolCallJson, &tools).unwrap().mask().unwrap();
-        }
+        assert!(long_schemas(1024).iter().all(|tools| is_held(Dialect::ToolCallJson, tools)));
         let [constants, nulls, required, _, _, constant] = long_schemas(1025);
-        for tools in [constants, nulls, required, constant] {
-            assert_has(error_of(must_call(Dialect::ToolCallJson, &tools)), "more than 1024 properties");
-            let mut request = request([]);
-            request.output_schema = Some(tools[0].schema.clone());
-            let refusal = error_of(Grammars::new(VOCABULARY.clone(), Dialect::Xml).turn(&request));
-            assert_has(refusal, "the schema of the output cannot");
-        }
+        assert!([constants, nulls, required, constant].iter().all(|tools| !is_held(Dialect::ToolCallJson, tools)));
     });
 }
 
@@ -230,8 +219,9 @@ fn the_tools_of_a_grammar_share_20000_rules() {
         let properties = names.iter().map(|name| (name.as_str(), Schema::from_json(json!({"const": name}))));
         ToolSpec::new(format!("tool{number}"), "", Schema::object(properties))
     };
-    must_call(Dialect::Xml, &(0..35).map(tool).collect()).unwrap().mask().unwrap();
-    assert_has(error_of(must_call(Dialect::Xml, &(0..60).map(tool).collect())), "too complex");
+    assert!(
+        is_held(Dialect::Xml, &(0..35).map(tool).collect()) && !is_held(Dialect::Xml, &(0..60).map(tool).collect())
+    );
 }
 
 #[test]

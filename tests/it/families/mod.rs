@@ -3,6 +3,7 @@
 mod calls;
 mod offers;
 mod prompts;
+mod schemas;
 mod turns;
 
 use std::path::Path;
@@ -16,6 +17,7 @@ use agentlib_models::gguf::{Gguf, Metadata, TensorType};
 use agentlib_models::synthetic::{Mix, Synthetic};
 
 use crate::support::models::STARTER;
+use crate::support::peer;
 
 /// Every revision of each family's template that trl has.
 const TEMPLATES: [(Dialect, &[&str]); 5] = [
@@ -58,12 +60,8 @@ struct Family {
     template: String,
 }
 
-fn setting(variable: &str) -> Option<String> {
-    std::env::var(variable).inspect_err(|_| eprintln!("skipped: {variable} is not set; ./x test sets it")).ok()
-}
-
 fn template(name: &str) -> Option<String> {
-    Some(std::fs::read_to_string(format!("{}/{name}.jinja", setting("AGENTLIB_TEST_TEMPLATES")?)).unwrap())
+    Some(std::fs::read_to_string(format!("{}/{name}.jinja", peer("AGENTLIB_TEST_TEMPLATES")?)).unwrap())
 }
 
 /// The first so many templates of each dialect.
@@ -75,8 +73,9 @@ fn families(revisions: usize) -> impl Iterator<Item = Family> {
 
 /// What tests/sdk/families.py gives, by the template's name.
 static REFERENCE: LazyLock<Value> = LazyLock::new(|| {
-    let mut python = Command::new(setting("AGENTLIB_TEST_TRANSFORMERS").unwrap());
-    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/families.py")).args(setting("AGENTLIB_TEST_TEMPLATES"));
+    let mut python = Command::new(peer("AGENTLIB_TEST_TRANSFORMERS").unwrap());
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/families.py")).args(peer("AGENTLIB_TEST_TEMPLATES"));
+    python.env("SHOWN_SCHEMAS", json!(Vec::from_iter(TOOLS.iter().map(|tool| tool.schema.arguments()))).to_string());
     let output =
         python.args(TEMPLATES.iter().flat_map(|(_, names)| *names)).env("HF_HUB_OFFLINE", "1").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

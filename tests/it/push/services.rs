@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use super::*;
-use crate::cloud::peer;
+use crate::support::peer;
 
 const DAY: i64 = 24 * 60 * 60;
 

@@ -3,6 +3,7 @@ pub(crate) mod hub;
 pub(crate) mod mcp;
 pub(crate) mod models;
 pub(crate) mod program;
+pub(crate) mod schemas;
 pub(crate) mod wire;
 
 use std::sync::{Arc, Mutex};
@@ -137,4 +138,9 @@ pub(crate) fn so_far(answer: Result<String, Error>) -> String {
         Err(Error::Incomplete { stop: Stop::MaxTokens | Stop::MaxTurns | Stop::TokenBudget, text, .. }) => text,
         answer => answer.unwrap(),
     }
+}
+
+/// A program that `./x test` installs, and names in this variable.
+pub(crate) fn peer(variable: &str) -> Option<String> {
+    std::env::var(variable).inspect_err(|_| eprintln!("skipped: {variable} is not set; ./x test sets it")).ok()
 }

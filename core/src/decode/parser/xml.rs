@@ -22,8 +22,8 @@ pub(super) fn call(body: &str, tools: &[ToolSpec]) -> Option<Piece> {
         parameters.push((key.strip_suffix('>')?, text));
     }
 
-    let root = tools.iter().find(|tool| tool.name == name).map_or(&Value::Null, |tool| tool.schema.as_json());
-    let objects = Variant::all_of(root, root).unwrap_or_default();
+    let root = tools.iter().find(|tool| tool.name == name).map_or(&Value::Null, |tool| tool.schema.plain());
+    let objects = Variant::all_of(root, root);
     let mut complete = objects.iter().filter(|object| {
         object.kind() == "object" && object.required().all(|name| parameters.iter().any(|(key, _)| *key == name))
     });
@@ -40,7 +40,7 @@ pub(super) fn call(body: &str, tools: &[ToolSpec]) -> Option<Piece> {
 
 /// Text that the schema allows both as a string and as something else is the latter.
 fn typed(text: &str, schema: &Value, root: &Value) -> Option<Value> {
-    let variants = Variant::all_of(schema, root)?;
+    let variants = Variant::all_of(schema, root);
     let literal = Reader::whole(text, Dialect::Xml, Reader::value);
     let literal = literal.filter(|value| !value.is_string() && !text.starts_with(char::is_whitespace));
     literal.into_iter().chain([text.into()]).find(|value| variants.iter().any(|variant| variant.fits(value)))

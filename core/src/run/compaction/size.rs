@@ -49,7 +49,7 @@ pub(super) fn of_messages(messages: &[Message]) -> u64 {
 /// The instructions and the tools.
 pub(super) fn of_prefix(request: &ModelRequest, most_for_tools: Option<u32>) -> u64 {
     let tools = request.tools.iter().map(|tool| {
-        FRAME_TOKENS + of_text(&tool.name) + of_text(&tool.description) + of_text(&tool.schema.as_json().to_string())
+        FRAME_TOKENS + of_text(&tool.name) + of_text(&tool.description) + of_text(&tool.schema.arguments().to_string())
     });
     FRAME_TOKENS + of_text(&request.instructions) + tools.sum::<u64>().min(most_for_tools.map_or(u64::MAX, u64::from))
 }

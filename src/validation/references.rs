@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 const MAX_STEPS: usize = 100_000;
@@ -11,7 +12,7 @@ const REFERRING: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// The keywords whose schemas apply to the very same value.
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
 
-pub(crate) fn check(root: &Value) -> Result<(), String> {
+pub(super) fn check(root: &Value) -> Result<(), String> {
     let (mut parts, mut named) = (vec![root], HashMap::new());
     let mut next = 0;
     while let Some(&part) = parts.get(next) {
@@ -49,7 +50,7 @@ impl<'a> Walk<'a> {
         }
         let targets = REFERRING.iter().filter_map(|keyword| {
             let reference = schema[keyword].as_str()?.trim_start_matches('#');
-            self.root.pointer(reference).or(self.named.get(reference).copied())
+            self.root.pointer(&percent_decode_str(reference).decode_utf8_lossy()).or(self.named.get(reference).copied())
         });
         let applied = IN_PLACE.iter().filter_map(|keyword| schema.get(keyword));
         let applied = applied.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));

@@ -1,22 +1,34 @@
+mod algebra;
+mod arguments;
+mod keywords;
+pub mod node;
+mod plain;
+
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use spin::Once;
 
 /// A JSON Schema.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Schema {
     json: Value,
     #[serde(skip)]
     optional: bool,
+    /// Its plain form, and that of [`arguments`](Self::arguments) if it differs. Clones share the work.
+    #[serde(skip)]
+    forms: Arc<Once<(Value, Option<Value>)>>,
 }
 
 impl Schema {
     /// Any schema. It is checked when a Runner opens.
     pub fn from_json(json: Value) -> Self {
-        Self { json, optional: false }
+        Self { json, optional: false, forms: Arc::default() }
     }
 
     /// The schema of a type that derives `schemars::JsonSchema`.
@@ -99,11 +111,47 @@ impl Schema {
         if let Some(keywords) = self.json.as_object_mut() {
             keywords.insert(keyword.into(), value.into());
         }
-        self
+        Self { forms: Arc::default(), ..self }
     }
 
     /// The schema as JSON.
     pub fn as_json(&self) -> &Value {
         &self.json
+    }
+
+    /// The schema in a small part of draft 2020-12, for a provider to send or to cut down further. It
+    /// may allow more than the original, against which the Runner checks each call and answer.
+    ///
+    /// Each schema in it is an object: a union (`anyOf`), a reference into the root's `$defs`, or
+    /// conditions on one value. References are left only where they lead into themselves, or would
+    /// make it large. Conditions such as `if` and `not` are moved into the description.
+    pub fn plain(&self) -> &Value {
+        &self.forms().0
+    }
+
+    /// Its [`plain`](Self::plain) form as the arguments of a tool. A union of objects is merged into
+    /// one, and an object always lists its properties.
+    pub fn arguments(&self) -> &Value {
+        self.forms().1.as_ref().unwrap_or(self.plain())
+    }
+
+    fn forms(&self) -> &(Value, Option<Value>) {
+        self.forms.call_once(|| {
+            let plain = plain::plain(&self.json);
+            let arguments = arguments::as_one_object(&plain);
+            (plain, arguments)
+        })
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.optional == other.optional && (Arc::ptr_eq(&self.forms, &other.forms) || self.json == other.json)
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Schema({})", self.json)
     }
 }
