@@ -47,11 +47,6 @@ impl Trouble {
         }
     }
 
-    /// Whether the turn has a call so far.
-    pub fn has_called(&self) -> bool {
-        self.called
-    }
-
     /// What is wrong with the turn, given one more event of it.
     pub fn after(&mut self, event: &ModelEvent) -> Option<&'static str> {
         match event {

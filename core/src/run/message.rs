@@ -135,6 +135,19 @@ pub enum Part {
     },
 }
 
+/// The media type of a picture, as its first bytes show it.
+#[doc(hidden)]
+pub fn image_type(file: &[u8]) -> Option<&'static str> {
+    Some(match file {
+        [0x89, b'P', b'N', b'G', ..] => "image/png",
+        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+        [b'G', b'I', b'F', b'8', ..] => "image/gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        [_, _, _, _, b'f', b't', b'y', b'p', b'h', b'e', b'i', b'c' | b'x', ..] => "image/heic",
+        _ => return None,
+    })
+}
+
 /// A request to run a tool.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

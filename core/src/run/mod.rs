@@ -24,7 +24,7 @@ pub use event::{FailureKind, RunEvent, RunStatus, Stop, Usage};
 pub use hook::{HookEvent, HookKind, HookOutcome};
 pub use lineage::Ancestry;
 pub use machine::{Answer, Batch, Durability, Effect, Input, Limits, Machine, Outcome, Output, Refusal, Verdict};
-pub use message::{Message, Part, Role, ToolCall, ToolResult};
+pub use message::{Message, Part, Role, ToolCall, ToolResult, image_type};
 pub use record::Record;
 pub use routing::Routing;
 pub use state::{FORMAT_VERSION, RunState, StateError};

@@ -7,42 +7,49 @@ use agentlib_core::provider::ModelError;
 use agentlib_core::run::{Message, Role};
 use serde_json::{Map, Value, json};
 
-use super::prompt::{Prompt, arguments, call_id, output, pruned};
-use super::reply::{Decoder, Ending, Reply, count, items, refusal, solid, string};
-use super::schema;
+use super::concession::Concession;
+use super::prompt::{Prompt, call_id, images, output, pruned, text};
+use super::reply::{Decoder, Ending, Reply, count, items, json_text, refusal, sole_object, solid, string};
 
 /// The API wants a limit, and every current model allows this one.
 const DEFAULT_MAX_TOKENS: u32 = 16_384;
+const LEAST_THINKING_TOKENS: u32 = 1024;
 const USAGE: [&str; 4] = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
 
-pub(super) fn encode(prompt: &Prompt<'_>) -> Result<(Value, Box<dyn Decoder>), ModelError> {
+pub(super) fn encode(prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
     let (request, cached) = (prompt.request, json!({"type": "ephemeral"}));
-    let tools = prompt.tools()?.into_iter();
-    let tools: Vec<_> = tools
-        .map(|(tool, name, schema)| json!({"name": name, "description": tool.description, "input_schema": schema}))
+    let tools: Vec<_> = (prompt.offer.tools().iter())
+        .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}))
         .collect();
     // This mark caches what all of an agent's runs share, and the one at the top the conversation.
     let system = prompt.instructions().map(|text| [json!({"type": "text", "text": text, "cache_control": cached})]);
     let mut history = History { binding: digest(json!([system, tools]).to_string()), ..History::default() };
-    request.messages.iter().for_each(|message| history.push(prompt, message));
+    prompt.messages.iter().for_each(|message| history.push(prompt, message));
 
-    let format = |schema| json!({"format": {"type": "json_schema", "schema": schema::for_anthropic(schema)}});
+    let format = |schema| json!({"format": {"type": "json_schema", "schema": schema}});
+    let max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+    let thinking = match prompt.concedes(Concession::BudgetedThinking) {
+        false => Some(json!({"type": "adaptive", "display": "summarized"})),
+        true => (max_tokens > LEAST_THINKING_TOKENS)
+            .then(|| json!({"type": "enabled", "budget_tokens": LEAST_THINKING_TOKENS.max(max_tokens / 2)})),
+    };
+    let thinking = thinking.filter(|_| prompt.model.thinking);
     let mut body = pruned(json!({
-        "model": prompt.model,
-        "max_tokens": request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
+        "model": prompt.model.model,
+        "max_tokens": max_tokens,
         "stream": true,
         "cache_control": cached,
         "system": system,
         "tools": tools,
         // Thinking cannot be forced to end in a call.
-        "tool_choice": (request.must_call && !prompt.thinking).then(|| json!({"type": "any"})),
-        "thinking": prompt.thinking.then(|| json!({"type": "adaptive", "display": "summarized"})),
-        "output_config": request.output_schema.as_ref().map(|schema| format(schema.as_json())),
+        "tool_choice": (request.must_call && thinking.is_none()).then(|| json!({"type": "any"})),
+        "thinking": thinking,
+        "output_config": prompt.answer_schema.as_ref().map(format),
         "stop_sequences": request.sampling.stop,
     }));
     body["messages"] =
         history.turns.into_iter().map(|(role, content)| json!({"role": role, "content": content})).collect();
-    Ok((body, Box::new(Blocks { binding: history.binding, ..Blocks::default() })))
+    (body, Box::new(Blocks { binding: history.binding, urge: prompt.urge, ..Blocks::default() }))
 }
 
 #[derive(Default)]
@@ -55,13 +62,18 @@ struct History {
 
 impl History {
     fn push(&mut self, prompt: &Prompt<'_>, message: &Message) {
-        let text = prompt.text(message).map(|text| json!({"type": "text", "text": text}));
+        let text = text(message).map(|text| json!({"type": "text", "text": text}));
         let (role, content): (_, Vec<_>) = match message.role() {
             Role::Assistant => {
-                let native = prompt.native(message).filter(|native| native["binding"] == self.binding);
+                let native = prompt.native(message);
+                // The thinking is bound to that too.
+                if let Some(urge) = native.as_ref().and_then(|native| native["urge"].as_str()) {
+                    self.push(prompt, &urge.into());
+                }
+                let native = native.filter(|native| native["binding"] == self.binding);
                 let calls = message.calls().map(|call| {
-                    let (id, name) = (call_id(call), prompt.name(&call.name));
-                    json!({"type": "tool_use", "id": id, "name": name, "input": arguments(call)})
+                    let (name, input) = prompt.offer.outgoing(call);
+                    json!({"type": "tool_use", "id": call_id(call), "name": name, "input": input})
                 });
                 let content = native
                     .map_or_else(|| text.into_iter().chain(calls).collect(), |own| items(&own["content"]).to_vec());
@@ -84,7 +96,7 @@ impl History {
                     let source = json!({"type": "base64", "media_type": kind, "data": data});
                     json!({"type": "image", "source": source})
                 };
-                ("user", prompt.images(message).map(image).chain(text).collect())
+                ("user", images(message).map(image).chain(text).collect())
             }
         };
         self.binding = digest(json!([self.binding, content]).to_string());
@@ -99,6 +111,7 @@ impl History {
 #[derive(Default)]
 struct Blocks {
     binding: String,
+    urge: Option<&'static str>,
     /// By request and index, each with the JSON of its input so far.
     blocks: BTreeMap<(u32, u64), (Map<String, Value>, String)>,
     pauses: u32,
@@ -121,7 +134,7 @@ impl Decoder for Blocks {
                 reply.text(&delta["text"]);
                 reply.reasoning(&delta["thinking"]);
                 let (block, input) = self.blocks.entry(index).or_default();
-                input.push_str(string(&delta["partial_json"]));
+                input.push_str(&json_text(&delta["partial_json"]));
                 for field in ["text", "thinking", "signature"] {
                     if let Some(more) = solid(&delta[field])
                         && let Value::String(text) = block.entry(field).or_insert("".into())
@@ -145,12 +158,12 @@ impl Decoder for Blocks {
         for (block, input) in self.blocks.values().filter(|(block, _)| is(block, "tool_use")) {
             let whole = block.get("input").filter(|whole| input.is_empty() && **whole != json!({}));
             let name = block.get("name").map(string).unwrap_or_default();
-            reply.calls.push((name.into(), whole.map_or_else(|| input.clone(), Value::to_string)));
+            reply.calls.push((name.into(), whole.map_or_else(|| input.clone(), json_text)));
         }
         let content = self.content();
         let signed =
             content.iter().any(|block| solid(&block["signature"]).is_some() || block["type"] == "redacted_thinking");
-        reply.native = signed.then(|| json!({"binding": self.binding, "content": content}));
+        reply.native = signed.then(|| pruned(json!({"binding": self.binding, "urge": self.urge, "content": content})));
         reply.over.then(|| match string(&self.stop["stop_reason"]) {
             "max_tokens" | "model_context_window_exceeded" => Ending::Cut,
             "pause_turn" => Ending::Paused,
@@ -184,7 +197,7 @@ impl Blocks {
     fn content(&self) -> Vec<Value> {
         let whole = |(block, input): &(Map<String, Value>, String)| {
             let mut block = block.clone();
-            block.extend(serde_json::from_str(input).ok().map(|input| ("input".into(), input)));
+            block.extend(sole_object(input).map(|input| ("input".into(), input)));
             Value::from(block)
         };
         let blank = |block: &Value| block["type"] == "text" && string(&block["text"]).trim().is_empty();

@@ -41,7 +41,8 @@ impl Api {
         }
     }
 
-    pub(super) fn url(self, base: Option<&str>, model: &str) -> Result<Url, ModelError> {
+    /// OpenAI's APIs get a version only if it `lacks_version`, as some servers have none.
+    pub(super) fn url(self, base: Option<&str>, model: &str, lacks_version: bool) -> Result<Url, ModelError> {
         if model.trim().is_empty() {
             return Err(ModelError::Unsupported(format!("name a model, as in {}:MODEL", self.prefix())));
         }
@@ -50,8 +51,8 @@ impl Api {
         let beta = ["-latest", "-preview", "-exp"].iter().any(|mark| model.contains(mark));
         let (home, version, path) = match self {
             Self::Anthropic => ("https://api.anthropic.com", Some("v1"), vec!["messages"]),
-            Self::Responses => ("https://api.openai.com/v1", None, vec!["responses"]),
-            Self::Chat => ("https://api.openai.com/v1", None, vec!["chat", "completions"]),
+            Self::Responses => ("https://api.openai.com/v1", lacks_version.then_some("v1"), vec!["responses"]),
+            Self::Chat => ("https://api.openai.com/v1", lacks_version.then_some("v1"), vec!["chat", "completions"]),
             Self::Gemini => {
                 let version = if beta { "v1beta" } else { "v1" };
                 ("https://generativelanguage.googleapis.com", Some(version), vec!["models", &method])
@@ -64,7 +65,10 @@ impl Api {
         };
         let url = Url::parse(base.unwrap_or(home)).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let mut url = url.ok_or_else(invalid)?;
-        let versioned = ["/v1", "/v1beta"].iter().any(|end| url.path().trim_end_matches('/').ends_with(end));
+        // Some services give the address of the method itself.
+        let given = url.path().trim_end_matches('/').to_owned();
+        url.set_path(given.strip_suffix(&format!("/{}", path.join("/"))).unwrap_or(&given));
+        let versioned = ["/v1", "/v1beta"].iter().any(|end| url.path().ends_with(end));
         let version = version.filter(|_| !versioned);
         url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(version).extend(path);
         if self == Self::Gemini {
@@ -94,7 +98,7 @@ impl Api {
     }
 
     /// A request's body, and what reads the answer to it.
-    pub(super) fn encode(self, prompt: &Prompt<'_>) -> Result<(Value, Box<dyn Decoder>), ModelError> {
+    pub(super) fn encode(self, prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
         match self {
             Self::Anthropic => anthropic::encode(prompt),
             Self::Responses => responses::encode(prompt),

@@ -1,69 +1,95 @@
-//! One turn with a server: its requests, their retries, and the secrets that must stay out of errors.
+//! One turn with a server: its requests, their retries, and what is conceded to get it taken.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
-use agentlib_core::transport::{HttpRequest, HttpResponse, Transport};
-use futures_util::StreamExt;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
+use url::Url;
 
-use super::CloudModel;
+use super::concession::{self, Complaint, Concession, Concessions};
+use super::connection::Connection;
 use super::fault::{Fault, Remedy};
-use super::frames::{Frames, MAX_ERROR_BYTES};
-use super::prompt::{Names, Prompt};
+use super::frames::Frames;
+use super::offer::Offer;
+use super::prompt::{Prompt, URGES};
 use super::reply::{Decoder, Ending, Reply};
-use crate::HttpTransport;
-use crate::cleartext::is_exposed;
-use crate::credential::{Credential, Credentials};
+use super::{CloudModel, ollama};
+use crate::credential::Credentials;
 use crate::outlet::Outlet;
 
-const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
-const THINKING_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const TURN_TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 /// No retry starts later than this into a turn, without and with another provider at hand.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(2)];
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
-const MAX_REDIRECTS: usize = 3;
 const MAX_PAUSES: usize = 8;
-const MAX_MESSAGE_BYTES: usize = 1000;
-/// Anything shorter is a placeholder, and would be found in innocent words.
-const LEAST_SECRET_BYTES: usize = 6;
+/// The other forms of its request that one turn may try.
+const MAX_REMEDIES: usize = 12;
+/// Most name a tool or a message, of which a long-lived app meets ever more.
+const MAX_KEPT_CONCESSIONS: usize = 4096;
 
 pub(super) async fn run(model: CloudModel, request: ModelRequest, outlet: Outlet) -> Result<(), ModelError> {
-    let (names, secrets) = (Names::of(&request.tools), model.headers.iter().map(|(_, value)| value.clone()).collect());
-    let mut exchange = Exchange { model, request, outlet, names, secrets, echoes: true, shown: false };
+    let mut exchange = Exchange {
+        concessions: model.concessions.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+        connection: Connection::new(&model),
+        urge: request.must_call.then_some(URGES[0]),
+        model: &model,
+        request,
+        outlet,
+        tried: Vec::new(),
+        shown: false,
+    };
     let outcome = timeout(TURN_TIME_LIMIT, exchange.with_retries()).await;
     let outcome = outcome.unwrap_or_else(|_| Err(ModelError::unavailable("the turn took over 15 minutes")));
-    outcome.map_err(|error| exchange.redacted(error))
+    outcome.map_err(|error| exchange.connection.redacted(error))
 }
 
-struct Exchange {
-    model: CloudModel,
+struct Exchange<'a> {
+    model: &'a CloudModel,
     request: ModelRequest,
     outlet: Outlet,
-    names: Names,
-    secrets: Vec<String>,
-    echoes: bool,
+    connection: Connection<'a>,
+    concessions: Concessions,
+    /// What this turn has conceded, and to which complaint.
+    tried: Vec<(Complaint, Vec<Concession>)>,
+    urge: Option<&'static str>,
     /// Events have gone out, which a retry must take back.
     shown: bool,
 }
 
-impl Exchange {
+/// A request as it is sent, and what reads the answer to it.
+struct Encoded {
+    url: Url,
+    body: Value,
+    decoder: Box<dyn Decoder>,
+    offer: Offer,
+    reply: Reply,
+}
+
+impl Exchange<'_> {
     async fn with_retries(&mut self) -> Result<(), ModelError> {
         let (start, patience) = (Instant::now(), PATIENCE[usize::from(self.request.has_fallback)]);
         let (mut retries, mut may_refresh) = (0, matches!(self.model.credentials, Credentials::Fetched(_)));
         loop {
-            let Err(Fault { error, remedy }) = self.attempt().await else { return Ok(()) };
+            let Fault { error, remedy } = match self.attempt().await {
+                Ok(events) if self.lacks_call(&events) => {
+                    self.urge = Some(URGES[1]);
+                    self.take_back().await;
+                    continue;
+                }
+                Ok(events) => {
+                    self.keep_concessions();
+                    self.outlet.send(events).await;
+                    return Ok(());
+                }
+                Err(fault) => fault,
+            };
             let again = match remedy {
                 Remedy::None => false,
                 Remedy::FreshCredentials => std::mem::take(&mut may_refresh),
-                Remedy::WithoutEchoes => std::mem::take(&mut self.echoes),
-                Remedy::Without(field) => {
-                    self.model.refused_fields.lock().unwrap_or_else(PoisonError::into_inner).insert(field)
-                }
+                Remedy::Concede(complaint) => self.concede(complaint)?,
                 Remedy::Retry(asked) => {
                     let backoff = (FIRST_BACKOFF * (1 << retries.min(8))).min(LONGEST_BACKOFF);
                     let delay = asked.unwrap_or_else(|| backoff.mul_f32(1.0 - fastrand::f32() / 4.0));
@@ -78,18 +104,61 @@ impl Exchange {
             if !again {
                 return Err(error);
             }
-            if std::mem::take(&mut self.shown) {
-                self.outlet.send([ModelEvent::Reset]).await;
-            }
+            self.take_back().await;
         }
     }
 
-    async fn attempt(&mut self) -> Result<(), Fault> {
-        let (mut body, mut decoder) = self.encode()?;
-        let mut reply = Reply::default();
+    /// The model is asked only once more. After that the Runner fails the turn.
+    fn lacks_call(&self, events: &[ModelEvent]) -> bool {
+        self.urge == Some(URGES[0]) && !events.iter().any(|event| matches!(event, ModelEvent::Call { .. }))
+    }
+
+    async fn take_back(&mut self) {
+        if std::mem::take(&mut self.shown) {
+            self.outlet.send([ModelEvent::Reset]).await;
+        }
+    }
+
+    /// Makes the next concession that changes the request, if there is one.
+    fn concede(&mut self, complaint: Complaint) -> Result<bool, ModelError> {
+        if let Some((_, useless)) = self.tried.last().filter(|(last, _)| *last == complaint) {
+            self.concessions.retain(|made| !useless.contains(made));
+        }
+        let refused = self.encode()?;
+        for mut remedy in complaint.remedies(self.model.api, &self.request, &refused.offer) {
+            remedy.retain(|concession| !self.concessions.contains(concession));
+            if remedy.is_empty()
+                || self.tried.len() == MAX_REMEDIES
+                || self.tried.iter().any(|(_, tried)| *tried == remedy)
+            {
+                continue;
+            }
+            self.concessions.extend(remedy.iter().cloned());
+            let changed = self.encode()?;
+            if changed.url != refused.url || changed.body != refused.body {
+                self.tried.push((complaint, remedy));
+                return Ok(true);
+            }
+            self.concessions.retain(|made| !remedy.contains(made));
+        }
+        Ok(false)
+    }
+
+    /// Later requests start from them. Reasoning is tried again, as the server may have refused only a stale part.
+    fn keep_concessions(&mut self) {
+        let mut kept = self.model.concessions.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.tried.is_empty() && kept.len() < MAX_KEPT_CONCESSIONS {
+            self.concessions.remove(&Concession::WithoutEchoes);
+            kept.append(&mut self.concessions);
+        }
+    }
+
+    /// Streams the turn, but for its last events.
+    async fn attempt(&mut self) -> Result<Vec<ModelEvent>, Fault> {
+        let Encoded { url, mut body, mut decoder, offer, mut reply } = self.encode()?;
         for _ in 0..MAX_PAUSES {
-            let mut frames = Frames::new(self.send(&body).await?.body);
-            self.read(&mut frames, &mut *decoder, &mut reply).await?;
+            let mut frames = Frames::new(self.connection.send(url.clone(), Some(&body)).await?.body);
+            let is_ollama = self.read(&mut frames, &mut *decoder, &mut reply).await?;
             let cut = match decoder.finish(&mut reply) {
                 None => return Err(Fault::broken("the answer broke off".into())),
                 Some(Ending::Failed(error)) => return Err(error.into()),
@@ -101,28 +170,33 @@ impl Exchange {
                 Some(ending) => matches!(ending, Ending::Cut),
             };
             frames.drain().await;
-            self.outlet.send(reply.conclude(cut, &self.names)).await;
-            return Ok(());
+            if is_ollama && let Some(context) = self.context_of_ollama(&url).await {
+                ollama::check_whole(&self.request, reply.total().input_tokens, context)?;
+            }
+            return Ok(reply.conclude(cut, &offer));
         }
         Err(ModelError::Failed(format!("the model paused its turn {MAX_PAUSES} times")).into())
     }
 
-    fn encode(&self) -> Result<(Value, Box<dyn Decoder>), ModelError> {
-        let (mut body, decoder) =
-            self.model.api.encode(&Prompt::new(&self.model, &self.request, &self.names, self.echoes))?;
-        let refused = self.model.refused_fields.lock().unwrap_or_else(PoisonError::into_inner);
-        body.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| !refused.contains(&**name)));
-        self.model.extra.iter().for_each(|(name, value)| merge(&mut body[name], value));
-        Ok((body, decoder))
+    fn encode(&self) -> Result<Encoded, ModelError> {
+        let (model, prompt) = (self.model, Prompt::new(self.model, &self.request, &self.concessions, self.urge)?);
+        let url = model.api.url(model.base_url.as_deref(), &model.model, prompt.concedes(Concession::VersionInPath))?;
+        let (mut body, decoder) = model.api.encode(&prompt);
+        concession::apply(&self.concessions, &mut body);
+        model.extra.iter().for_each(|(name, value)| merge(&mut body[name], value));
+        Ok(Encoded { url, body, decoder, reply: Reply::new(prompt.describes_answer()), offer: prompt.offer })
     }
 
-    async fn read(&mut self, frames: &mut Frames, decoder: &mut dyn Decoder, reply: &mut Reply) -> Result<(), Fault> {
+    /// Says whether the server is Ollama.
+    async fn read(&mut self, frames: &mut Frames, decoder: &mut dyn Decoder, reply: &mut Reply) -> Result<bool, Fault> {
+        let (may_queue, mut is_ollama) = (!self.request.has_fallback && self.model.idle_timeout.is_none(), false);
         while !reply.over {
-            let event = frames.next(self.idle_timeout()).await;
+            let event = frames.next(self.connection.idle_timeout(), may_queue).await;
             let Some(event) = event.map_err(|cause| Fault::broken(format!("the answer broke off: {cause}")))? else {
                 break;
             };
             Fault::of_event(&event).map_or(Ok(()), Err)?;
+            is_ollama |= ollama::has_sent(&event);
             if !std::mem::replace(&mut self.shown, true) {
                 // Tells the route when the answer began, although calls come only at its end.
                 reply.events.push(ModelEvent::Usage(reply.total()));
@@ -130,104 +204,17 @@ impl Exchange {
             decoder.take(&event, reply);
             self.outlet.send(reply.events.drain(..)).await;
         }
-        Ok(())
+        Ok(is_ollama)
     }
 
-    /// Gives a response whose status is 200.
-    async fn send(&mut self, body: &Value) -> Result<HttpResponse, Fault> {
-        let (api, limit) = (self.model.api, self.idle_timeout());
-        let mut url = api.url(self.model.base_url.as_deref(), &self.model.model)?;
-        if is_exposed(&url) && !self.model.allow_http {
-            let refusal = "a server beyond this device needs https, unless plain http is allowed";
-            return Err(ModelError::Unsupported(refusal.into()).into());
+    /// It is known only once the model is loaded.
+    async fn context_of_ollama(&mut self, url: &Url) -> Option<u32> {
+        if let Some(known) = self.model.reported_context.get() {
+            return *known;
         }
-        let (credential, transport) = (self.credential().await?, self.transport()?);
-        for _ in 0..=MAX_REDIRECTS {
-            let mut request =
-                api.with_headers(HttpRequest::post(url.as_str(), body.to_string().into()), credential.as_ref());
-            request
-                .headers
-                .retain(|(ours, _)| self.model.headers.iter().all(|(name, _)| !name.eq_ignore_ascii_case(ours)));
-            request.headers.extend(self.model.headers.iter().cloned());
-            request.idle_timeout = limit;
-            let unreachable =
-                |cause| Fault::broken(format!("cannot reach {}: {cause}", url.host_str().unwrap_or_default()));
-            let sent = timeout(limit, transport.send(request))
-                .await
-                .map_err(|_| unreachable(format!("no answer in {limit:?}")))?;
-            let mut response = sent.map_err(|error| unreachable(error.to_string()))?;
-            let next = response.header("location").and_then(|location| url.join(location).ok());
-            match (response.status, next) {
-                (200, _) => return Ok(response),
-                (307 | 308, Some(next)) if next.origin() == url.origin() => url = next,
-                (300..400, _) => break,
-                _ => {
-                    let body = start_of(&mut response, limit).await;
-                    return Err(Fault::of_response(api, &response, &body));
-                }
-            }
-        }
-        // Neither the key nor the conversation goes anywhere else. A captive portal does this too.
-        Err(ModelError::unavailable("the server redirects the request, which is not followed; check the base URL")
-            .into())
+        let loaded = self.connection.get(url.join(ollama::LOADED_MODELS).ok()?).await;
+        *self.model.reported_context.get_or_init(|| ollama::context_in(&loaded?, &self.model.model))
     }
-
-    async fn credential(&mut self) -> Result<Option<Credential>, ModelError> {
-        let credential = self.model.credentials.get().await?;
-        if credential.is_none() && self.model.base_url.is_none() && self.model.headers.is_empty() {
-            return Err(ModelError::BadCredentials(format!(
-                "there is no key, such as {}",
-                self.model.api.variables()[0]
-            )));
-        }
-        self.secrets.extend(credential.iter().map(|credential| credential.secret.clone()));
-        Ok(credential)
-    }
-
-    fn transport(&self) -> Result<Arc<dyn Transport>, ModelError> {
-        if let Some(transport) = self.model.transport.get() {
-            return Ok(transport.clone());
-        }
-        let made = HttpTransport::new().map_err(|error| ModelError::Failed(error.to_string()))?;
-        Ok(self.model.transport.get_or_init(|| Arc::new(made)).clone())
-    }
-
-    fn idle_timeout(&self) -> Duration {
-        self.model.idle_timeout.unwrap_or(if self.model.thinking { THINKING_IDLE_TIMEOUT } else { IDLE_TIMEOUT })
-    }
-
-    /// Servers quote the key that they refuse, and errors are stored.
-    fn redacted(&self, mut error: ModelError) -> ModelError {
-        use ModelError::{BadCredentials, ContextOverflow, Failed, QuotaSpent, Refused, Unavailable};
-        if let BadCredentials(text)
-        | ContextOverflow(text)
-        | Failed(text)
-        | QuotaSpent(text)
-        | Refused(text)
-        | Unavailable { reason: text, .. } = &mut error
-        {
-            let words = self.secrets.iter().filter_map(|secret| secret.split(' ').next_back());
-            for secret in words.filter(|secret| secret.len() >= LEAST_SECRET_BYTES) {
-                *text = text.replace(secret, "[secret]");
-            }
-            text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
-        }
-        error
-    }
-}
-
-/// As much of an error's body as comes in time.
-async fn start_of(response: &mut HttpResponse, limit: Duration) -> Vec<u8> {
-    let mut body = Vec::new();
-    let read = async {
-        while body.len() < MAX_ERROR_BYTES
-            && let Some(Ok(chunk)) = response.body.next().await
-        {
-            body.extend(chunk);
-        }
-    };
-    timeout(limit.min(Duration::from_secs(5)), read).await.ok();
-    body
 }
 
 fn merge(ours: &mut Value, theirs: &Value) {

@@ -30,19 +30,34 @@ pub(super) struct Frames {
     stray: Vec<u8>,
     since_event: usize,
     total: usize,
+    has_commented: bool,
 }
 
 impl Frames {
     pub(super) fn new(body: Body) -> Self {
         let decoder = SseDecoder::with_limit(MAX_EVENT_BYTES);
-        Self { body: Some(body), decoder, chunk: Vec::new(), read: 0, stray: Vec::new(), since_event: 0, total: 0 }
+        Self {
+            body: Some(body),
+            decoder,
+            chunk: Vec::new(),
+            read: 0,
+            stray: Vec::new(),
+            since_event: 0,
+            total: 0,
+            has_commented: false,
+        }
     }
 
-    /// The next event, or what went wrong. Bytes that make no event do not stop the clock.
-    pub(super) async fn next(&mut self, limit: Duration) -> Result<Option<Value>, String> {
-        timeout(limit, self.read_event())
-            .await
-            .unwrap_or_else(|_| Err(format!("the server sent no event for {limit:?}")))
+    /// The next event, or what went wrong. Bytes that make no event do not stop the clock, except for
+    /// comments if the server `may_queue` the request.
+    pub(super) async fn next(&mut self, limit: Duration, may_queue: bool) -> Result<Option<Value>, String> {
+        loop {
+            self.has_commented = false;
+            match timeout(limit, self.read_event()).await {
+                Err(_) if may_queue && self.has_commented => {}
+                outcome => return outcome.unwrap_or_else(|_| Err(format!("the server sent no event for {limit:?}"))),
+            }
+        }
     }
 
     /// Waits a moment for the end of the body, without which HTTP/1 cannot reuse the connection.
@@ -78,6 +93,7 @@ impl Frames {
                     self.body.take_if(|_| chunk.is_none());
                     // The last event may lack its blank line.
                     (self.chunk, self.read) = (chunk.unwrap_or(b"\n\n".into()), 0);
+                    self.has_commented |= self.chunk.trim_ascii_start().starts_with(b":");
                 }
             }
         }

@@ -4,20 +4,19 @@ use agentlib_core::provider::ModelError;
 use agentlib_core::run::{Message, Role};
 use serde_json::{Value, json};
 
-use super::prompt::{Prompt, arguments, output, pruned};
-use super::reply::{Decoder, Ending, Reply, count, items, refusal, solid, string};
+use super::prompt::{Prompt, images, output, pruned, text};
+use super::reply::{Decoder, Ending, Reply, count, items, json_text, refusal, solid, string};
 
 /// Stands in for the signature that the first call of a turn must have.
-const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+pub(super) const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn encode(prompt: &Prompt<'_>) -> Result<(Value, Box<dyn Decoder>), ModelError> {
+pub(super) fn encode(prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
     let (request, sampling) = (prompt.request, &prompt.request.sampling);
-    let mut tools = Vec::new();
-    for (tool, name, schema) in prompt.tools()? {
-        tools.push(json!({"name": name, "description": tool.description, "parametersJsonSchema": schema}));
-    }
+    let tools: Vec<_> = (prompt.offer.tools().iter())
+        .map(|tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}))
+        .collect();
     // The API refuses to force a call and JSON at once.
-    let schema = request.output_schema.as_ref().filter(|_| !request.must_call);
+    let schema = prompt.answer_schema.as_ref().filter(|_| !request.must_call);
     let mut body = pruned(json!({
         "systemInstruction": prompt.instructions().map(|text| json!({"parts": [{"text": text}]})),
         "tools": (!tools.is_empty()).then(|| [json!({"functionDeclarations": tools})]),
@@ -28,22 +27,23 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> Result<(Value, Box<dyn Decoder>), M
             "topP": prompt.top_p(),
             "seed": sampling.seed.map(|seed| seed & i32::MAX as u64),
             "stopSequences": sampling.stop,
-            "thinkingConfig": prompt.thinking.then(|| json!({"includeThoughts": true})),
+            "thinkingConfig": prompt.model.thinking.then(|| json!({"includeThoughts": true})),
             "responseMimeType": schema.map(|_| "application/json"),
             "responseJsonSchema": schema,
         })),
     }));
     let mut calls = Vec::new();
-    body["contents"] = request.messages.iter().filter_map(|message| content(prompt, message, &mut calls)).collect();
-    Ok((body, Box::<Parts>::default()))
+    body["contents"] = prompt.messages.iter().filter_map(|message| content(prompt, message, &mut calls)).collect();
+    (body, Box::<Parts>::default())
 }
 
 fn content(prompt: &Prompt<'_>, message: &Message, last_calls: &mut Vec<Value>) -> Option<Value> {
-    let text = prompt.text(message).map(|text| json!({"text": text}));
+    let text = text(message).map(|text| json!({"text": text}));
     let (role, parts): (_, Vec<_>) = match message.role() {
         Role::Assistant => {
             let calls = message.calls().enumerate().map(|(index, call)| {
-                let call = json!({"name": prompt.name(&call.name), "args": arguments(call)});
+                let (name, arguments) = prompt.offer.outgoing(call);
+                let call = json!({"name": name, "args": arguments});
                 pruned(json!({"functionCall": call, "thoughtSignature": (index == 0).then_some(FOREIGN_SIGNATURE)}))
             });
             let parts = prompt
@@ -62,7 +62,7 @@ fn content(prompt: &Prompt<'_>, message: &Message, last_calls: &mut Vec<Value>) 
         }
         _ => {
             let image = |(kind, data)| json!({"inlineData": {"mimeType": kind, "data": data}});
-            ("user", prompt.images(message).map(image).chain(text).collect())
+            ("user", images(message).map(image).chain(text).collect())
         }
     };
     (!parts.is_empty()).then(|| json!({"role": role, "parts": parts}))
@@ -112,7 +112,7 @@ impl Decoder for Parts {
             return Some(refusal(&format!("the prompt was blocked ({reason})")));
         }
         let calls = self.kept.iter().filter_map(|part| part.get("functionCall"));
-        let json = |call: &Value| if call["args"].is_null() { "{}".into() } else { call["args"].to_string() };
+        let json = |call: &Value| if call["args"].is_null() { "{}".into() } else { json_text(&call["args"]) };
         reply.calls = calls.map(|call| (string(&call["name"]).into(), json(call))).collect();
         let wanted =
             self.kept.iter().any(|part| part["thoughtSignature"].is_string() || part["functionCall"]["id"].is_string());

@@ -3,22 +3,27 @@
 mod anthropic;
 mod api;
 mod chat;
+mod concession;
+mod connection;
 mod exchange;
 mod fault;
 mod frames;
 mod gemini;
+mod history;
+mod offer;
+mod ollama;
 mod prompt;
 mod reply;
 mod responses;
 mod schema;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use agentlib_core::provider::{Capabilities, ModelProvider, ModelRequest, ModelStream};
 use agentlib_core::transport::Transport;
 use api::Api;
+use concession::Concessions;
 use serde_json::{Map, Value};
 
 use crate::credential::{Credential, Credentials};
@@ -42,8 +47,10 @@ pub struct CloudModel {
     idle_timeout: Option<Duration>,
     retries: u32,
     transport: Arc<OnceLock<Arc<dyn Transport>>>,
-    /// Optional fields of a request that the server has refused.
-    refused_fields: Arc<Mutex<BTreeSet<&'static str>>>,
+    /// Those after which the server has taken a request.
+    concessions: Arc<Mutex<Concessions>>,
+    /// The size of the context, if the server has been asked for it.
+    reported_context: Arc<OnceLock<Option<u32>>>,
 }
 
 impl CloudModel {
@@ -57,7 +64,7 @@ impl CloudModel {
         Self::new(Api::Responses, model.into())
     }
 
-    /// A model of OpenAI's Chat Completions API, which vLLM, Ollama and llama-server offer too.
+    /// A model of OpenAI's Chat Completions API, which most other servers and services offer too.
     pub fn openai_chat(model: impl Into<String>) -> Self {
         Self::new(Api::Chat, model.into())
     }
@@ -91,7 +98,8 @@ impl CloudModel {
             idle_timeout: None,
             retries: 2,
             transport: Arc::default(),
-            refused_fields: Arc::default(),
+            concessions: Arc::default(),
+            reported_context: Arc::default(),
         }
     }
 
@@ -111,7 +119,7 @@ impl CloudModel {
     }
 
     /// Uses a proxy or another server, which may then need no key. As in the vendors' SDKs, the
-    /// address includes `/v1` for OpenAI's APIs only.
+    /// address includes `/v1` for OpenAI's APIs only. If the server knows nothing there, `/v1` is added.
     #[must_use]
     pub fn base_url(self, url: impl Into<String>) -> Self {
         Self { base_url: Some(url.into()), ..self }
@@ -175,7 +183,8 @@ impl CloudModel {
     }
 
     /// How long the server may take over each event. The default is a minute, and five with
-    /// [`thinking`](Self::thinking).
+    /// [`thinking`](Self::thinking). By default, a server that sends comments while the request queues is
+    /// waited for, unless another provider could serve.
     #[must_use]
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         Self { idle_timeout: Some(timeout), ..self }
@@ -200,7 +209,9 @@ impl ModelProvider for CloudModel {
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.capabilities
+        let (mut capabilities, reported) = (self.capabilities, self.reported_context.get().copied().flatten());
+        capabilities.context_tokens = capabilities.context_tokens.into_iter().chain(reported).min();
+        capabilities
     }
 
     fn reconnect(&self) {

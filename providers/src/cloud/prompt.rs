@@ -1,70 +1,71 @@
 //! What every API needs of a request: legal names and ids, and each turn in a form that it accepts.
 
-use std::collections::HashMap;
-
 use agentlib_core::digest::digest;
 use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_core::run::{Message, ToolCall, ToolResult};
-use agentlib_core::tool::ToolSpec;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::CloudModel;
+use super::concession::{Concession, Concessions};
+use super::offer::Offer;
+use super::{CloudModel, history, schema};
 
-const MAX_NAME_BYTES: usize = 64;
+/// Some servers ignore `tool_choice`, and some models refuse it. The second follows a turn without a call.
+pub(super) const URGES: [&str; 2] = [
+    "(Reply with a call of a tool.)",
+    "(A reply in words cannot be taken here. You must call one of your tools now, the one that fits best.)",
+];
 
 pub(super) struct Prompt<'a> {
-    pub(super) model: &'a str,
-    pub(super) thinking: bool,
+    pub(super) model: &'a CloudModel,
     pub(super) request: &'a ModelRequest,
-    names: &'a Names,
-    /// The provider whose stored turns are sent as it made them, if any.
-    echoes: Option<&'a str>,
-    images: bool,
+    concessions: &'a Concessions,
+    pub(super) offer: Offer,
+    /// With the `urge` at their end.
+    pub(super) messages: Vec<Message>,
+    pub(super) urge: Option<&'static str>,
+    /// As the API takes it. If the request has one and this is `None`, the instructions describe it.
+    pub(super) answer_schema: Option<Value>,
 }
 
 impl<'a> Prompt<'a> {
-    pub(super) fn new(model: &'a CloudModel, request: &'a ModelRequest, names: &'a Names, echoes: bool) -> Self {
-        let (echoes, images) = (echoes.then_some(&*model.name), model.capabilities.images);
-        Self { model: &model.model, thinking: model.thinking, request, names, echoes, images }
+    pub(super) fn new(
+        model: &'a CloudModel,
+        request: &'a ModelRequest,
+        concessions: &'a Concessions,
+        urge: Option<&'static str>,
+    ) -> Result<Self, ModelError> {
+        let mut messages = history::sendable(model, &request.messages, concessions)?;
+        messages.extend(urge.map(Message::user));
+        let enforced = request.output_schema.as_ref().filter(|_| !concessions.contains(&Concession::DescribedAnswer));
+        let answer_schema = enforced.and_then(|schema| schema::of_answer(schema.plain(), model.api));
+        let offer = Offer::new(request, model.api, concessions);
+        Ok(Self { model, request, concessions, offer, messages, urge, answer_schema })
+    }
+
+    pub(super) fn concedes(&self, concession: Concession) -> bool {
+        self.concessions.contains(&concession)
     }
 
     /// A turn as this very provider made it.
     pub(super) fn native(&self, message: &Message) -> Option<Value> {
-        serde_json::from_str(message.opaque(self.echoes?)?).ok()
+        let stored = message.opaque(&self.model.name).filter(|_| !self.concedes(Concession::WithoutEchoes));
+        serde_json::from_str(stored?).ok()
     }
 
-    pub(super) fn instructions(&self) -> Option<&str> {
-        Some(&*self.request.instructions).filter(|text| !text.trim().is_empty())
+    pub(super) fn describes_answer(&self) -> bool {
+        self.request.output_schema.is_some() && self.answer_schema.is_none()
     }
 
-    pub(super) fn name(&self, tool: &str) -> String {
-        self.names.0.get(tool).cloned().unwrap_or_else(|| portable(tool))
-    }
-
-    /// Each tool with its name and its schema.
-    pub(super) fn tools(&self) -> Result<Vec<(&ToolSpec, String, Value)>, ModelError> {
-        let entry = |tool: &'a ToolSpec| {
-            let mut keywords = tool.schema.as_json().as_object().cloned().unwrap_or_default();
-            if *keywords.entry("type").or_insert("object".into()) != "object" {
-                return Err(ModelError::Unsupported(format!("the arguments of {} must be an object", tool.name)));
-            }
-            keywords.entry("properties").or_insert(json!({}));
-            Ok((tool, self.name(&tool.name), keywords.into()))
-        };
-        self.request.tools.iter().map(entry).collect()
-    }
-
-    /// The media type and the Base64 of each picture.
-    pub(super) fn images<'m>(&self, message: &'m Message) -> impl Iterator<Item = (&'m str, String)> + use<'m> {
-        let takes = self.images;
-        message.images().filter(move |_| takes).map(|(media_type, data)| (media_type, BASE64_STANDARD.encode(data)))
-    }
-
-    /// The text, unless it is blank. A picture that cannot be sent leaves a mark.
-    pub(super) fn text(&self, message: &Message) -> Option<String> {
-        let unsent = (!self.images && message.images().next().is_some()).then(|| "[an image]".into());
-        Some(message.text()).filter(|text| !text.trim().is_empty()).or(unsent)
+    pub(super) fn instructions(&self) -> Option<String> {
+        let mut text = self.request.instructions.clone();
+        if let Some(schema) = self.request.output_schema.as_ref().filter(|_| self.describes_answer()) {
+            text += &format!("\n\nYour answer is only JSON, with no code fence, of this schema: {}", schema.plain());
+        }
+        for tool in self.request.tools.iter().filter(|tool| self.concedes(Concession::WithoutTool(tool.name.clone()))) {
+            text += &format!("\n\nThe tool {} cannot be used, since this service refuses its definition.", tool.name);
+        }
+        Some(text).filter(|text| !text.trim().is_empty())
     }
 
     /// The default of 0 is left to the vendor, whose reasoning models refuse it or do worse at it.
@@ -77,41 +78,19 @@ impl<'a> Prompt<'a> {
     }
 }
 
-/// The legal name of each tool.
-pub(super) struct Names(HashMap<String, String>);
-
-impl Names {
-    /// A name depends on the other tools only where two would be the same.
-    pub(super) fn of(tools: &[ToolSpec]) -> Self {
-        let mut uses = HashMap::<_, usize>::new();
-        tools.iter().for_each(|tool| *uses.entry(portable(&tool.name)).or_default() += 1);
-        let legal = |name: &str| match portable(name) {
-            plain if plain == name || uses[&plain] == 1 => plain,
-            plain => format!("{plain:.55}_{:.8}", digest(name)),
-        };
-        Self(tools.iter().map(|tool| (tool.name.clone(), legal(&tool.name))).collect())
-    }
-
-    /// A name that was never offered is kept, and the model is told that there is no such tool.
-    pub(super) fn tool(&self, legal: String) -> String {
-        self.0.iter().find(|(_, name)| **name == legal).map_or(legal, |(tool, _)| tool.clone())
-    }
+/// The media type and the Base64 of each picture.
+pub(super) fn images(message: &Message) -> impl Iterator<Item = (&str, String)> {
+    message.images().map(|(media_type, data)| (media_type, BASE64_STANDARD.encode(data)))
 }
 
-fn portable(name: &str) -> String {
-    let lead = (!name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')).then_some('_');
-    let legal = name.chars().map(|each| if each.is_ascii_alphanumeric() || each == '-' { each } else { '_' });
-    lead.into_iter().chain(legal).take(MAX_NAME_BYTES).collect()
+/// The text, unless it is blank.
+pub(super) fn text(message: &Message) -> Option<String> {
+    Some(message.text()).filter(|text| !text.trim().is_empty())
 }
 
 /// The same in each request, so that the vendor's cache holds.
 pub(super) fn call_id(call: &ToolCall) -> String {
     format!("call_{:.24}", digest(call.id.as_str()))
-}
-
-/// A model may have written arguments that are no object, which no API takes back.
-pub(super) fn arguments(call: &ToolCall) -> Value {
-    if call.arguments.is_object() { call.arguments.clone() } else { json!({"invalid_arguments": call.arguments}) }
 }
 
 /// Never blank.

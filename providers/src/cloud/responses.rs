@@ -1,23 +1,24 @@
 //! OpenAI's Responses API.
 
+use std::collections::BTreeMap;
+
 use agentlib_core::digest::digest;
-use agentlib_core::provider::ModelError;
 use agentlib_core::run::{Message, Role};
 use serde_json::{Value, json};
 
-use super::prompt::{Prompt, arguments, call_id, marked_output, pruned};
-use super::reply::{Decoder, Ending, Reply, count, items, refusal, solid, string};
+use super::offer::Offered;
+use super::prompt::{Prompt, call_id, images, marked_output, pruned, text};
+use super::reply::{Decoder, Ending, Reply, count, items, json_text, refusal, solid, string};
 use super::schema;
 
 /// The API refuses a lower limit.
 const LEAST_MAX_TOKENS: u32 = 16;
 
-pub(super) fn encode(prompt: &Prompt<'_>) -> Result<(Value, Box<dyn Decoder>), ModelError> {
+pub(super) fn encode(prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
     let request = prompt.request;
     let max_tokens = request.max_tokens.map(|most| most.max(LEAST_MAX_TOKENS));
     // Strict tools could have no optional arguments, and ours are validated anyway.
-    let tools = prompt.tools()?.into_iter().map(|(tool, name, schema)| {
-        let description = &tool.description;
+    let tools = prompt.offer.tools().iter().map(|Offered { name, description, schema, .. }| {
         json!({"type": "function", "name": name, "description": description, "parameters": schema, "strict": false})
     });
     let tools: Vec<_> = tools.collect();
@@ -26,7 +27,7 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> Result<(Value, Box<dyn Decoder>), M
         json!({"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": strict}})
     };
     let mut body = pruned(json!({
-        "model": prompt.model,
+        "model": prompt.model.model,
         "stream": true,
         "store": false,
         "include": ["reasoning.encrypted_content"],
@@ -34,25 +35,31 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> Result<(Value, Box<dyn Decoder>), M
         "instructions": prompt.instructions(),
         "tools": tools,
         "tool_choice": request.must_call.then_some("required"),
-        "reasoning": prompt.thinking.then(|| json!({"effort": "medium", "summary": "auto"})),
-        "text": request.output_schema.as_ref().map(|schema| format(schema.as_json())),
+        "reasoning": prompt.model.thinking.then(|| json!({"effort": "medium", "summary": "auto"})),
+        "text": prompt.answer_schema.as_ref().map(format),
         "max_output_tokens": max_tokens,
         "temperature": prompt.temperature(),
         "top_p": prompt.top_p(),
     }));
     let mut call_ids = Vec::new();
-    body["input"] = request.messages.iter().flat_map(|message| input(prompt, message, &mut call_ids)).collect();
-    Ok((body, Box::new(Output { max_tokens, ..Output::default() })))
+    let mut input: Vec<_> = prompt.messages.iter().flat_map(|message| input(prompt, message, &mut call_ids)).collect();
+    // Many chat templates want the roles to alternate.
+    input.dedup_by(|next, last| {
+        let are_users = next["role"] == "user" && last["role"] == "user";
+        let parts = last.get_mut("content").and_then(Value::as_array_mut).filter(|_| are_users);
+        parts.map(|parts| parts.extend_from_slice(items(&next["content"]))).is_some()
+    });
+    body["input"] = input.into();
+    (body, Box::new(Output { max_tokens, ..Output::default() }))
 }
 
 fn input(prompt: &Prompt<'_>, message: &Message, call_ids: &mut Vec<Value>) -> Vec<Value> {
     match message.role() {
         Role::Assistant => {
-            let text =
-                prompt.text(message).map(|text| json!({"type": "message", "role": "assistant", "content": text}));
+            let text = text(message).map(|text| json!({"type": "message", "role": "assistant", "content": text}));
             let calls = message.calls().map(|call| {
-                let (name, json) = (prompt.name(&call.name), arguments(call).to_string());
-                json!({"type": "function_call", "call_id": call_id(call), "name": name, "arguments": json})
+                let (name, json) = prompt.offer.outgoing(call);
+                json!({"type": "function_call", "call_id": call_id(call), "name": name, "arguments": json.to_string()})
             });
             let turn = prompt
                 .native(message)
@@ -68,12 +75,12 @@ fn input(prompt: &Prompt<'_>, message: &Message, call_ids: &mut Vec<Value>) -> V
             .map(|(result, id)| json!({"type": "function_call_output", "call_id": id, "output": marked_output(result)}))
             .collect(),
         _ => {
-            let text = prompt.text(message).map(|text| json!({"type": "input_text", "text": text}));
+            let text = text(message).map(|text| json!({"type": "input_text", "text": text}));
             let image = |(kind, data)| {
                 let url = format!("data:{kind};base64,{data}");
                 json!({"type": "input_image", "detail": "auto", "image_url": url})
             };
-            let content: Vec<_> = prompt.images(message).map(image).chain(text).collect();
+            let content: Vec<_> = images(message).map(image).chain(text).collect();
             vec![json!({"type": "message", "role": "user", "content": content})]
         }
     }
@@ -83,19 +90,62 @@ fn input(prompt: &Prompt<'_>, message: &Message, call_ids: &mut Vec<Value>) -> V
 struct Output {
     max_tokens: Option<u32>,
     items: Vec<Value>,
+    /// The calls that have begun and are not done, by their place, with the arguments so far.
+    begun: BTreeMap<u64, (Value, String)>,
+    has_text: bool,
     refusal: String,
     /// Why it is incomplete.
     cut: Option<String>,
 }
 
+impl Output {
+    /// Some servers give a call's arguments only in its deltas, and some as an object.
+    fn add_item(&mut self, mut item: Value, place: u64) {
+        if item["type"] == "function_call" {
+            let (whole, streamed) = (json_text(&item["arguments"]), self.begun.remove(&place).unwrap_or_default().1);
+            let is_placeholder = ["", "{}"].contains(&whole.trim()) && !streamed.trim().is_empty();
+            item["arguments"] = if is_placeholder { streamed } else { whole }.into();
+        }
+        self.items.push(item);
+    }
+
+    /// Takes what a server has not streamed, or has never called done. `output` is all of the answer, or nothing.
+    fn complete(&mut self, output: &[Value], reply: &mut Reply) {
+        if self.items.is_empty() {
+            output.iter().zip(0..).for_each(|(item, place)| self.add_item(item.clone(), place));
+        }
+        for (place, (item, _)) in self.begun.clone() {
+            if self.cut.is_none()
+                && item.is_object()
+                && self.items.iter().all(|done| done["call_id"] != item["call_id"])
+            {
+                self.add_item(item, place);
+            }
+        }
+        let messages = self.items.iter().filter(|item| item["type"] == "message" && !self.has_text);
+        messages.flat_map(|message| items(&message["content"])).for_each(|part| reply.text(&part["text"]));
+    }
+}
+
 impl Decoder for Output {
     fn take(&mut self, event: &Value, reply: &mut Reply) {
+        let place = count(&event["output_index"]);
         match string(&event["type"]).trim_start_matches("response.") {
-            "output_text.delta" => reply.text(&event["delta"]),
+            "output_text.delta" => {
+                self.has_text = true;
+                reply.text(&event["delta"]);
+            }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => reply.reasoning(&event["delta"]),
             "reasoning_summary_part.added" if count(&event["summary_index"]) > 0 => reply.reasoning(&"\n\n".into()),
             "refusal.delta" => self.refusal.push_str(string(&event["delta"])),
-            "output_item.done" => self.items.push(event["item"].clone()),
+            "output_item.added" if event["item"]["type"] == "function_call" => {
+                self.begun.insert(place, (event["item"].clone(), String::new()));
+            }
+            "function_call_arguments.delta" => self.begun.entry(place).or_default().1 += &json_text(&event["delta"]),
+            "function_call_arguments.done" if !json_text(&event["arguments"]).is_empty() => {
+                self.begun.entry(place).or_default().1 = json_text(&event["arguments"]);
+            }
+            "output_item.done" => self.add_item(event["item"].clone(), place),
             end @ ("completed" | "incomplete") => {
                 let (response, usage) = (&event["response"], &event["response"]["usage"]);
                 let cached = count(&usage["input_tokens_details"]["cached_tokens"]);
@@ -104,6 +154,7 @@ impl Decoder for Output {
                 let at_limit = self.max_tokens.is_some_and(|most| count(&usage["output_tokens"]) >= most.into());
                 self.cut =
                     (end == "incomplete" || at_limit).then(|| string(&response["incomplete_details"]["reason"]).into());
+                self.complete(items(&response["output"]), reply);
                 reply.over = true;
             }
             _ => {}

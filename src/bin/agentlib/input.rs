@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use agentlib::{Part, RunState, StateError};
+use agentlib_core::run::image_type;
 use agentlib_core::vfs::text;
 
 use crate::failure::Failure;
@@ -28,14 +29,8 @@ pub(crate) fn read_run(path: &Path) -> Result<RunState, Failure> {
 /// A picture, whose type is told by its content.
 pub(crate) fn read_image(path: &Path) -> Result<Part, Failure> {
     let bytes = read_bytes(path)?;
-    let kind = match &bytes[..] {
-        [0x89, b'P', b'N', b'G', ..] => "png",
-        [0xff, 0xd8, 0xff, ..] => "jpeg",
-        [b'G', b'I', b'F', b'8', ..] => "gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
-        _ => return Err(wrong(path, "it is not a PNG, JPEG, GIF or WebP image")),
-    };
-    Ok(Part::Image { media_type: format!("image/{kind}"), data: bytes.into() })
+    let kind = image_type(&bytes).ok_or_else(|| wrong(path, "it is not a PNG, JPEG, GIF, WebP or HEIC image"))?;
+    Ok(Part::Image { media_type: kind.into(), data: bytes.into() })
 }
 
 /// The prompt that an argument stands for.

@@ -23,6 +23,8 @@ pub(super) struct Attempt {
     trouble: Option<Trouble>,
     /// A continued turn's counts include what an earlier try produced.
     timed: bool,
+    must_call: bool,
+    has_called: bool,
     start: Instant,
     first: Option<Instant>,
     pub(super) usage: Usage,
@@ -58,7 +60,7 @@ impl Attempt {
         request.has_fallback = choice.has_fallback;
         let watched = !is_summary && !remote && choice.has_fallback && !routing.escalated.contains_key(provider.name());
         let (trouble, timed) = (watched.then(|| Trouble::new(&request)), request.draft.is_none());
-        let chat = Chat::begin(shared, &*provider, &request, is_summary);
+        let (chat, must_call) = (Chat::begin(shared, &*provider, &request, is_summary), request.must_call);
         let events = AssertUnwindSafe(stream::once(async move { provider.stream(request) }).flatten()).catch_unwind();
         let panicked = |panic| Err(ModelError::Failed(format!("the provider {}", describe_panic(panic))));
         let events = events.map(move |event| event.unwrap_or_else(panicked)).boxed();
@@ -68,6 +70,8 @@ impl Attempt {
             remote,
             trouble,
             timed,
+            must_call,
+            has_called: false,
             start: Instant::now(),
             first: None,
             usage: Usage::default(),
@@ -113,11 +117,20 @@ impl Attempt {
             }
             _ => {}
         }
-        let Some(trouble) = &mut self.trouble else { return Ok(event) };
+        match event {
+            ModelEvent::Call { .. } => self.has_called = true,
+            ModelEvent::Reset => self.has_called = false,
+            _ => {}
+        }
+        let Some(trouble) = &mut self.trouble else {
+            let lacks_call = event == ModelEvent::Done(Stop::EndTurn) && self.must_call && !self.has_called;
+            let failure = || ModelError::Failed("the model made no call, though the agent must call a tool".into());
+            return if lacks_call { Err(Setback::Error(failure())) } else { Ok(event) };
+        };
         if let Some(sign) = trouble.after(&event) {
             return Err(Setback::Trouble(sign.into()));
         }
-        if event == ModelEvent::Done(Stop::EndTurn) && !trouble.has_called() {
+        if event == ModelEvent::Done(Stop::EndTurn) && !self.has_called {
             let answer = shared.machine().draft().map(|draft| draft.text.clone()).unwrap_or_default();
             shared.tools.current().check_answer(&answer).map_err(Setback::Trouble)?;
         }

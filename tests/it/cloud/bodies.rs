@@ -1,12 +1,9 @@
 //! What is sent, for histories that several providers have made.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use agentlib::testing::ScriptedProvider;
 use agentlib::*;
 
-use super::{peer, turn_of};
+use super::{sdk_complaints, turn_of};
 use crate::support::cloud::{APIS, Answer, MockCloud};
 use crate::support::wire::{Turn, signature};
 use crate::support::*;
@@ -140,13 +137,7 @@ async fn bodies_fit_the_vendors_sdks_for_every_pair_of_providers() {
         wrong[1][history][2]["surplus"] = 1.into();
         bodies.push(wrong);
     }
-    let Some(python) = peer("AGENTLIB_TEST_PYTHON") else { return };
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/validate.py");
-    let mut child = Command::new(python).arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(json!(bodies).to_string().as_bytes()).unwrap();
-    let complaints: Vec<Option<String>> = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
-    assert_eq!(complaints.len(), bodies.len());
-    for (index, (complaint, body)) in complaints.iter().zip(&bodies).enumerate() {
+    for (index, (complaint, body)) in sdk_complaints(&bodies).iter().zip(&bodies).enumerate() {
         assert_eq!(complaint.is_some(), index >= sound, "{complaint:?} in {body}");
     }
 }
@@ -215,19 +206,4 @@ async fn a_paused_answer_is_asked_to_go_on() {
         assert_has(&cloud.received()[1].body, if api == "gemini" { "next" } else { "One, " });
         assert_has(runner.ask("For ever").await.unwrap_err(), "paused its turn 8 times");
     }
-}
-
-#[tokio::test]
-async fn an_output_schema_is_cut_down_to_what_the_vendor_enforces() {
-    let schema = Schema::object([("n", Schema::integer().with("minimum", 1).describe("A count."))]);
-    let loose = Schema::object([("n", Schema::integer().optional())]);
-    let cloud = MockCloud::answering([Answer::text(r#"{"n": 1}"#)]);
-    for (api, schema) in [("anthropic", &schema), ("openai", &schema), ("openai", &loose)] {
-        let config = RunConfig::new(agent([]).output_schema(schema.clone()), cloud.model(api));
-        Runner::start(config).await.unwrap().ask("Count").await.unwrap();
-    }
-    let bodies: Vec<_> = cloud.received().into_iter().map(|received| received.body).collect();
-    let told = json!({"type": "integer", "description": "A count. {\"minimum\":1}"});
-    assert_eq!(bodies[0]["output_config"]["format"]["schema"]["properties"]["n"], told);
-    assert_eq!([&bodies[1], &bodies[2]].map(|body| body["text"]["format"]["strict"].clone()), [true, false]);
 }

@@ -21,6 +21,10 @@ fn piece(index: Option<u8>, id: &str, name: &str, arguments: impl Into<Value>) -
 
 /// The answer, the calls that ran, and the server.
 async fn exchange(first: Answer) -> (Result<String, Error>, Vec<String>, MockCloud) {
+    exchange_on("openai-chat", first).await
+}
+
+async fn exchange_on(api: &str, first: Answer) -> (Result<String, Error>, Vec<String>, MockCloud) {
     let (log, cloud) = (Log::default(), MockCloud::answering([first, Answer::text("Done.")]));
     let tools = ["pay", "ring"].map(|name| {
         let log = log.clone();
@@ -30,7 +34,7 @@ async fn exchange(first: Answer) -> (Result<String, Error>, Vec<String>, MockClo
         });
         logging.idempotent(true)
     });
-    let runner = Runner::start(RunConfig::new(agent(tools), cloud.model("openai-chat").retries(0))).await.unwrap();
+    let runner = Runner::start(RunConfig::new(agent(tools), cloud.model(api).retries(0))).await.unwrap();
     (runner.ask("Go").await, log.all(), cloud)
 }
 
@@ -69,6 +73,9 @@ async fn a_call_runs_on_its_whole_arguments_however_they_come_or_not_at_all() {
             vec![piece(None, "a", "pay", "{\"sum\""), piece(None, "b", "ring", "{}"), piece(None, "a", "", ":7}")],
             vec![paid, "ring {}"],
         ),
+        (vec![json!({"function_call": {"name": "pay"}}), json!({"function_call": {"arguments": whole}})], vec![paid]),
+        (vec![json!({"tool_calls": [{"function": {"name": "pay", "parameters": {"sum": 7}}}]})], vec![paid]),
+        (vec![piece(FIRST, "a", "ring", "null")], vec!["ring {}"]),
         (vec![piece(FIRST, "a", "pay", whole), piece(FIRST, "", "", other)], vec![]),
         (vec![piece(FIRST, "a", "pay", json!([7]))], vec![]),
         (vec![piece(FIRST, "a", "pay", "{\"sum\":")], vec![]),
@@ -94,6 +101,9 @@ async fn the_answer_is_all_of_the_text_and_none_of_the_thinking() {
             "\n<think>Hm <b>.</think>\n\nNo trains.".chars().map(|letter| text(&letter.to_string())).collect(),
             "No trains.",
         ),
+        (vec![text("[THI"), text("NK]Hm.[/THINK]No.")], "No."),
+        (vec![text("Hm, so.\n</th"), text("ink>\n\nNo.")], "No."),
+        (vec![json!({"content": "No.", "function_call": {"name": "", "arguments": null}, "tool_calls": [{}]})], "No."),
         (vec![text("Write <think> first.")], "Write <think> first."),
         (vec![text("<th")], "<th"),
     ] {
@@ -139,4 +149,48 @@ async fn reasoning_and_signatures_go_back_as_they_came() {
     let cloud = exchange(finished(&[piece(Some(0), "", "pay", "{}")])).await.2;
     let id = cloud.received()[1].body["messages"][3]["tool_call_id"].as_str().unwrap().to_owned();
     assert!(id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()), "Mistral refuses {id}");
+}
+
+#[tokio::test]
+async fn thinking_inside_the_content_goes_back_with_the_calls() {
+    let thought = |text: &str| json!({"type": "thinking", "thinking": [{"type": "text", "text": text}]});
+    for (pieces, whole) in [
+        ([json!([thought("Pay ")]), json!([thought("now.")])], json!([thought("Pay now.")])),
+        ([json!("<think>Pay "), json!("now.</think>")], json!("<think>Pay now.</think>")),
+    ] {
+        let deltas = pieces.map(|content| json!({"content": content}));
+        let cloud = exchange(finished(&[&deltas[..], &[piece(Some(0), "a", "pay", "{}")]].concat())).await.2;
+        assert_eq!(cloud.received()[1].body["messages"][2]["content"], whole);
+    }
+}
+
+#[tokio::test]
+async fn the_other_apis_take_arguments_in_odd_forms_too() {
+    let (sum, added) = (json!({"sum": 7}), json!({"type": "function_call", "call_id": "a", "name": "pay"}));
+    let with = |arguments: Value| {
+        Value::from_iter(added.as_object().unwrap().clone().into_iter().chain([("arguments".into(), arguments)]))
+    };
+    let item = |stage: &str, item: Value| json!({"type": format!("response.output_item.{stage}"), "item": item});
+    let delta = json!({"type": "response.function_call_arguments.delta", "delta": sum.to_string()});
+    let completed = |output: Value| json!({"type": "response.completed", "response": {"output": output}});
+    let block = |input: Value| json!({"type": "content_block_start", "content_block": {"type": "tool_use", "name": "pay", "input": input}});
+    let stop = json!({"type": "message_stop"});
+    let part = json!({"functionCall": {"name": "pay", "args": sum.to_string()}});
+    for (api, events) in [
+        ("openai", vec![item("done", with(sum.clone())), completed(json!([]))]),
+        (
+            "openai",
+            vec![item("added", added.clone()), delta.clone(), item("done", added.clone()), completed(json!([]))],
+        ),
+        ("openai", vec![item("added", added.clone()), delta, completed(json!(null))]),
+        ("openai", vec![completed(json!([with(sum.to_string().into())]))]),
+        ("anthropic", vec![block(sum.to_string().into()), stop.clone()]),
+        (
+            "anthropic",
+            vec![block(json!({})), json!({"type": "content_block_delta", "delta": {"partial_json": sum}}), stop],
+        ),
+        ("gemini", vec![json!({"candidates": [{"content": {"parts": [part]}, "finishReason": "STOP"}]})]),
+    ] {
+        assert_eq!(exchange_on(api, stream(&[], &events)).await.1, [r#"pay {"sum":7}"#], "{events:?}");
+    }
 }

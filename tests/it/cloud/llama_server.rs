@@ -1,12 +1,10 @@
 //! A real llama-server with the starter model, through each of its APIs.
 
-use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
-use agentlib::transport::{HttpRequest, HttpTransport, Transport};
 use agentlib::*;
 
-use super::peer;
+use super::server::Server;
 use crate::support::cloud::{KEY, model_at};
 use crate::support::models::STARTER;
 use crate::support::*;
@@ -30,45 +28,17 @@ const TEMPLATE: &str = r#"
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"#;
 
-struct Server(Child, String);
-
-impl Server {
-    async fn start(program: &str) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
-        let mut command = Command::new(program);
-        command.args(["--host", "127.0.0.1", "--port", &port, "--offline", "--api-key", KEY, "--jinja", "--temp", "0"]);
-        command.args(["--threads", "1", "--parallel", "1", "--ctx-size", "1024"]);
-        command.args(["--chat-template", TEMPLATE, "--model"]).arg(&*STARTER);
-        let mut server = Self(
-            command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
-            format!("http://127.0.0.1:{port}"),
-        );
-        let transport = HttpTransport::new().unwrap();
-        for _ in 0..1200 {
-            if transport
-                .send(HttpRequest::get(format!("{}/health", server.1)))
-                .await
-                .is_ok_and(|response| response.status == 200)
-            {
-                return server;
-            }
-            assert_eq!(server.0.try_wait().unwrap(), None);
-            tokio::time::sleep(SECOND / 10).await;
-        }
-        panic!("llama-server did not start");
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).ok();
-    }
-}
-
 #[tokio::test]
 async fn llama_server_serves_a_run_through_each_of_its_apis() {
     let Some(program) = peer("AGENTLIB_TEST_LLAMA_SERVER") else { return };
-    let server = Server::start(&program).await;
+    let server = Server::start("/health", |port| {
+        let mut command = Command::new(program);
+        command.args(["--host", "127.0.0.1", "--port", port, "--offline", "--api-key", KEY, "--jinja", "--temp", "0"]);
+        command.args(["--threads", "1", "--parallel", "1", "--ctx-size", "1024"]);
+        command.args(["--chat-template", TEMPLATE, "--model"]).arg(&*STARTER);
+        command
+    })
+    .await;
     for api in ["openai-chat", "openai", "anthropic"] {
         let start = |agent, model| Runner::start(RunConfig::new(agent, model).max_tokens(48).max_turns(2));
         let model = model_at(&server.1, api);

@@ -71,3 +71,18 @@ async fn a_request_is_sent_again_twice_and_within_a_minute() {
         assert_eq!(server.requests(), requests);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn comments_keep_a_queued_request_alive_unless_another_provider_could_serve() {
+    let queued = Server::new(|_, _| {
+        let comments = stream::repeat(()).take(20).then(|()| async {
+            tokio::time::sleep(30 * SECOND).await;
+            Ok(b": keep-alive\n\n".into())
+        });
+        Some(HttpResponse::new(200, Vec::new(), comments.chain(stopped("end_turn").unwrap().body).boxed()))
+    });
+    assert_has(taking(600, ending(model(&queued))).await, "EndTurn");
+    let mut request = ModelRequest::default();
+    request.has_fallback = true;
+    assert_has(taking(60, model(&queued).stream(request).next()).await.unwrap().unwrap_err(), "sent no event for");
+}

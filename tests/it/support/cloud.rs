@@ -53,6 +53,8 @@ struct Script {
     /// The last is repeated.
     answers: VecDeque<Answer>,
     received: Vec<Received>,
+    /// What a GET gives, by its path.
+    documents: Vec<(&'static str, Value)>,
 }
 
 pub(crate) struct MockCloud {
@@ -83,6 +85,15 @@ impl MockCloud {
         self.script.lock().unwrap().received.clone()
     }
 
+    /// Those since the last time.
+    pub(crate) fn take_received(&self) -> Vec<Received> {
+        std::mem::take(&mut self.script.lock().unwrap().received)
+    }
+
+    pub(crate) fn serve(&self, path: &'static str, document: Value) {
+        self.script.lock().unwrap().documents.push((path, document));
+    }
+
     pub(crate) fn model(&self, api: &str) -> CloudModel {
         model_at(&self.address, api)
     }
@@ -97,21 +108,24 @@ fn serve(mut stream: &TcpStream, connection: usize, script: &Mutex<Script>) -> i
     let mut reader = BufReader::new(stream);
     loop {
         let lines: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let Some(length) = lines.iter().find_map(|line| line.strip_prefix("content-length: ")) else { return Ok(()) };
-        let mut body = vec![0; length.parse().unwrap()];
+        let Some(target) = lines.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
+        let length = lines.iter().find_map(|line| line.strip_prefix("content-length: "));
+        let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
         let paths = ["/v1/messages ", "/v1/responses ", "/v1/chat/completions ", ":streamGenerateContent?alt=sse "];
-        let api = APIS[paths.iter().position(|path| lines[0].contains(path)).unwrap()];
+        let Some(api) = paths.iter().position(|path| lines[0].contains(path)).map(|index| APIS[index]) else {
+            let found = script.lock().unwrap().documents.iter().find(|(path, _)| *path == target).cloned();
+            let (status, body) = found.map_or((404, "404 page not found".into()), |(_, it)| (200, it.to_string()));
+            stream.write_all(whole(status, String::new(), body).as_bytes())?;
+            continue;
+        };
         let answer = {
-            let Script { answers, received } = &mut *script.lock().unwrap();
+            let Script { answers, received, .. } = &mut *script.lock().unwrap();
             received.push(Received { head: lines.join("\n"), body: serde_json::from_slice(&body)?, connection });
             match if answers.len() > 1 { answers.pop_front().unwrap() } else { answers[0].clone() } {
                 Answer::By(make) => make(&received.last().unwrap().body),
                 answer => answer,
             }
-        };
-        let whole = |status, headers, body: String| {
-            format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n{headers}\r\n{body}", body.len())
         };
         let open = |status, start: &str| format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{start}");
         let unfinished = |turn: &Turn| {
@@ -134,4 +148,8 @@ fn serve(mut stream: &TcpStream, connection: usize, script: &Mutex<Script>) -> i
             }
         }
     }
+}
+
+fn whole(status: u16, headers: String, body: String) -> String {
+    format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n{headers}\r\n{body}", body.len())
 }

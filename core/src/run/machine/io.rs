@@ -202,7 +202,7 @@ pub enum Refusal {
     #[error("the run is local-only, so it cannot leave this device")]
     LocalOnly,
     /// Send some text.
-    #[error("the message is empty")]
+    #[error("the message is empty, or a picture in it is")]
     EmptyMessage,
     /// A message is from the user, and holds text and images only.
     #[error("a message must be from the user, and hold only text and images")]

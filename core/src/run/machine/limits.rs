@@ -32,6 +32,7 @@ pub(super) fn check_message(message: &Message) -> Result<(), Refusal> {
         match part {
             Part::Text(text) => (bytes, blank) = (bytes + text.len(), blank && text.trim().is_empty()),
             Part::Moment(text) => bytes += text.len(),
+            Part::Image { data, .. } if data.is_empty() => return Err(Refusal::EmptyMessage),
             Part::Image { data, .. } => (bytes, blank) = (bytes + data.len(), false),
             _ => return Err(Refusal::NotUserMessage),
         }

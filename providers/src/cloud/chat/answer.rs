@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use agentlib_core::provider::ModelEvent;
+use agentlib_core::tool::node::listed;
 use serde_json::{Map, Value, json};
 
 use super::DONE;
 use super::calls::{Call, Calls};
+use super::content::{Content, add_detail, append};
 use crate::cloud::reply::{Decoder, Ending, Reply, count, items, refusal, solid, string};
 
-const THINK: [&str; 2] = ["<think>", "</think>"];
 /// More than a turn may have, so that such a turn fails and a longer one costs nothing more.
 const MAX_CALLS: usize = 1024;
 
@@ -19,22 +19,10 @@ pub(super) struct Answer {
     /// The fields of reasoning, as they must go back.
     echo: Map<String, Value>,
     content: Content,
-    /// What may be the start of a tag.
-    held: String,
     refusal: String,
     stop: String,
     has_deltas: bool,
     has_usage: bool,
-}
-
-/// Where the text has got to. Some servers leave the model's think block at its start.
-#[derive(Default, PartialEq)]
-enum Content {
-    #[default]
-    Start,
-    Thinking,
-    AfterThinking,
-    Text,
 }
 
 impl Answer {
@@ -59,52 +47,9 @@ impl Answer {
         }
     }
 
-    fn take_content(&mut self, content: &Value, reply: &mut Reply) {
-        let Value::Array(parts) = content else { return self.take_text(string(content), reply) };
-        for part in parts {
-            match &part["thinking"] {
-                Value::Array(thoughts) => thoughts.iter().for_each(|thought| reply.reasoning(&thought["text"])),
-                Value::Null if string(&part["type"]).starts_with("reasoning") => reply.reasoning(&part["text"]),
-                Value::Null => self.take_text(part.as_str().unwrap_or(string(&part["text"])), reply),
-                thought => reply.reasoning(thought),
-            }
-            self.refusal += string(&part["refusal"]);
-        }
-    }
-
-    fn take_text(&mut self, text: &str, reply: &mut Reply) {
-        self.held += text;
-        if self.content == Content::Start {
-            match self.held.trim_start() {
-                start if start.starts_with(THINK[0]) => {
-                    (self.held, self.content) = (start[THINK[0].len()..].into(), Content::Thinking);
-                }
-                start if THINK[0].starts_with(start) && self.held.len() < 64 => return,
-                _ => self.content = Content::Text,
-            }
-        }
-        if self.content == Content::Thinking {
-            let end = self.held.find(THINK[1]);
-            let begun = (1..THINK[1].len()).rfind(|length| self.held.ends_with(&THINK[1][..*length])).unwrap_or(0);
-            let rest = self.held.split_off(end.unwrap_or(self.held.len() - begun));
-            reply.reasoning(&std::mem::replace(&mut self.held, rest).into());
-            if end.is_none() {
-                return;
-            }
-            self.held.drain(..THINK[1].len());
-            self.content = Content::AfterThinking;
-        }
-        if self.content == Content::AfterThinking {
-            self.held = self.held.trim_start().into();
-        }
-        if !self.held.is_empty() {
-            self.content = Content::Text;
-            reply.events.push(ModelEvent::Text(std::mem::take(&mut self.held)));
-        }
-    }
-
     /// What the server wants back beyond the text and the calls. That may name the calls by its own ids.
     fn native(&mut self, calls: &[Call]) -> Option<Value> {
+        self.echo.extend(self.content.echo(!calls.is_empty()).map(|content| ("content".into(), content)));
         if self.echo.is_empty() && calls.iter().all(|call| call.extra_content.is_null()) {
             return None;
         }
@@ -122,9 +67,15 @@ impl Decoder for Answer {
         let delta = &choice[if self.has_deltas { "delta" } else { "message" }];
         reply.over = event == DONE;
         self.take_reasoning(delta, reply);
-        self.take_content(&delta["content"], reply);
+        for part in listed(Some(&delta["content"])) {
+            self.content.take(part, reply);
+            self.refusal += string(&part["refusal"]);
+        }
         self.refusal += string(&delta["refusal"]);
-        for piece in items(&delta["tool_calls"]) {
+        // `function_call` is the older form, which some servers send beside the newer.
+        let pieces = [&delta["tool_calls"], &delta["function_call"]]
+            .map(|pieces| listed(Some(pieces).filter(|it| !it.is_null())));
+        for piece in if pieces[0].is_empty() { pieces[1] } else { pieces[0] } {
             if self.calls.len() < MAX_CALLS {
                 self.calls.take(piece);
             }
@@ -141,12 +92,8 @@ impl Decoder for Answer {
     }
 
     fn finish(&mut self, reply: &mut Reply) -> Option<Ending> {
-        let (calls, held) = (self.calls.finish(), std::mem::take(&mut self.held).into());
-        if self.content == Content::Thinking {
-            reply.reasoning(&held)
-        } else {
-            reply.text(&held)
-        }
+        let calls = self.calls.finish();
+        self.content.finish(reply);
         reply.calls = calls.iter().map(|call| (call.name.clone(), call.arguments().into())).collect();
         (reply.native, reply.native_has_no_arguments) = (self.native(&calls), true);
         match &*self.stop {
@@ -158,27 +105,5 @@ impl Decoder for Answer {
             "length" | "model_length" => Some(Ending::Cut),
             _ => Some(Ending::Complete),
         }
-    }
-}
-
-/// A block of text comes in pieces of one type and index, of which the last may have its signature.
-fn add_detail(all: &mut Vec<Value>, detail: &Value) {
-    let goes_on = |last: &&mut Value| {
-        ["type", "index"].iter().all(|key| last[key] == detail[key]) && detail["data"].is_null() && last.is_object()
-    };
-    let (Some(last), Some(fields)) = (all.last_mut().filter(goes_on), detail.as_object()) else {
-        return all.push(detail.clone());
-    };
-    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null() && **value != "") {
-        match &mut last[name] {
-            text if text.is_string() && ["text", "summary"].contains(&&**name) => append(text, value),
-            other => *other = value.clone(),
-        }
-    }
-}
-
-fn append(text: &mut Value, more: &Value) {
-    if let Value::String(text) = text {
-        text.push_str(string(more));
     }
 }

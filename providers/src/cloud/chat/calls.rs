@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::cloud::reply::solid;
+use crate::cloud::reply::{json_text, sole_object, solid};
+
+/// Servers pass on whatever name a model has used.
+const ARGUMENTS: [&str; 4] = ["arguments", "parameters", "args", "input"];
 
 #[derive(Default)]
 pub(super) struct Calls {
@@ -38,7 +41,8 @@ impl Calls {
     }
 
     pub(super) fn take(&mut self, piece: &Value) {
-        let (index, id, name) = (piece["index"].as_u64(), solid(&piece["id"]), solid(&piece["function"]["name"]));
+        let function = piece.get("function").unwrap_or(piece);
+        let (index, id, name) = (piece["index"].as_u64(), solid(&piece["id"]), solid(&function["name"]));
         let by_id = |call: &Call| id == Some(&call.id) && (index.is_none() || call.index == index);
         let by_index = |call: &Call| index.is_none() || call.index == index;
         let unfinished = |call: &Call| name.is_none() && id.is_none() && !call.is_whole();
@@ -53,11 +57,8 @@ impl Calls {
             call.id = id.unwrap_or_default().into();
         }
         call.name += name.filter(|name| *name != call.name).unwrap_or_default();
-        match &piece["function"]["arguments"] {
-            Value::Null => {}
-            Value::String(text) => call.extend(text),
-            whole => call.extend(&whole.to_string()),
-        }
+        let arguments = ARGUMENTS.iter().map(|key| &function[key]).find(|arguments| !arguments.is_null());
+        call.extend(&arguments.map(json_text).unwrap_or_default());
         if !piece["extra_content"].is_null() {
             call.extra_content = piece["extra_content"].clone();
         }
@@ -76,6 +77,8 @@ impl Calls {
 
     pub(super) fn finish(&mut self) -> Vec<Call> {
         let mut calls = std::mem::take(&mut self.all);
+        // Some servers fill in every field of every event.
+        calls.retain(|call| !call.name.is_empty() || !call.text.is_empty());
         calls.iter_mut().for_each(Call::tidy);
         calls.dedup_by(|call, before| {
             let is_same = call.tentative && (call.text.is_empty() || call.text == before.text || before.text == "{}");
@@ -110,17 +113,5 @@ impl Call {
         if let Some(arguments) = sole_object(&self.text).or_else(|| sole_object(&self.text[self.restated?..])) {
             self.text = arguments.to_string();
         }
-    }
-}
-
-/// The object in `text`, which may be repeated, follow an empty one, or be quoted once more.
-fn sole_object(text: &str) -> Option<Value> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>().ok()?;
-    values.dedup();
-    match &values[..] {
-        [Value::String(quoted)] => serde_json::from_str(quoted).ok().filter(Value::is_object),
-        [Value::Object(placeholder), Value::Object(_)] if placeholder.is_empty() => values.pop(),
-        [Value::Object(_)] => values.pop(),
-        _ => None,
     }
 }
