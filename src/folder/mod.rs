@@ -154,7 +154,7 @@ impl Files for FolderMount {
             return Ok(Attributes::default());
         };
         let modified = metadata.modified().ok().and_then(|time| time.into_std().duration_since(UNIX_EPOCH).ok());
-        let modified_ns = modified.filter(|_| metadata.is_file()).and_then(|time| time.as_nanos().try_into().ok());
+        let modified_ns = modified.and_then(|time| time.as_nanos().try_into().ok());
         Ok(Attributes::new(Some(metadata.mode() & 0o777), modified_ns))
     }
 }

@@ -40,6 +40,9 @@ impl Edit {
             if before.is_some() && after.is_some() && edit.becomes.mode.is_none_or(|mode| edit.was.mode == Some(mode)) {
                 (edit.was.mode, edit.becomes.mode) = (None, None);
             }
+            if edit.only_touches() && edit.becomes.modified_ns == Entry::attributes(before).modified_ns {
+                edit.becomes.modified_ns = None;
+            }
         }
         Self { at, removed: old[at..old.len() - kept].into(), added: new[at..new.len() - kept].into(), ..edit }
     }
@@ -111,7 +114,12 @@ impl Edit {
     }
 
     pub(super) fn changes_anything(&self) -> bool {
-        self.before != self.after || self.remade || self.becomes.mode.is_some()
+        self.before != self.after || self.remade || self.becomes.mode.is_some() || self.only_touches()
+    }
+
+    /// Whether it gives a file another time, and leaves its content.
+    pub(super) fn only_touches(&self) -> bool {
+        self.before == self.after && !self.remade && self.becomes.modified_ns.is_some()
     }
 
     /// Whether a file, a folder or a link gives way to anything but a file to a file or a folder to

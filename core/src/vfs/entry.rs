@@ -20,7 +20,11 @@ impl Entry {
         if let Some(target) = files.link(path)? {
             return Ok(Some(Self::Link(target)));
         }
-        files.read(path)?.map(|node| Ok(Self::Node(node, files.attributes(path)?))).transpose()
+        let Some(node) = files.read(path)? else { return Ok(None) };
+        let attributes = files.attributes(path)?;
+        // A folder's time follows what is in it, so no edit keeps it.
+        let modified_ns = attributes.modified_ns.filter(|_| node != Node::Folder);
+        Ok(Some(Self::Node(node, Attributes { modified_ns, ..attributes })))
     }
 
     /// The file or folder, unless it is a link.

@@ -6,7 +6,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::edit::Version;
-use super::{Edit, Entry, Mount, Root, VfsError};
+use super::{Attributes, Edit, Entry, Mount, Root, VfsError};
 
 /// Edits that could not all be applied, and have been taken back.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -121,8 +121,12 @@ impl Landing<'_> {
         let Self { mount, path, edit, .. } = *self;
         let mut current = Root::entry_in(mount, path)?;
         let version = Version::of(current.as_ref());
-        let mode = Entry::attributes(current.as_ref()).mode;
-        if version == edit.after && edit.becomes.mode.is_none_or(|wanted| mode.is_none_or(|mode| mode == wanted)) {
+        let Attributes { mode, modified_ns } = Entry::attributes(current.as_ref());
+        let lacks_time = edit.only_touches() && modified_ns.is_some() && modified_ns != edit.becomes.modified_ns;
+        if version == edit.after
+            && !lacks_time
+            && edit.becomes.mode.is_none_or(|wanted| mode.is_none_or(|mode| mode == wanted))
+        {
             return Ok(());
         }
         if version != edit.before && version != edit.after && !edit.is_half_done(&version) {

@@ -33,6 +33,8 @@ pub enum Reading {
     Node(String, Option<Node>),
     /// The names in a folder.
     List(String, Vec<String>),
+    /// The mode and the time of what was at a path, if it had either.
+    Attributes(String, Attributes),
 }
 
 #[derive(Default)]
@@ -52,6 +54,7 @@ enum Question {
     Stat,
     Node,
     List,
+    Attributes,
 }
 
 impl Recorder {
@@ -126,6 +129,7 @@ impl Reading {
             Self::Stat(path, _) => Some((Question::Stat, path.clone())),
             Self::Node(path, _) => Some((Question::Node, path.clone())),
             Self::List(path, _) => Some((Question::List, path.clone())),
+            Self::Attributes(path, _) => Some((Question::Attributes, path.clone())),
         }
     }
 
@@ -134,6 +138,7 @@ impl Reading {
         match self {
             Self::Clock(_) => 0,
             Self::Stat(path, _) => FRAMING + path.len(),
+            Self::Attributes(path, _) => 3 * FRAMING + path.len(),
             Self::Node(path, Some(Node::File(bytes))) => FRAMING + path.len() + bytes.len(),
             Self::Node(path, _) => FRAMING + path.len(),
             Self::List(path, names) => FRAMING + path.len() + names.iter().map(|name| name.len() + 3).sum::<usize>(),
@@ -175,6 +180,13 @@ impl Files for Recorder {
     }
 
     fn attributes(&self, path: &str) -> Result<Attributes, VfsError> {
-        self.base.attributes(path)
+        if let Some(Reading::Attributes(_, attributes)) = self.replayed(Question::Attributes, path) {
+            return Ok(attributes);
+        }
+        let attributes = self.base.attributes(path)?;
+        if !attributes.is_empty() {
+            self.log.lock().note(Reading::Attributes(path.into(), attributes));
+        }
+        Ok(attributes)
     }
 }
