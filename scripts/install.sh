@@ -54,6 +54,11 @@ install_build_tools() {
 install_test_tools() {
     has jq || install_package jq jq jq jq
     has gawk || install_package gawk gawk gawk gawk
+    if [[ $OSTYPE == linux* ]]; then
+        has bc || install_package bc bc bc bc
+        has column || install_package bsdextrautils util-linux util-linux util-linux
+        has xxd || install_package xxd vim-common vim vim
+    fi
     has shellcheck || install_package shellcheck ShellCheck shellcheck shellcheck
     if ! { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1; then
         say "installing rustfmt and clippy"

@@ -24,6 +24,14 @@ pub trait Host {
     /// The user's time zone.
     fn time_zone(&self) -> TimeZone;
 
+    /// The zone of a name such as `Europe/Paris`, if the host knows it.
+    fn named_time_zone(&self, _name: &str) -> Option<TimeZone> {
+        None
+    }
+
+    /// Idles for up to this long, which counts as computing.
+    fn idle(&self, _time: Duration) {}
+
     /// How long the script has computed, without its waits for this host. It is asked every few
     /// microseconds of work, so a host can hold the script here, or stop it.
     fn pulse(&self) -> Result<Duration, Stop>;

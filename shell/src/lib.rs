@@ -16,6 +16,7 @@ mod awk;
 mod calendar;
 mod commands;
 mod conversion;
+mod dates;
 mod host;
 mod jq;
 mod memory;

@@ -33,6 +33,10 @@ impl Lease {
         }
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.0
+    }
+
     pub(crate) fn shrink(&mut self, bytes: usize) {
         let bytes = bytes.min(self.0);
         self.0 -= bytes;

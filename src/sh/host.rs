@@ -156,6 +156,14 @@ impl Host for ScriptHost {
         jiff::tz::TimeZone::system()
     }
 
+    fn named_time_zone(&self, name: &str) -> Option<jiff::tz::TimeZone> {
+        jiff::tz::TimeZone::get(name).ok().filter(|zone| !zone.is_unknown())
+    }
+
+    fn idle(&self, time: Duration) {
+        std::thread::sleep(time.min(CHECK_INTERVAL));
+    }
+
     fn pulse(&self) -> Result<Duration, Stop> {
         let elapsed = self.start.get().elapsed();
         if elapsed < self.last_check.get() + CHECK_INTERVAL {

@@ -1,9 +1,12 @@
 //! The commands that steer the shell itself.
 
+use core::time::Duration;
+
 use agentlib_core::vfs::Stat;
 
 use super::flags::number;
 use super::{Args, Context};
+use crate::Stop;
 use crate::memory::Texts;
 use crate::prelude::*;
 use crate::run::{Halt, Result};
@@ -63,6 +66,8 @@ pub(super) async fn set(context: &mut Context<'_>, args: Args) -> Result<()> {
             let name = if letter == 'o' { words.split_off_first().map_or("-o alone", String::as_str) } else { "" };
             let options = &mut context.shell.options;
             *match (letter, name) {
+                // It concerns only traps, and there are none.
+                ('E', _) => continue,
                 ('e', _) | (_, "errexit") => &mut options.errexit,
                 ('u', _) | (_, "nounset") => &mut options.nounset,
                 ('f', _) | (_, "noglob") => &mut options.noglob,
@@ -76,6 +81,43 @@ pub(super) async fn set(context: &mut Context<'_>, args: Args) -> Result<()> {
     if let [first, rest @ ..] = words {
         context.shell.arguments = Rc::new(Texts::of(if first == "--" { rest } else { words })?);
         context.shell.shifted = 0;
+    }
+    Ok(())
+}
+
+pub(super) async fn shopt(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let unsupported =
+        || Halt::lacking(2, "that is not supported; use -s or -u with nullglob, dotglob, globstar or nocasematch");
+    let (flag, _) = args.last_of(&["s", "u"]).filter(|_| !args.operands.is_empty()).ok_or_else(unsupported)?;
+    for name in &args.operands {
+        let options = &mut context.shell.options;
+        *match &**name {
+            "nullglob" => &mut options.nullglob,
+            "dotglob" => &mut options.dotglob,
+            "globstar" => &mut options.globstar,
+            "nocasematch" => &mut options.nocasematch,
+            _ => return Err(unsupported()),
+        } = flag == "s";
+    }
+    Ok(())
+}
+
+/// It counts as computing, so the limit of time holds.
+pub(super) async fn sleep(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let mut seconds = 0.0;
+    for word in args.required()? {
+        let units = [('m', 60.0), ('h', 3600.0), ('d', 86400.0)];
+        let unit = units.into_iter().find(|(letter, _)| word.ends_with(*letter)).map_or(1.0, |(_, unit)| unit);
+        seconds += unit * number::<f64>(word.strip_suffix(['s', 'm', 'h', 'd']).unwrap_or(word))?;
+    }
+    let (host, limit) = (context.shell.host(), context.meter().limits.time);
+    let end = host.pulse()?.saturating_add(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    if end > limit {
+        return Err(Stop::Limit(format!("it would sleep past its {limit:?}")).into());
+    }
+    while let Some(left) = end.checked_sub(host.pulse()?).filter(|left| !left.is_zero()) {
+        context.meter().step()?;
+        host.idle(left);
     }
     Ok(())
 }

@@ -57,9 +57,9 @@ fn show(byte: u8, out: &mut Vec<u8>) {
 pub(super) async fn nl(context: &mut Context<'_>, args: Args) -> Result<()> {
     let (style, format) = (args.value("b").unwrap_or("t"), args.value("n").unwrap_or("rn"));
     if !["a", "t", "n"].contains(&style) || !["ln", "rn", "rz"].contains(&format) {
-        return Err(Halt::usage("-b takes a, t or n, and -n takes ln, rn or rz"));
+        return Err(Halt::lacking(2, "-b takes a, t or n, and -n takes ln, rn or rz"));
     }
-    let (width, separator) = (usize::from(args.number::<u8>("w")?.unwrap_or(6)), args.value("s").unwrap_or("\t"));
+    let (width, separator) = (usize::from(args.number::<u16>("w")?.unwrap_or(6)), args.value("s").unwrap_or("\t"));
     let (mut number, step) = (args.number::<i64>("v")?.unwrap_or(1), args.number("i")?.unwrap_or(1));
     for path in args.inputs() {
         let Some(mut lines) = context.open_lines(path).await? else { continue };

@@ -2,7 +2,7 @@
 
 use agentlib_core::vfs::{Attributes, Entry, Node, Stat};
 
-use super::names::last_name;
+use super::names::{folder_of, last_name};
 use super::{Args, Context};
 use crate::memory::Texts;
 use crate::prelude::*;
@@ -14,25 +14,64 @@ pub(super) async fn mkdir(context: &mut Context<'_>, args: Args) -> Result<()> {
             context.shell.check_parent(path)?;
             context.shell.item(path)?.map_or(Ok(()), |_| Err(Halt::failed(format!("{path}: File exists"))))?;
         }
+        let ends = path.trim_end_matches('/').match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        for folder in ends.map(|end| &path[..end]).filter(|folder| args.has("v") && !folder.is_empty()) {
+            if context.shell.probe(folder)?.is_none() {
+                context.print_line(&format!("mkdir: created directory '{folder}'"));
+            }
+        }
         context.shell.create_folder(path)
     })
     .await
 }
 
 pub(super) async fn rmdir(context: &mut Context<'_>, args: Args) -> Result<()> {
-    for_each(context, args.required()?, |context, path| match removable(context.shell, path)? {
-        Item::FOLDER => context.shell.remove(path),
-        _ => Err(Halt::failed(format!("{path}: Not a directory"))),
+    for_each(context, args.required()?, |context, mut path| {
+        loop {
+            match removable(context.shell, path)? {
+                Item::FOLDER => context.shell.remove(path)?,
+                _ => return Err(Halt::failed(format!("{path}: Not a directory"))),
+            }
+            path = folder_of(path);
+            if !args.has("p") || path == "." {
+                return Ok(());
+            }
+        }
     })
     .await
 }
 
 pub(super) async fn touch(context: &mut Context<'_>, args: Args) -> Result<()> {
-    for_each(context, args.required()?, |context, path| match context.shell.stat(path)? {
-        None if !args.has("c") => context.shell.create(path, true).map(drop),
-        _ => Ok(()),
-    })
-    .await
+    let shell = context.shell.clone();
+    let given = match args.last_of(&["d", "r"]) {
+        Some(("d", text)) => Some(shell.read_date(text, shell.zone()?)?.timestamp()),
+        Some((_, path)) => Some(shell.modified(path)?),
+        None => None,
+    };
+    for path in args.required()? {
+        let touched = async {
+            let time = match (shell.stat(path)?, given) {
+                (None, _) if args.has("c") => return Ok(()),
+                (None, None) => return shell.create(path, true).map(drop),
+                (None, Some(time)) => shell.create(path, true).map(|_| time)?,
+                (Some(Stat::Folder), Some(_)) => return Err(Halt::lacking(1, "a folder's time cannot be set")),
+                (Some(_), Some(time)) => time,
+                // Where no time is kept, there is nothing to change.
+                (Some(stat), None) if stat == Stat::Folder || shell.attributes(path)?.modified_ns.is_none() => {
+                    return Ok(());
+                }
+                (Some(_), None) => shell.now(),
+            };
+            let time =
+                u64::try_from(time.as_nanosecond()).map_err(|_| Halt::lacking(1, "a file's time is from 1970 on"))?;
+            let content = shell.open(path, &context.io.input)?.read_all(&shell.world).await?;
+            let entry = Entry::Node(Node::File(content.value.into()), Attributes::new(None, Some(time)));
+            shell.place(&shell.resolve(path, true)?, entry)
+        };
+        let outcome = touched.await;
+        context.attempt(outcome).await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn rm(context: &mut Context<'_>, args: Args) -> Result<()> {
@@ -100,12 +139,16 @@ async fn transfer(context: &mut Context<'_>, args: &Args, moves: bool) -> Result
         (None, [sources @ .., target]) if !sources.is_empty() => (sources, target.as_str()),
         _ => return Err(Halt::failed("the target is missing")),
     };
-    let into_folder = context.shell.probe(target)? == Some(Stat::Folder);
-    if !into_folder && (sources.len() > 1 || args.has("t")) {
+    let into_folder = !args.has("T") && context.shell.probe(target)? == Some(Stat::Folder);
+    if !into_folder && (sources.len() > 1 || args.has("t") || args.has("parents")) {
         return Err(Halt::failed(format!("{target}: Not a directory")));
     }
     for source in sources {
-        let target = if into_folder { join(target, last_name(source)) } else { target.into() };
+        let name = if args.has("parents") { source.trim_start_matches('/') } else { last_name(source) };
+        let target = if into_folder { join(target, name) } else { target.into() };
+        if args.has("parents") && context.shell.probe(source)?.is_some() {
+            context.shell.create_folder(folder_of(&target))?;
+        }
         let outcome = transfer_one(context, source, &target, args, moves).await;
         context.attempt(outcome).await?;
     }
@@ -148,6 +191,10 @@ async fn transfer_one(context: &mut Context<'_>, source: &str, target: &str, arg
         if keeps && item != Item::FOLDER && shell.item(&copy)?.is_some() {
             continue;
         }
+        let is_file = |path| Ok::<_, Halt>(matches!(shell.probe(path)?, Some(Stat::File(_))));
+        if args.has("u") && is_file(&path)? && is_file(&copy)? && shell.modified(&path)? <= shell.modified(&copy)? {
+            continue;
+        }
         match shell.link(&path)?.filter(|_| item == Item::Link) {
             Some(leads_to) => match shell.place(&copy, Entry::Link(leads_to)) {
                 // Where there can be no link, a copy has the content.
@@ -156,7 +203,16 @@ async fn transfer_one(context: &mut Context<'_>, source: &str, target: &str, arg
                 }
                 placed => placed?,
             },
-            None => copy_node(context, &path, &copy, item == Item::FOLDER, moves).await?,
+            None => {
+                copy_node(
+                    context,
+                    &path,
+                    &copy,
+                    item == Item::FOLDER,
+                    moves || (args.has("p") && !shell.is_link(&copy)?),
+                )
+                .await?
+            }
         }
         if args.has("v") && (depth == 0 || !moves) {
             context.print_line(&format!("{}'{path}' -> '{copy}'", if moves { "renamed " } else { "" }));
@@ -165,16 +221,16 @@ async fn transfer_one(context: &mut Context<'_>, source: &str, target: &str, arg
     if moves { remove_all(&shell, source_itself) } else { Ok(()) }
 }
 
-/// A move keeps the mode and the time. A copy goes through a link, and has its source's mode if it is new.
-async fn copy_node(context: &mut Context<'_>, path: &str, copy: &str, is_folder: bool, moves: bool) -> Result<()> {
+/// A move, or `cp -p`, `keeps` the mode and the time. Another copy goes through a link, and has its source's mode if it is new.
+async fn copy_node(context: &mut Context<'_>, path: &str, copy: &str, is_folder: bool, keeps: bool) -> Result<()> {
     let shell = context.shell.clone();
     let node = match is_folder {
         true => Node::Folder,
         false => Node::File(shell.open(path, &context.io.input)?.read_all(&shell.world).await?.value.into()),
     };
     match (node, shell.attributes(path)?) {
-        (node, attributes) if moves => shell.place(copy, Entry::Node(node, attributes)),
-        (node, attributes) if shell.item(copy)?.is_none() => {
+        (node, attributes) if keeps && !is_folder => shell.place(copy, Entry::Node(node, attributes)),
+        (node, attributes) if keeps || shell.item(copy)?.is_none() => {
             shell.place(copy, Entry::Node(node, Attributes::new(attributes.mode, None)))
         }
         (Node::File(bytes), _) => shell.write_file(copy, bytes),

@@ -26,9 +26,9 @@ pub(super) async fn cut(context: &mut Context<'_>, args: Args) -> Result<()> {
     };
     let glue: Vec<u8> =
         args.value("output-delimiter").map_or(delimiter.into_iter().collect(), |glue| encode(glue).into());
-    let only_delimited = args.has("s");
+    let (only_delimited, line_end) = (args.has("s"), args.line_end());
     for path in args.inputs() {
-        let Some(mut lines) = context.open_lines(path).await? else { continue };
+        let Some(mut lines) = context.open_lines(path).await?.map(|lines| lines.ending_in(line_end)) else { continue };
         while let Some(line) = lines.next().await? {
             let start = context.out.len();
             let add = |piece: &[u8], out: &mut Vec<u8>| {
@@ -56,7 +56,7 @@ pub(super) async fn cut(context: &mut Context<'_>, args: Args) -> Result<()> {
                 }
             }
             context.out.truncate(context.out.len().saturating_sub(glue.len()).max(start));
-            context.out.push(b'\n');
+            context.out.push(line_end);
             context.drain().await?;
         }
     }
@@ -98,9 +98,10 @@ pub(super) async fn paste(context: &mut Context<'_>, args: Args) -> Result<()> {
     }
     let delimiter =
         |index: usize| String::from_iter(delimiters.get(index % delimiters.len().max(1)).copied().flatten());
+    let end = args.line_end();
     if args.has("s") {
         for path in args.inputs() {
-            let Some(mut lines) = context.open_lines(path).await? else { continue };
+            let Some(mut lines) = context.open_lines(path).await?.map(|lines| lines.ending_in(end)) else { continue };
             let mut count = 0;
             while let Some(line) = lines.next().await? {
                 if count > 0 {
@@ -110,15 +111,16 @@ pub(super) async fn paste(context: &mut Context<'_>, args: Args) -> Result<()> {
                 context.print(&line);
                 context.drain().await?;
             }
-            context.print(b"\n");
+            context.out.push(end);
         }
         return Ok(());
     }
     // Each `-` takes the next line of the one standard input.
-    let (mut columns, mut standard) = (Vec::new(), Lines::new(context.io.input.clone(), context.world()));
+    let (mut columns, mut standard) =
+        (Vec::new(), Lines::new(context.io.input.clone(), context.world()).ending_in(end));
     for path in args.inputs() {
         let input = context.text(path)?;
-        columns.push((path != "-").then(|| Lines::new(input, context.world())));
+        columns.push((path != "-").then(|| Lines::new(input, context.world()).ending_in(end)));
     }
     loop {
         let (start, mut any) = (context.out.len(), false);
@@ -137,7 +139,7 @@ pub(super) async fn paste(context: &mut Context<'_>, args: Args) -> Result<()> {
             return Ok(());
         }
         context.meter().work(columns.len() << 4)?;
-        context.print(b"\n");
+        context.out.push(end);
         context.drain().await?;
     }
 }

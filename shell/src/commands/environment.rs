@@ -6,46 +6,36 @@ use crate::prelude::*;
 use crate::run::{Halt, Result};
 use crate::text::{excerpt, is_name};
 
-pub(super) async fn export(context: &mut Context<'_>, args: Args) -> Result<()> {
-    if args.operands.is_empty() {
-        let variables = context.shell.variables.clone();
-        for (name, value) in variables.exported() {
-            let value = "\\\"$`".chars().fold(value.into(), |value: String, c| value.replace(c, &format!("\\{c}")));
-            context.print_line(&format!("declare -x {name}=\"{value}\""));
-            context.drain().await?;
-        }
-    }
-    for word in &args.operands {
-        let (name, value) = definition(word)?;
-        value.map(|(value, append)| context.shell.variables.change_first(name, value, append)).transpose()?;
-        context.shell.variables.export(name, !args.has("n"))?;
-    }
-    Ok(())
-}
-
-pub(super) async fn local(context: &mut Context<'_>, args: Args) -> Result<()> {
-    let variables = &mut context.shell.variables;
-    if !variables.in_function() {
-        return Err(Halt::failed("can only be used in a function"));
-    }
-    for word in &args.operands {
-        let (name, value) = definition(word)?;
-        variables.declare(name, true)?;
-        value.map(|(value, append)| variables.change_first(name, value, append)).transpose()?;
-    }
-    Ok(())
-}
-
 pub(super) async fn unset(context: &mut Context<'_>, args: Args) -> Result<()> {
-    for name in &args.operands {
-        if args.has("f") || (!args.has("v") && context.shell.variables.items(name).is_none()) {
-            Rc::make_mut(&mut context.shell.functions).remove(name);
+    let shell = &mut *context.shell;
+    for word in &args.operands {
+        if args.has("f")
+            || (!args.has("v") && shell.variables.find(word).is_none() && shell.functions.contains_key(word))
+        {
+            Rc::make_mut(&mut shell.functions).remove(word);
+            continue;
         }
-        if !args.has("f") {
-            context.shell.variables.unset(variable_name(name)?)?;
+        let (name, key) = shell.reference(word.strip_suffix("[@]").unwrap_or(word))?;
+        shell.variables.check_writable(name).map_err(|_| Halt::failed(format!("{name}: readonly variable")))?;
+        match key {
+            Some(key) => shell.variables.variable(name)?.array.remove(&key)?,
+            None => shell.variables.unset(name)?,
         }
     }
     Ok(())
+}
+
+pub(super) async fn printenv(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let variables = context.shell.variables.clone();
+    let exported = variables.exported();
+    for name in &args.operands {
+        match exported.get(&**name) {
+            Some(value) => context.print_line(value),
+            None => context.status = 1,
+        }
+        context.drain().await?;
+    }
+    if args.operands.is_empty() { env(context, args).await } else { Ok(()) }
 }
 
 pub(super) async fn env(context: &mut Context<'_>, args: Args) -> Result<()> {
@@ -63,7 +53,7 @@ pub(super) async fn env(context: &mut Context<'_>, args: Args) -> Result<()> {
         return Ok(());
     }
     for (name, value) in shell.variables.exported() {
-        context.print_line(&format!("{name}={value}"));
+        context.print_text(&format!("{name}={value}{}", if args.has("0") { '\0' } else { '\n' }));
         context.drain().await?;
     }
     Ok(())
@@ -71,10 +61,4 @@ pub(super) async fn env(context: &mut Context<'_>, args: Args) -> Result<()> {
 
 pub(super) fn variable_name(name: &str) -> Result<&str> {
     if is_name(name) { Ok(name) } else { Err(Halt::failed(format!("{:?} is not a variable's name", excerpt(name)))) }
-}
-
-/// The name in `NAME[+]=VALUE` or `NAME`, and the value with whether it is appended.
-fn definition(word: &str) -> Result<(&str, Option<(&str, bool)>)> {
-    let Some((name, value)) = word.split_once('=') else { return Ok((variable_name(word)?, None)) };
-    Ok((variable_name(name.strip_suffix('+').unwrap_or(name))?, Some((value, name.ends_with('+')))))
 }

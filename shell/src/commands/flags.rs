@@ -5,12 +5,14 @@ use core::str::FromStr;
 use crate::memory::{Lease, Texts};
 use crate::prelude::*;
 use crate::run::{Halt, Result};
-use crate::text::excerpt;
+use crate::text::{encode, excerpt};
 
 pub(crate) struct Args {
     /// In their order, each by the first of its names.
     pub(crate) flags: Vec<(&'static str, String)>,
     pub(crate) operands: Vec<String>,
+    /// The words that the flags were in.
+    pub(crate) typed: Vec<String>,
     _lease: Lease,
 }
 
@@ -19,7 +21,7 @@ impl Args {
     /// `=` after a flag gives it a value, and `?` one that can only be attached. A leading `+` ends
     /// the flags at the first operand. `#` takes `-5` as a flag of that name, and `-#` as an operand.
     pub(super) fn parse(spec: Option<&'static str>, words: Texts) -> Result<Self, String> {
-        let mut args = Self { flags: Vec::new(), operands: Vec::new(), _lease: words.lease };
+        let mut args = Self { flags: Vec::new(), operands: Vec::new(), typed: Vec::new(), _lease: words.lease };
         let Some(spec) = spec else { return Ok(Self { operands: words.value, ..args }) };
         let mut words = words.value.into_iter();
         while let Some(word) = words.next() {
@@ -32,7 +34,10 @@ impl Args {
                 if spec.starts_with('+') {
                     break;
                 }
-            } else if is_number && spec.contains('#') {
+                continue;
+            }
+            let (left, flags) = (words.len(), args.flags.len());
+            if is_number && spec.contains('#') {
                 args.flags.push(("#", word[1..].into()));
             } else if let Some(long) = word.strip_prefix("--") {
                 let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
@@ -53,6 +58,10 @@ impl Args {
                         break;
                     }
                 }
+            }
+            args.typed.push(word);
+            if words.len() < left {
+                args.typed.extend(args.flags[flags..].last().map(|(_, value)| value.clone()));
             }
         }
         args.operands.extend(words);
@@ -99,6 +108,11 @@ impl Args {
         self.value(name).map(number).transpose()
     }
 
+    /// What ends a line: a NUL with `-z`.
+    pub(crate) fn line_end(&self) -> u8 {
+        if self.has("z") { 0 } else { b'\n' }
+    }
+
     /// The operands, of which there must be one.
     pub(crate) fn required(&self) -> Result<&[String]> {
         if self.operands.is_empty() { Err(Halt::failed("missing operand")) } else { Ok(&self.operands) }
@@ -120,6 +134,35 @@ const MAX_FLAGS: usize = 1_000;
 
 pub(crate) fn number<T: FromStr>(text: &str) -> Result<T> {
     text.trim().parse().map_err(|_| Halt::failed(format!("invalid number {:?}", excerpt(text))))
+}
+
+/// A count, perhaps with a unit: `K` and `KiB` are 1,024, and `KB` 1,000.
+pub(crate) fn size(text: &str) -> Result<u64> {
+    let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = "KMGTPE".find(unit.get(..1).unwrap_or("?").to_ascii_uppercase().as_str()).map(|index| index as u32 + 1);
+    let factor = match (power, unit.get(1..)) {
+        _ if unit.is_empty() => 1,
+        _ if unit == "b" => 512,
+        (Some(power), Some("" | "iB")) => 1024u64.pow(power),
+        (Some(power), Some("B")) => 1000u64.pow(power),
+        _ => return number(text),
+    };
+    match digits.parse::<u64>() {
+        Ok(count) => Ok(count.saturating_mul(factor)),
+        Err(_) if digits.contains(|c: char| c.is_ascii_digit()) && !digits.contains('.') => {
+            Err(Halt::lacking(1, format!("the size {:?} is not supported; write plain digits", excerpt(text))))
+        }
+        Err(_) => number(text),
+    }
+}
+
+/// The value of `-t`.
+pub(crate) fn separator(text: &str) -> Result<u8> {
+    match *encode(text) {
+        [separator] => Ok(separator),
+        [b'\\', b'0'] => Ok(0),
+        _ => Err(Halt::failed(r"the separator must be one ASCII character; write a tab as $'\t'")),
+    }
 }
 
 /// The first name of the flag that is also called `name`, and its `=` or `?`.

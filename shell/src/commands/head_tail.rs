@@ -1,12 +1,12 @@
 use memchr::{memchr_iter, memrchr_iter};
 
-use super::flags::number;
+use super::flags::size;
 use super::{Args, Context};
 use crate::memory::Held;
 use crate::prelude::*;
-use crate::run::{CHUNK_BYTES, Input, Result};
+use crate::run::{CHUNK_BYTES, Halt, Input, Result};
 
-pub(super) const FLAGS: &str = "# n|lines= c|bytes= q|quiet|silent v|verbose";
+pub(super) const FLAGS: &str = "# n|lines= c|bytes= q|quiet|silent v|verbose z|zero-terminated";
 
 pub(super) async fn head(context: &mut Context<'_>, args: Args) -> Result<()> {
     excerpt(context, &args, true).await
@@ -21,10 +21,11 @@ async fn excerpt(context: &mut Context<'_>, args: &Args, first_part: bool) -> Re
     let (flag, amount) = args.last_of(&["n", "c", "#"]).unwrap_or(("n", "10"));
     let (in_bytes, from_start) =
         (flag == "c", if first_part { !amount.starts_with('-') } else { amount.starts_with('+') });
-    let unit = amount.trim_start_matches(|c: char| !c.is_alphabetic());
-    let shift = ["", "K", "M", "G"].iter().position(|known| known.eq_ignore_ascii_case(unit)).map(|power| 10 * power);
-    let digits = shift.map_or(amount, |_| amount[..amount.len() - unit.len()].trim_start_matches('-'));
-    let count = usize::try_from(number::<u64>(digits)?.saturating_mul(1 << shift.unwrap_or(0))).unwrap_or(usize::MAX);
+    let count = usize::try_from(size(amount.strip_prefix('-').unwrap_or(amount))?).unwrap_or(usize::MAX);
+    let end = (!in_bytes).then_some(args.line_end());
+    if !first_part && args.flags.is_empty() && args.operands.first().is_some_and(|word| word.starts_with('+')) {
+        return Err(Halt::lacking(1, "+N is not supported; use -n +N"));
+    }
     let headed = args.last_of(&["q", "v"]).map_or(args.operands.len() > 1, |(flag, _)| flag == "v");
     let mut gap = "";
     for path in args.inputs() {
@@ -34,26 +35,25 @@ async fn excerpt(context: &mut Context<'_>, args: &Args, first_part: bool) -> Re
             gap = "\n";
         }
         match (from_start, first_part) {
-            (true, true) => pass(context, &input, count, in_bytes, true).await?,
+            (true, true) => pass(context, &input, count, end, true).await?,
             (true, false) => {
-                pass(context, &input, count.saturating_sub(1), in_bytes, false).await?;
+                pass(context, &input, count.saturating_sub(1), end, false).await?;
                 context.copy(&input).await?;
             }
-            (false, _) => cut_from_end(context, &input, count, in_bytes, first_part).await?,
+            (false, _) => cut_from_end(context, &input, count, end, first_part).await?,
         }
     }
     Ok(())
 }
 
-/// Takes `count` lines or bytes, and leaves the rest of the input.
-async fn pass(context: &mut Context<'_>, input: &Input, mut count: usize, in_bytes: bool, prints: bool) -> Result<()> {
+/// Takes `count` lines that have this `end`, or else bytes, and leaves the rest of the input.
+async fn pass(context: &mut Context<'_>, input: &Input, mut count: usize, end: Option<u8>, prints: bool) -> Result<()> {
     while count > 0
         && let Some(mut bytes) = input.read(context.world()).await?
     {
-        let found = if in_bytes { bytes.len() } else { memchr_iter(b'\n', &bytes).count() };
+        let found = end.map_or(bytes.len(), |end| memchr_iter(end, &bytes).count());
         if found >= count {
-            let length =
-                if in_bytes { count } else { memchr_iter(b'\n', &bytes).nth(count - 1).map_or(0, |end| end + 1) };
+            let length = end.map_or(count, |end| memchr_iter(end, &bytes).nth(count - 1).map_or(0, |end| end + 1));
             input.unread(&bytes.split_off(length));
         }
         count = count.saturating_sub(found);
@@ -68,7 +68,7 @@ async fn cut_from_end(
     context: &mut Context<'_>,
     input: &Input,
     count: usize,
-    in_bytes: bool,
+    end: Option<u8>,
     first_part: bool,
 ) -> Result<()> {
     let (mut kept, mut due) = (Held::<Vec<u8>>::default(), CHUNK_BYTES);
@@ -78,11 +78,11 @@ async fn cut_from_end(
         if bytes.is_some() && kept.len() < due {
             continue;
         }
-        let mut ends = memrchr_iter(b'\n', kept.strip_suffix(b"\n").unwrap_or(&kept));
-        let cut = if in_bytes || count == 0 {
-            kept.len().saturating_sub(count)
-        } else {
-            ends.nth(count - 1).map_or(0, |end| end + 1)
+        let cut = match end.filter(|_| count > 0) {
+            Some(end) => {
+                memrchr_iter(end, kept.strip_suffix(&[end]).unwrap_or(&kept)).nth(count - 1).map_or(0, |end| end + 1)
+            }
+            None => kept.len().saturating_sub(count),
         };
         let last = kept.value.split_off(cut);
         let earlier = core::mem::replace(&mut kept.value, last);

@@ -2,25 +2,39 @@
 
 mod arguments;
 mod base64;
+mod bc;
 mod builtins;
 mod cat;
+mod chance;
+mod checksum;
+mod cmp;
 mod context;
 mod copy;
 mod cut;
 mod date;
+mod declare;
+mod diff;
+mod dump;
 mod environment;
+mod expr;
 mod find;
 mod flags;
+mod fmt;
 mod grep;
 mod head_tail;
+mod join;
+mod layout;
 mod ls;
 mod names;
+mod numfmt;
 mod order;
 mod printf;
 mod read;
 mod sed;
 mod seq;
 mod sort;
+mod split;
+mod stat;
 mod table;
 mod test;
 mod tools;
@@ -35,7 +49,7 @@ pub(crate) use flags::Args;
 use futures_util::future::LocalBoxFuture;
 use table::{BUILTINS, Builtin};
 
-use crate::memory::Texts;
+use crate::memory::{self, Texts};
 use crate::prelude::*;
 use crate::run::{BROKEN_PIPE, Halt, Io, Result, Shell};
 use crate::text::excerpt;
@@ -60,19 +74,18 @@ pub fn help(name: &str, tools: &[ToolSpec]) -> Option<String> {
 /// Why a script that names this command is refused, if it is.
 pub(crate) fn refusal(name: &str) -> Option<String> {
     let instead = match name.strip_prefix("/bin/").unwrap_or(name) {
-        "eval" | "sh" | "bash" | "source" | "." => {
-            "write the commands out, and use a `while read` loop in place of `xargs sh -c`"
-        }
+        "eval" | "sh" | "bash" | "source" | "." => "write the commands out, or read settings with a `while read` loop",
         "exec" => "run the command as it is, and redirect a group with { …; } > file",
-        "trap" | "wait" | "coproc" | "time" | "select" => "write the commands one after another",
+        "trap" => "write trap 'commands' EXIT at the top of the script",
+        "wait" | "coproc" | "time" | "select" => "write the commands one after another",
         "alias" => "define a function",
-        "declare" | "typeset" | "readonly" => "write name=value, or name=(a b) for an array",
-        "let" => "write name=$((…))",
-        "mapfile" | "readarray" => "use a `while read -r line` loop",
-        "shopt" => "use find for recursive or hidden matches",
         _ => return None,
     };
     Some(format!("`{name}` is not supported; {instead}"))
+}
+
+pub(crate) fn is_shell(name: &str) -> bool {
+    ["sh", "bash", "/bin/sh", "/bin/bash"].contains(&name)
 }
 
 enum Found<'a> {
@@ -123,6 +136,28 @@ async fn run_apart(mut shell: Shell, words: Texts, io: &Io) -> Result<u8> {
     Ok(shell.exit_status(outcome, io).await?)
 }
 
+/// Runs `command` for `xargs` or `find`, with the `item` in the place of its marker.
+async fn launch(shell: &Shell, command: &[String], item: Option<(&str, &str)>, more: &[String], io: &Io) -> Result<u8> {
+    let is_script = is_shell(&command[0]) && command.get(1).is_some_and(|flag| flag == "-c");
+    // The name stays, so that data never picks the command, and so does a script.
+    let (kept, rest) = command.split_at(if is_script { command.len().min(3) } else { 1 });
+    let mut words = Texts::of(kept)?;
+    for word in rest {
+        let Some((marker, item)) = item else {
+            words.push(word.clone())?;
+            continue;
+        };
+        memory::fits(word.matches(marker).count().saturating_mul(item.len()))?;
+        words.push(word.replace(marker, item))?;
+    }
+    more.iter().try_for_each(|word| words.push(word.clone()))?;
+    match is_script {
+        true if kept.len() < 3 => Err(Halt::lacking(2, "an item as a script is not supported; write the commands out")),
+        true => shell.run_written(&words[2..], item, io).await,
+        false => run_apart(shell.clone(), words, io).await,
+    }
+}
+
 async fn run_builtin(builtin: &Builtin, context: &mut Context<'_>, words: Texts) -> Result<()> {
     let usage = || format!("Usage: {} {}", builtin.name, builtin.usage);
     match Args::parse(builtin.flags, words) {
@@ -138,10 +173,11 @@ async fn run_builtin(builtin: &Builtin, context: &mut Context<'_>, words: Texts)
 fn not_found(name: &str) -> String {
     let instead = match name {
         "mawk" | "nawk" => "use awk",
-        "bc" | "expr" | "dc" => "use $((…)), or jq -n for fractions",
-        "python" | "python3" | "node" | "perl" => "use jq, sed or a loop",
-        "rg" => "use grep -r",
-        "mktemp" => "use any name under /tmp",
+        "dc" => "use bc",
+        "python" | "python3" | "node" | "perl" => "use awk, jq, sed or a loop",
+        "rg" => "use grep -rE",
+        "let" => "write ((…))",
+        "tree" => "use find, or ls -R",
         _ => "`help` lists the commands",
     };
     refusal(name).unwrap_or_else(|| format!("command not found; {instead}"))

@@ -13,9 +13,10 @@ pub(super) async fn basename(context: &mut Context<'_>, args: Args) -> Result<()
         paths => args.at_most(2).map(|()| (&paths[..1], paths.get(1).map(String::as_str)))?,
     };
     for name in paths.iter().map(|path| last_name(path)) {
-        context.print_line(
+        context.print_text(
             suffix.and_then(|suffix| name.strip_suffix(suffix)).filter(|stem| !stem.is_empty()).unwrap_or(name),
         );
+        context.out.push(args.line_end());
     }
     Ok(())
 }
@@ -26,12 +27,69 @@ pub(super) fn last_name(path: &str) -> &str {
 
 pub(super) async fn dirname(context: &mut Context<'_>, args: Args) -> Result<()> {
     for path in args.required()? {
-        let folder = path.trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder.trim_end_matches('/'));
-        context.print_line(match folder {
-            "" if path.starts_with('/') => "/",
-            "" => ".",
-            folder => folder,
-        });
+        context.print_text(folder_of(path));
+        context.out.push(args.line_end());
+    }
+    Ok(())
+}
+
+pub(super) fn folder_of(path: &str) -> &str {
+    match path.trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder.trim_end_matches('/')) {
+        "" if path.starts_with('/') => "/",
+        "" => ".",
+        folder => folder,
+    }
+}
+
+/// `realpath`, and `readlink`, which is the same with a flag.
+pub(super) async fn realpath(context: &mut Context<'_>, args: Args) -> Result<()> {
+    let reads_link = context.name.ends_with("readlink") && args.last_of(&["f", "e", "m"]).is_none();
+    for path in args.required()? {
+        let shell = &*context.shell;
+        let real = |path: &str| {
+            match args.last_of(&["e", "m"]) {
+                Some(("e", _)) => drop(shell.existing(path)?),
+                Some(_) => {}
+                None => shell.check_parent(path)?,
+            }
+            if args.has("s") { shell.absolute(path) } else { shell.resolve(path, true) }
+        };
+        let found = match args.value("relative-to") {
+            _ if reads_link => shell.link(path),
+            Some(base) => real(path).and_then(|path| Ok(Some(relative(&path, &real(base)?)))),
+            None => real(path).map(Some),
+        };
+        match context.attempt(found).await?.flatten() {
+            Some(found) => {
+                context.print_text(&found);
+                context.out.extend((!args.has("n")).then_some(args.line_end()));
+                context.drain().await?;
+            }
+            None => context.status = 1,
+        }
+    }
+    Ok(())
+}
+
+fn relative(path: &str, base: &str) -> String {
+    let [path, base] = [path, base].map(|path| Vec::from_iter(path.split('/').filter(|name| !name.is_empty())));
+    let shared = path.iter().zip(&base).take_while(|(one, other)| one == other).count();
+    let names = [&vec![".."; base.len() - shared], &path[shared..]].concat();
+    if names.is_empty() { ".".into() } else { names.join("/") }
+}
+
+pub(super) async fn kind(context: &mut Context<'_>, args: Args) -> Result<()> {
+    for name in &args.operands {
+        let (kind, description) = match find(name, context.shell.host().tools()) {
+            _ if context.shell.functions.contains_key(name) => ("function", "a function".into()),
+            Some(Found::Builtin(builtin)) if builtin.in_shell => ("builtin", "a shell builtin".into()),
+            Some(_) => ("file", format!("/bin/{}", last_name(name))),
+            None => {
+                context.complain(1, &format!("{}: not found", excerpt(name))).await?;
+                continue;
+            }
+        };
+        context.print_line(&if args.has("t") { kind.into() } else { format!("{name} is {description}") });
     }
     Ok(())
 }

@@ -39,6 +39,15 @@ pub(super) fn general(left: &[u8], right: &[u8]) -> Ordering {
     value(left).partial_cmp(&value(right)).unwrap_or(Ordering::Equal)
 }
 
+/// The names of months, after whatever is not one.
+pub(super) fn month(left: &[u8], right: &[u8]) -> Ordering {
+    let rank = |text: &[u8]| {
+        let start = text.trim_ascii_start().get(..3)?;
+        b"janfebmaraprmayjunjulaugsepoctnovdec".chunks(3).position(|name| name.eq_ignore_ascii_case(start))
+    };
+    rank(left).cmp(&rank(right))
+}
+
 /// Names with version numbers in them. Hidden names come first, and extensions count last.
 pub(super) fn version(left: &[u8], right: &[u8]) -> Ordering {
     let rank = |name: &[u8]| {

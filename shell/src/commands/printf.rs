@@ -3,7 +3,6 @@
 use core::iter::Peekable;
 use core::slice::Iter;
 
-use super::environment::variable_name;
 use super::{Args, Context};
 use crate::conversion::Conversion;
 use crate::memory;
@@ -50,7 +49,8 @@ pub(super) async fn printf(context: &mut Context<'_>, args: Args) -> Result<()> 
         }
     }
     if let Some(name) = args.value("v") {
-        context.shell.variables.set(variable_name(name)?, decode(&core::mem::take(&mut context.out)))?;
+        let (name, key) = context.shell.reference(name)?;
+        context.shell.store(name, key.as_ref(), &decode(&core::mem::take(&mut context.out)), false)?;
     }
     values.problem.map_or(Ok(()), |word| Err(Halt::failed(format!("{:?} is not a valid number", excerpt(word)))))
 }

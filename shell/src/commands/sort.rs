@@ -1,36 +1,39 @@
 //! `sort`, which orders text by its bytes, as the C locale does.
 
 use core::cmp::Ordering;
+use core::hash::BuildHasher;
 use core::ops::Range;
 
 use memchr::{memchr, memchr_iter};
 
+use super::flags::separator;
 use super::{Args, Context, order};
 use crate::memory::{Held, Lease};
 use crate::prelude::*;
 use crate::run::{Halt, Io, Result};
-use crate::text::{decode, encode, excerpt};
+use crate::text::{decode, excerpt};
 
 pub(super) const FLAGS: &str = "n|numeric-sort r|reverse u|unique f|ignore-case b|ignore-leading-blanks \
     d|dictionary-order g|general-numeric-sort h|human-numeric-sort V|version-sort s|stable c|check C \
-    t|field-separator= k|key= o|output=";
-const MODIFIERS: &str = "nrfbdghV";
+    M|month-sort R|random-sort m|merge z|zero-terminated t|field-separator= k|key= o|output= \
+    S|buffer-size= T|temporary-directory= parallel=";
+const MODIFIERS: &str = "nrfbdghVM";
 
 pub(super) async fn sort(context: &mut Context<'_>, args: Args) -> Result<()> {
-    let order = Order::new(&args)?;
+    let (order, end) = (Order::new(&args)?, args.line_end());
     let mut text = Held::<Vec<u8>>::default();
     for path in args.inputs() {
         let input = context.text(path).map_err(Halt::into_trouble)?;
         while let Some(bytes) = input.read(context.world()).await? {
             text.extend(&bytes)?;
         }
-        if text.last().is_some_and(|last| *last != b'\n') {
-            text.extend(b"\n")?;
+        if text.last().is_some_and(|last| *last != end) {
+            text.extend(&[end])?;
         }
     }
-    let count = memchr_iter(b'\n', &text).count();
+    let count = memchr_iter(end, &text).count();
     let _lease = Lease::of(count * size_of::<Line<'_>>())?;
-    let lines = text.split(|byte| *byte == b'\n').take(count);
+    let lines = text.split(|byte| *byte == end).take(count);
     let mut lines: Vec<_> =
         lines.map(|text| Line { text, first_key: &text[order.keys[0].locate(text, order.separator)] }).collect();
     let size = |line: &Line<'_>| (line.text.len() + 16) * order.keys.len();
@@ -54,6 +57,13 @@ pub(super) async fn sort(context: &mut Context<'_>, args: Args) -> Result<()> {
     if args.has("u") {
         lines.dedup_by(|later, earlier| order.compare(earlier, later).is_eq());
     }
+    if args.has("R") {
+        // Lines with the same key stay together.
+        let hasher = foldhash::quality::FixedState::with_seed(context.world().random());
+        context.meter().sort(&mut lines, size, |left, right| {
+            hasher.hash_one(left.first_key).cmp(&hasher.hash_one(right.first_key))
+        })?;
+    }
     let output = args
         .value("o")
         .map(|path| context.shell.open_output(path, false, context.io))
@@ -63,7 +73,7 @@ pub(super) async fn sort(context: &mut Context<'_>, args: Args) -> Result<()> {
     let mut context = Context::new(context.shell, &io, context.name);
     for line in lines {
         context.print(line.text);
-        context.print(b"\n");
+        context.out.push(end);
         context.drain().await?;
     }
     context.flush().await
@@ -106,18 +116,17 @@ impl Order {
         let usual: String = args.flags.iter().map(|(flag, _)| *flag).filter(|flag| MODIFIERS.contains(flag)).collect();
         let key = |text: &str| {
             Key::parse(text, &usual).ok_or_else(|| {
-                Halt::usage(format!(
-                    "invalid key {:?}; write -k2, -k2,2 or -k2,2nr, with only one of n, g, h and V",
-                    excerpt(text)
-                ))
+                Halt::lacking(
+                    2,
+                    format!(
+                        "invalid key {:?}; write -k2, -k2,2 or -k2,2nr, with only one of n, g, h, M and V",
+                        excerpt(text)
+                    ),
+                )
             })
         };
         let keys = args.values("k").chain((!args.has("k")).then_some("1")).map(key).collect::<Result<_>>()?;
-        let separator = match args.value("t").map(encode).as_deref() {
-            None => None,
-            Some([separator]) => Some(*separator),
-            Some(_) => return Err(Halt::usage(r"the separator must be one ASCII character; write a tab as $'\t'")),
-        };
+        let separator = args.value("t").map(separator).transpose().map_err(Halt::into_trouble)?;
         Ok(Self { keys, separator, last_resort: (!args.has("u") && !args.has("s")).then_some(args.has("r")) })
     }
 
@@ -156,6 +165,7 @@ impl Key {
             ('h', order::human),
             ('g', order::general),
             ('V', order::version),
+            ('M', order::month),
         ];
         let mut kinds = kinds.into_iter().filter(|(letter, _)| modifiers.contains(*letter)).map(|(_, kind)| kind);
         let (start, end) = match text.split_once(',') {

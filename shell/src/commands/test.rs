@@ -15,7 +15,7 @@ pub(super) async fn bracket(context: &mut Context<'_>, mut args: Args) -> Result
 
 pub(super) async fn test(context: &mut Context<'_>, args: Args) -> Result<()> {
     if args.operands.len() > MAX_WORDS {
-        return Err(Halt::usage(format!("an expression has at most {MAX_WORDS} words")));
+        return Err(Halt::lacking(2, format!("an expression has at most {MAX_WORDS} words")));
     }
     let words: Vec<_> = args.operands.iter().map(String::as_str).collect();
     context.status = u8::from(!holds(context.shell, &words)?);
@@ -23,13 +23,14 @@ pub(super) async fn test(context: &mut Context<'_>, args: Args) -> Result<()> {
 }
 
 /// Up to four words are told apart by their number, so that an operand can look like an operator.
-fn holds(shell: &Shell, mut words: &[&str]) -> Result<bool> {
+fn holds(shell: &mut Shell, mut words: &[&str]) -> Result<bool> {
     match *words {
         [] => Ok(false),
         [text] => Ok(!text.is_empty()),
         [left, operator, right] if BINARY_TESTS.contains(&operator) => {
-            Shell::binary_test(left, operator, right, integer)
+            shell.binary_test(left, operator, right, integer)
         }
+        ["-a" | "-o", _] => Err(Halt::lacking(2, "that test is not supported; use -e")),
         [left, "-a", right] => Ok(!left.is_empty() && !right.is_empty()),
         [left, "-o", right] => Ok(!left.is_empty() || !right.is_empty()),
         ["!", ref rest @ ..] if rest.len() < 4 => Ok(!holds(shell, rest)?),
@@ -41,7 +42,7 @@ fn holds(shell: &Shell, mut words: &[&str]) -> Result<bool> {
     }
 }
 
-fn joined(shell: &Shell, words: &mut &[&str], operator: &str) -> Result<bool> {
+fn joined(shell: &mut Shell, words: &mut &[&str], operator: &str) -> Result<bool> {
     let any = operator == "-o";
     let mut holds = !any;
     loop {
@@ -54,7 +55,7 @@ fn joined(shell: &Shell, words: &mut &[&str], operator: &str) -> Result<bool> {
     }
 }
 
-fn term(shell: &Shell, words: &mut &[&str]) -> Result<bool> {
+fn term(shell: &mut Shell, words: &mut &[&str]) -> Result<bool> {
     let (holds, rest) = match **words {
         ["!", ref rest @ ..] => {
             *words = rest;
@@ -66,7 +67,7 @@ fn term(shell: &Shell, words: &mut &[&str]) -> Result<bool> {
             (holds, words.strip_prefix(&[")"]).ok_or_else(|| Halt::usage("missing `)`"))?)
         }
         [left, operator, right, ref rest @ ..] if BINARY_TESTS.contains(&operator) => {
-            (Shell::binary_test(left, operator, right, integer)?, rest)
+            (shell.binary_test(left, operator, right, integer)?, rest)
         }
         [operator, operand, ref rest @ ..] if is_unary_test(operator) => (shell.unary_test(operator, operand)?, rest),
         [text, ref rest @ ..] => (!text.is_empty(), rest),
@@ -76,7 +77,7 @@ fn term(shell: &Shell, words: &mut &[&str]) -> Result<bool> {
     Ok(holds)
 }
 
-fn integer(text: &str) -> Result<i64> {
+fn integer(_: &mut Shell, text: &str) -> Result<i64> {
     text.trim_matches([' ', '\t'])
         .parse()
         .map_err(|_| Halt::usage(format!("{:?} is not a whole number", excerpt(text))))
@@ -84,5 +85,6 @@ fn integer(text: &str) -> Result<i64> {
 
 fn unexpected(word: &str) -> Halt {
     let advice = "put variables in double quotes, and use -e -f -d -s -n -z = != -eq -ne -lt -le -gt or -ge";
-    Halt::usage(format!("unexpected {:?}; {advice}", excerpt(word)))
+    let message = format!("unexpected {:?}; {advice}", excerpt(word));
+    if word == "-ef" { Halt::lacking(2, message) } else { Halt::usage(message) }
 }

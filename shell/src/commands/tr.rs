@@ -54,7 +54,7 @@ fn parse_set(text: &str) -> Result<Vec<u8>> {
             .strip_prefix(b"[")
             .and_then(|inner| Some(&inner[..inner.iter().take(16).position(|byte| *byte == b']')?]));
         match bracketed {
-            _ if set.len() > MAX_SET_BYTES => return Err(Halt::failed("a set is at most 64 KiB long")),
+            _ if set.len() > MAX_SET_BYTES => return Err(Halt::lacking(1, "a set is at most 64 KiB long")),
             Some([b':', name @ .., b':']) => {
                 let holds = str::from_utf8(name)
                     .ok()

@@ -8,7 +8,7 @@ pub(super) async fn uniq(context: &mut Context<'_>, args: Args) -> Result<()> {
     let [counts, only_repeated, all_repeated, only_unique, any_case] =
         ["c", "d", "D", "u", "i"].map(|flag| args.has(flag));
     if all_repeated && (counts || only_unique) {
-        return Err(Halt::failed("-D goes with neither -c nor -u"));
+        return Err(Halt::lacking(1, "-D goes with neither -c nor -u"));
     }
     let (fields, skipped, compared) =
         (args.number("f")?.unwrap_or(0), args.number("s")?.unwrap_or(0), args.number("w")?);
@@ -21,7 +21,8 @@ pub(super) async fn uniq(context: &mut Context<'_>, args: Args) -> Result<()> {
         let start = line.len() - rest.len().saturating_sub(skipped);
         start..start.saturating_add(compared.unwrap_or(usize::MAX)).min(line.len())
     };
-    let Some(mut lines) = context.open_lines(args.inputs().next().unwrap_or_default()).await? else { return Ok(()) };
+    let Some(lines) = context.open_lines(args.inputs().next().unwrap_or_default()).await? else { return Ok(()) };
+    let (mut lines, end) = (lines.ending_in(args.line_end()), args.line_end());
     let output = args.operands.get(1).map(|path| context.shell.open_output(path, false, context.io)).transpose()?;
     let io = Io { output: output.unwrap_or_else(|| context.io.output.clone()), ..context.io.clone() };
     let mut context = Context::new(context.shell, &io, context.name);
@@ -44,7 +45,7 @@ pub(super) async fn uniq(context: &mut Context<'_>, args: Args) -> Result<()> {
                 context.print_text(&format!("{count:7} "));
             }
             context.print(&held);
-            context.print(b"\n");
+            context.out.push(end);
             context.drain().await?;
         }
         let Some(line) = line else { return context.flush().await };

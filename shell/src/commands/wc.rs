@@ -1,20 +1,25 @@
 use memchr::memchr_iter;
+use unicode_width::UnicodeWidthChar;
 
 use super::{Args, Context};
 use crate::prelude::*;
 use crate::run::{Input, Result};
+use crate::text::decode;
 
-const COUNTS: [&str; 4] = ["l", "w", "m", "c"];
+const COUNTS: [&str; 5] = ["l", "w", "m", "c", "L"];
 /// GNU's width for an input whose size is not known beforehand.
 const STREAM_WIDTH: usize = 7;
 
 pub(super) async fn wc(context: &mut Context<'_>, args: Args) -> Result<()> {
-    let wanted = COUNTS.map(|flag| args.has(flag) || (args.flags.is_empty() && flag != "m"));
-    let (mut rows, mut total, mut size, mut least) = (Vec::new(), [0; 4], 0, 1);
+    let wanted = COUNTS.map(|flag| args.has(flag) || (args.flags.is_empty() && !"mL".contains(flag)));
+    let (mut rows, mut total, mut size, mut least) = (Vec::new(), [0; 5], 0, 1);
     for path in args.inputs() {
         let Some(input) = context.open(path).await? else { continue };
         let counts = count(context, &input, wanted).await?;
-        total = core::array::from_fn(|index| total[index] + counts[index]);
+        total = core::array::from_fn(|index| match COUNTS[index] {
+            "L" => counts[index].max(total[index]),
+            _ => total[index] + counts[index],
+        });
         match input.file_size() {
             Some(bytes) if path != agentlib_core::vfs::NULL => size += bytes,
             _ => least = STREAM_WIDTH,
@@ -37,10 +42,20 @@ pub(super) async fn wc(context: &mut Context<'_>, args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn count(context: &Context<'_>, input: &Input, [_, words, chars, _]: [bool; 4]) -> Result<[usize; 4]> {
-    let (mut counts, mut after_space) = ([0; 4], true);
+async fn count(context: &Context<'_>, input: &Input, [_, words, chars, _, widest]: [bool; 5]) -> Result<[usize; 5]> {
+    let (mut counts, mut after_space) = ([0; 5], true);
     let is_space = |byte: &u8| *byte == b' ' || (b'\t'..=b'\r').contains(byte);
-    while let Some(bytes) = input.read(context.world()).await? {
+    while let Some(bytes) =
+        if widest { input.read_lines(b'\n', context.world()).await? } else { input.read(context.world()).await? }
+    {
+        if widest {
+            let advance =
+                |column, c: char| if c == '\t' { column / 8 * 8 + 8 } else { column + c.width().unwrap_or(0) };
+            counts[4] = decode(&bytes)
+                .split(['\n', '\r'])
+                .map(|line| line.chars().fold(0, advance))
+                .fold(counts[4], usize::max);
+        }
         counts[0] += memchr_iter(b'\n', &bytes).count();
         if words {
             let starts = bytes.iter().zip(&bytes[1..]).filter(|(before, byte)| is_space(before) & !is_space(byte));

@@ -1,6 +1,6 @@
 use core::num::NonZeroUsize;
 
-use super::{Args, Context, NOT_FOUND, run_apart};
+use super::{Args, Context, NOT_FOUND, launch};
 use crate::memory::{self, Texts};
 use crate::prelude::*;
 use crate::run::{BROKEN_PIPE, Halt, Input, Io, Result};
@@ -12,13 +12,13 @@ const SOME_FAILED: u8 = 123;
 
 pub(super) async fn xargs(context: &mut Context<'_>, args: Args) -> Result<()> {
     let command = if args.operands.is_empty() { &["echo".into()][..] } else { &args.operands };
-    let marker = args.value("I");
+    let marker = args.last_of(&["I", "i"]).map(|(flag, text)| if flag == "i" && text.is_empty() { "{}" } else { text });
     let most = |flag| Ok::<_, Halt>(args.number::<NonZeroUsize>(flag)?.map_or(usize::MAX, usize::from));
     let (most_items, most_lines) = (most("n")?, most("L")?);
     if marker.is_some_and(|marker| marker.is_empty() || (args.has("n") && most_items > 1) || args.has("L"))
         || (args.has("n") && args.has("L"))
     {
-        return Err(Halt::failed("give only one of -n N, -L N and -I TEXT"));
+        return Err(Halt::lacking(1, "give only one of -n N, -L N and -I TEXT"));
     }
     let delimiter = match args.last_of(&["0", "d"]) {
         None => None,
@@ -68,16 +68,19 @@ struct Runner<'a> {
 impl Runner<'_> {
     async fn run(&mut self, context: &mut Context<'_>) -> Result<()> {
         let batch = core::mem::take(&mut self.batch);
-        let words = match self.marker {
-            Some(marker) => substituted(self.command, marker, &batch[0])?,
-            None => Texts::of(self.command.iter().chain(batch.iter()))?,
-        };
+        let item = self.marker.map(|marker| (marker, &*batch[0]));
+        let more = if item.is_some() { &[][..] } else { &batch };
         if self.traces {
-            context.io.error.write(encode(&(words.join(" ") + "\n")).into(), context.world()).await?;
+            let mut line = self.command.iter().chain(more).map(String::as_str).collect::<Vec<_>>().join(" ") + "\n";
+            if let Some((marker, item)) = item {
+                memory::fits(line.matches(marker).count().saturating_mul(item.len()))?;
+                line = line.replace(marker, item);
+            }
+            context.io.error.write(encode(&line).into(), context.world()).await?;
         }
         self.ran = true;
         let io = Io { input: Input::empty(), piped: false, ..context.io.clone() };
-        match run_apart(context.shell.clone(), words, &io).await? {
+        match launch(context.shell, self.command, item, more, &io).await? {
             0 => {}
             NOT_FOUND => return Err(Halt::Failed(NOT_FOUND, "stopped".into())),
             BROKEN_PIPE => return Err(Halt::Failed(125, "stopped, as no one reads the output".into())),
@@ -85,16 +88,6 @@ impl Runner<'_> {
         }
         Ok(())
     }
-}
-
-/// `command` with `item` for each `marker`. Its name stays, so that data never picks the command.
-pub(super) fn substituted(command: &[String], marker: &str, item: &str) -> Result<Texts> {
-    let mut words = Texts::of(&command[..1])?;
-    for word in &command[1..] {
-        memory::fits(word.matches(marker).count().saturating_mul(item.len()))?;
-        words.push(word.replace(marker, item))?;
-    }
-    Ok(words)
 }
 
 /// The items of a line, of which there is one at most if it is taken `whole`.

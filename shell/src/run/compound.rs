@@ -84,19 +84,27 @@ impl Shell {
             if self.depth == MAX_DEPTH {
                 return Err(too_deep().into());
             }
-            let mut io = io.clone();
+            let (mut io, descriptors) = (io.clone(), self.descriptors.len());
             self.depth += 1;
             let outcome = match &command.kind {
-                Kind::Simple { assignments, words } => {
+                Kind::Simple { words, arrays, .. } if !arrays.is_empty() => {
+                    Box::pin(self.declare_arrays(words, arrays, &command.redirects, &mut io)).await
+                }
+                Kind::Simple { assignments, words, .. } => {
                     self.simple(assignments, words, &command.redirects, &mut io).await
                 }
                 _ => Box::pin(self.compound(command, &mut io)).await,
             };
             self.depth -= 1;
-            match outcome {
+            let outcome = match outcome {
                 Err(Halt::Failed(status, message)) => Ok(self.complain(&io, "sh", &message).await.map(|()| status)?),
                 outcome => outcome,
+            };
+            if self.descriptors.len() > descriptors && !matches!(outcome, Err(Halt::Stop(_))) {
+                drop(io);
+                self.close_descriptors(descriptors).await;
             }
+            outcome
         })
     }
 
@@ -129,6 +137,10 @@ impl Shell {
                 Rc::make_mut(&mut self.functions).insert(name.clone(), body.clone());
                 Ok(0)
             }
+            Kind::AtExit(list) => {
+                self.at_exit = Some(list.clone());
+                Ok(0)
+            }
             Kind::Condition(condition) => Ok(u8::from(!self.holds(condition, io).await?)),
             Kind::Arithmetic(arithmetic) => Ok(u8::from(self.calculate(arithmetic, io).await? == 0)),
             Kind::For { body, .. } | Kind::Count { body, .. } | Kind::While { body, .. } => {
@@ -151,7 +163,7 @@ impl Shell {
         let subject = self.field(subject, io).await?;
         for (patterns, body) in arms {
             for pattern in patterns {
-                if self.pattern(pattern, io).await?.matches(&subject.text, self.meter())? {
+                if self.matches(&subject.text, pattern, io).await? {
                     return self.list(body, io).await;
                 }
             }

@@ -5,7 +5,7 @@ use core::cmp::Ordering;
 use agentlib_core::vfs::{NULL, Stat};
 use futures_util::future::LocalBoxFuture;
 
-use super::{Io, Result, Shell};
+use super::{Halt, Io, Result, Shell};
 use crate::memory::Texts;
 use crate::prelude::*;
 use crate::regex::{Options, Syntax};
@@ -30,25 +30,29 @@ impl Shell {
                     self.unary_test(operator, &operand.text)
                 }
                 Condition::Binary(left, operator @ ("=" | "==" | "!="), right) => {
-                    let (left, pattern) = (self.field(left, io).await?, self.pattern(right, io).await?);
-                    Ok(pattern.matches(&left.text, self.meter())? != (*operator == "!="))
+                    let left = self.field(left, io).await?;
+                    Ok(self.matches(&left.text, right, io).await? != (*operator == "!="))
                 }
                 Condition::Binary(left, operator, right) => {
                     let (left, right) = (self.field(left, io).await?, self.field(right, io).await?);
                     match *operator {
                         "=~" => self.match_groups(&encode(&left.text), &right.escaping(r"\.[*^$+?(){|")),
-                        _ => Self::binary_test(&left.text, operator, &right.text, |text| self.integer(text)),
+                        _ => self.binary_test(&left.text, operator, &right.text, Self::formula_or_number),
                     }
                 }
             }
         })
     }
 
-    pub(crate) fn unary_test(&self, operator: &str, operand: &str) -> Result<bool> {
+    pub(crate) fn unary_test(&mut self, operator: &str, operand: &str) -> Result<bool> {
         Ok(match operator {
             "-n" => !operand.is_empty(),
             "-z" => operand.is_empty(),
-            "-v" => self.variables.get(operand).is_some(),
+            "-v" => self.referred(operand)?.is_some(),
+            "-t" => false,
+            "-b" | "-c" | "-p" | "-S" | "-g" | "-k" | "-u" | "-G" | "-N" | "-O" | "-R" => {
+                return Err(Halt::lacking(2, format!("{operator} is not supported; use -e, -f, -d, -s or -L")));
+            }
             "-L" | "-h" => !operand.ends_with('/') && self.is_link(operand)?,
             _ => match (operator, self.probe(operand)?) {
                 (_, None) => false,
@@ -62,16 +66,24 @@ impl Shell {
     }
 
     pub(crate) fn binary_test(
+        &mut self,
         left: &str,
         operator: &str,
         right: &str,
-        integer: impl Fn(&str) -> Result<i64>,
+        integer: impl Fn(&mut Self, &str) -> Result<i64>,
     ) -> Result<bool> {
-        let order = if operator.starts_with('-') { integer(left)?.cmp(&integer(right)?) } else { left.cmp(right) };
+        let order = match operator {
+            "-nt" | "-ot" => {
+                let time = |path| self.probe(path)?.map(|_| self.modified(path)).transpose();
+                time(left)?.cmp(&time(right)?)
+            }
+            _ if operator.starts_with('-') => integer(self, left)?.cmp(&integer(self, right)?),
+            _ => left.cmp(right),
+        };
         let holds = match operator {
             "!=" | "-ne" => Ordering::is_ne,
-            "<" | "-lt" => Ordering::is_lt,
-            ">" | "-gt" => Ordering::is_gt,
+            "<" | "-lt" | "-ot" => Ordering::is_lt,
+            ">" | "-gt" | "-nt" => Ordering::is_gt,
             "-le" => Ordering::is_le,
             "-ge" => Ordering::is_ge,
             _ => Ordering::is_eq,
@@ -80,7 +92,7 @@ impl Shell {
     }
 
     fn match_groups(&mut self, text: &[u8], pattern: &str) -> Result<bool> {
-        let options = Options { syntax: Syntax::Extended, ..Options::default() };
+        let options = Options { syntax: Syntax::Extended, ignore_case: self.options.nocasematch, ..Options::default() };
         let regex = self.world.regex(&[pattern], options)?;
         let found = regex.find(text, 0, true, self.meter())?;
         let groups = found.iter().flat_map(|found| (0..regex.group_names().len()).map(|index| found.get(index)));

@@ -36,10 +36,11 @@ impl Shell {
             self.expand(&word.parts, Setting::Word, &mut fields, io).await?;
             for field in fields.drain() {
                 let globs = field.wild && !word.whole && !self.options.noglob;
-                let paths = if globs { self.glob(&field.as_pattern())? } else { Texts::default() };
-                match paths.is_empty() {
-                    true => texts.push(field.text)?,
-                    false => paths.value.into_iter().try_for_each(|path| texts.push(path))?,
+                match if globs { self.glob(&field.as_pattern())? } else { None } {
+                    Some(paths) if !paths.is_empty() || self.options.nullglob => {
+                        paths.value.into_iter().try_for_each(|path| texts.push(path))?
+                    }
+                    _ => texts.push(field.text)?,
                 }
             }
         }
@@ -57,6 +58,15 @@ impl Shell {
         Ok(Pattern::new(&self.field(word, io).await?.as_pattern())?)
     }
 
+    /// As `case` and `[[ … ]]` match.
+    pub(super) async fn matches(&mut self, text: &str, pattern: &Word, io: &Io) -> Result<bool> {
+        let pattern = self.field(pattern, io).await?.as_pattern();
+        Ok(match self.options.nocasematch {
+            true => Pattern::new(&pattern.to_lowercase())?.matches(&text.to_lowercase(), self.meter())?,
+            false => Pattern::new(&pattern)?.matches(text, self.meter())?,
+        })
+    }
+
     pub(super) fn expand<'a>(
         &'a mut self,
         parts: &'a [Part],
@@ -71,10 +81,16 @@ impl Shell {
                     Part::Bare(text) if setting == Setting::Expansion => fields.push_expanded(text, false)?,
                     Part::Bare(text) => self.meter().work(text.len()).and_then(|()| fields.push(text, quoted))?,
                     Part::Quoted(text) => self.meter().work(text.len()).and_then(|()| fields.push(text, true))?,
+                    Part::Script(text) => {
+                        self.meter().work(text.len())?;
+                        self.world.inner_scripts.borrow_mut().entry(text.clone()).or_default();
+                        fields.push(text, true)?
+                    }
                     Part::DoubleQuoted(parts) if parts.is_empty() => fields.push("", true)?,
                     Part::DoubleQuoted(parts) => self.expand(parts, Setting::Quoted, fields, io).await?,
                     Part::Parameter(parameter) => self.parameter(parameter, quoted, fields, io).await?,
                     Part::Command(list) => fields.push_expanded(&self.substitute(list, io).await?, quoted)?,
+                    Part::Process { list, reads } => fields.push(&self.substitute_process(list, *reads, io)?, true)?,
                     Part::Arithmetic(sum) => {
                         fields.push_expanded(&self.calculate(sum, io).await?.to_string(), quoted)?
                     }

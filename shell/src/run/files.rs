@@ -23,6 +23,9 @@ impl Shell {
     }
 
     pub(crate) fn stat(&self, path: &str) -> Result<Option<Stat>> {
+        if self.descriptor(path).is_some() || ["/dev/stdin", "/dev/fd/0", "/dev/zero"].contains(&path) {
+            return Ok(Some(Stat::File(0)));
+        }
         let absolute = self.absolute(path)?;
         let stat = finish(path, self.host().files()?.stat(&absolute))?;
         Ok(stat.filter(|stat| *stat == Stat::Folder || !path.ends_with('/')))
@@ -78,7 +81,15 @@ impl Shell {
     }
 
     pub(crate) fn open(&self, path: &str, standard: &Input) -> Result<Input> {
-        match if path == "/dev/stdin" { return Ok(standard.clone()) } else { self.existing(path)? } {
+        if let Some(input) = self.descriptor(path).and_then(|open| open.input.clone()) {
+            return Ok(input);
+        }
+        let stat = match path {
+            "/dev/stdin" | "/dev/fd/0" => return Ok(standard.clone()),
+            "/dev/zero" => return Ok(Input::zeros()),
+            _ => refuse_device(path).and_then(|()| self.existing(path))?,
+        };
+        match stat {
             Stat::File(size) if size > WHOLE_FILE_BYTES => Ok(Input::file(self.absolute(path)?, size)),
             Stat::File(size) => {
                 Input::bytes(finish(path, self.host().files()?.read(&self.absolute(path)?))?, Some(size))
@@ -93,6 +104,7 @@ impl Shell {
         if absolute == NULL {
             return Ok(Output::Null);
         }
+        refuse_device(path)?;
         self.check_parent(path)?;
         let vfs = self.host().files()?;
         let (absolute, mut written) = (Rc::<str>::from(absolute), self.world.written.borrow_mut());
@@ -106,6 +118,7 @@ impl Shell {
             refuse_utf16(path, &earlier)?;
             written.insert(absolute.clone(), Form::of(&earlier));
         }
+        self.world.note_change(absolute.clone());
         Ok(Output::File(absolute))
     }
 
@@ -140,7 +153,13 @@ impl Shell {
 
     /// Creates a folder and those above it.
     pub(crate) fn create_folder(&self, path: &str) -> Result<()> {
-        finish(path, self.host().files()?.create_folder(&self.absolute(path)?))
+        let absolute = self.absolute(path)?;
+        let mut missing = &*absolute;
+        while !missing.is_empty() && self.probe(missing)?.is_none() {
+            self.world.note_change(missing.into());
+            missing = missing.rsplit_once('/').unwrap_or_default().0;
+        }
+        finish(path, self.host().files()?.create_folder(&absolute))
     }
 
     pub(crate) fn remove(&self, path: &str) -> Result<()> {
@@ -149,7 +168,10 @@ impl Shell {
 
     /// The absolute path of a file whose form is about to be lost.
     fn replaced(&self, path: &str) -> Result<String> {
-        self.absolute(path).inspect(|absolute| _ = self.world.written.borrow_mut().remove(&**absolute))
+        let absolute = self.absolute(path)?;
+        self.world.written.borrow_mut().remove(&*absolute);
+        self.world.note_change(absolute.as_str().into());
+        Ok(absolute)
     }
 
     pub(crate) fn check_parent(&self, path: &str) -> Result<()> {
@@ -204,6 +226,17 @@ impl Walk {
     /// Leaves out the content of the folder that was given last.
     pub(crate) fn prune(&mut self) {
         self.entered = None;
+    }
+}
+
+/// A script would take the failure to open one for an empty input, and go on.
+fn refuse_device(path: &str) -> Result<()> {
+    match ["/dev/random", "/dev/urandom", "/dev/tty", "/proc/"].iter().any(|device| path.starts_with(device)) {
+        true => Err(Halt::lacking(
+            1,
+            format!("{} is not supported; for chance that need not be secret, use shuf", excerpt(path)),
+        )),
+        false => Ok(()),
     }
 }
 

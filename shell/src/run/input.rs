@@ -27,6 +27,7 @@ struct Source {
 
 enum Origin {
     Ended,
+    Zeros,
     Host,
     Pipe(End),
     Bytes { bytes: Bytes, offset: usize, _lease: Lease },
@@ -36,6 +37,10 @@ enum Origin {
 impl Input {
     pub(crate) fn empty() -> Self {
         Self::new(Origin::Ended, None)
+    }
+
+    pub(super) fn zeros() -> Self {
+        Self::new(Origin::Zeros, None)
     }
 
     pub(super) fn host() -> Self {
@@ -88,6 +93,12 @@ impl Input {
     /// As many whole lines as there are now, and at least one. The very last may lack its `end`.
     pub(crate) async fn read_lines(&self, end: u8, world: &World) -> Result<Option<Vec<u8>>> {
         self.read_to(|bytes| memrchr(end, bytes), world).await
+    }
+
+    /// So many bytes, or all that are left.
+    pub(crate) async fn read_up_to(&self, length: usize, world: &World) -> Result<Option<Vec<u8>>> {
+        while self.0.borrow().unread().len() < length && self.fetch(world).await? {}
+        Ok(Some(self.0.borrow_mut().take(length)).filter(|bytes| !bytes.is_empty()))
     }
 
     async fn read_to(&self, find: impl Fn(&[u8]) -> Option<usize>, world: &World) -> Result<Option<Vec<u8>>> {
@@ -178,6 +189,7 @@ impl Origin {
     fn next(&mut self, world: &World) -> Result<Option<Vec<u8>>> {
         Ok(Some(match self {
             Self::Ended => Vec::new(),
+            Self::Zeros => vec![0; CHUNK_BYTES],
             Self::Host => world.meter.host.read()?,
             Self::Pipe(pipe) => return Ok(pipe.try_read()),
             Self::Bytes { bytes, offset, .. } => {

@@ -1,12 +1,16 @@
 //! The interpreter.
 
 mod arithmetic;
+mod array;
+mod assign;
 mod compound;
 mod condition;
+mod descriptors;
 mod expand;
 mod fields;
 mod files;
 mod glob;
+mod inner;
 mod input;
 mod lines;
 mod output;
@@ -15,20 +19,25 @@ mod pipe;
 mod quirks;
 mod redirect;
 mod simple;
+mod times;
 mod variables;
 
 use alloc::collections::BTreeMap;
-use core::cell::{Cell, RefCell};
+use core::cell::{Cell, OnceCell, RefCell};
 use core::pin::pin;
 use core::task::{Context, Poll, Waker};
 
+pub(crate) use array::{Array, Key};
+use descriptors::{Descriptor, Task};
 pub(crate) use files::{Item, Walk, join};
+use inner::Parsed;
 pub(crate) use input::Input;
 pub(crate) use lines::Lines;
 pub(crate) use output::Output;
 pub(crate) use pipe::{CHUNK_BYTES, take_turns};
 use quirks::Form;
 pub(crate) use quirks::{Quirk, refuse_utf16};
+pub(crate) use variables::Variable;
 use variables::Variables;
 
 use crate::memory::Texts;
@@ -57,6 +66,11 @@ impl Script {
             calls: Cell::new(0),
             told: Cell::new(0),
             written: RefCell::default(),
+            changed: RefCell::default(),
+            inner_scripts: RefCell::default(),
+            tasks: RefCell::default(),
+            first_time_ms: OnceCell::new(),
+            draws: Cell::new(0),
         });
         let io = Io {
             input: Input::host(),
@@ -65,17 +79,20 @@ impl Script {
             piped: false,
         };
         let mut shell = Shell::new(world.clone())?;
-        let mut running = pin!(async {
-            let outcome = shell.list(&self.0, &io).await;
-            shell.exit_status(outcome, &io).await
-        });
+        let mut running = pin!(shell.run_to_exit(&self.0, &io));
         // A stage waits only for another stage, so each round makes progress.
-        loop {
-            match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(outcome) => return outcome,
-                Poll::Pending => world.meter.step()?,
+        let context = &mut Context::from_waker(Waker::noop());
+        let outcome = loop {
+            if let Poll::Ready(outcome) = running.as_mut().poll(context) {
+                break outcome;
             }
-        }
+            if let Err(stop) = world.meter.step().and_then(|()| world.run_tasks(context)) {
+                break Err(stop);
+            }
+        };
+        // They hold the world that holds them.
+        drop(world.tasks.take());
+        outcome
     }
 }
 
@@ -91,6 +108,13 @@ pub(crate) struct World {
     told: Cell<u16>,
     /// The files that have been opened for writing, of which the Vfs allows 10,000.
     written: RefCell<BTreeMap<Rc<str>, Form>>,
+    /// How many changes to files there have been, and the number of the last for each path.
+    changed: RefCell<(u64, BTreeMap<Rc<str>, u64>)>,
+    /// The texts that `sh -c` may run.
+    inner_scripts: RefCell<BTreeMap<Rc<str>, Option<Parsed>>>,
+    tasks: RefCell<Vec<Task>>,
+    first_time_ms: OnceCell<i64>,
+    draws: Cell<u64>,
 }
 
 impl World {
@@ -123,6 +147,8 @@ pub(crate) struct Shell {
     pub(crate) loops: u32,
     /// The last `read` failed on a line that had no newline.
     pub(crate) read_open_line: bool,
+    at_exit: Option<Rc<List>>,
+    descriptors: Vec<Descriptor>,
     stage_statuses: Vec<u8>,
     /// That of the last command substitution in this command.
     substituted: Option<u8>,
@@ -138,6 +164,10 @@ pub(crate) struct Options {
     pub(crate) noglob: bool,
     pub(crate) pipefail: bool,
     pub(crate) xtrace: bool,
+    pub(crate) nullglob: bool,
+    pub(crate) dotglob: bool,
+    pub(crate) globstar: bool,
+    pub(crate) nocasematch: bool,
 }
 
 #[derive(Clone)]
@@ -216,6 +246,8 @@ impl Shell {
             status: 0,
             loops: 0,
             read_open_line: false,
+            at_exit: None,
+            descriptors: Vec::new(),
             stage_statuses: Vec::new(),
             substituted: None,
             tested: false,
@@ -243,8 +275,17 @@ impl Shell {
     pub(crate) async fn run_inner(&self, script: &Script, arguments: Texts, io: &Io) -> Result<u8, Stop> {
         let (functions, arguments, options) = (Rc::default(), Rc::new(arguments), Options::default());
         let mut shell = Self { functions, arguments, options, shifted: 0, loops: 0, status: 0, ..self.clone() };
-        let outcome = shell.list(&script.0, io).await;
-        shell.exit_status(outcome, io).await
+        shell.run_to_exit(&script.0, io).await
+    }
+
+    /// Runs a whole script, and then its trap.
+    async fn run_to_exit(&mut self, list: &List, io: &Io) -> Result<u8, Stop> {
+        self.at_exit = None;
+        let outcome = self.list(list, io).await;
+        self.status = self.exit_status(outcome, io).await?;
+        let (Some(trap), status) = (self.at_exit.take(), self.status) else { return Ok(self.status) };
+        let outcome = self.list(&trap, io).await;
+        self.exit_status(outcome.map(|_| status), io).await
     }
 
     /// The status of a subshell that has ended in this way.

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::expand::Setting;
 use super::fields::Fields;
-use super::{Halt, Io, Result, Shell};
+use super::{Array, Halt, Io, Key, Result, Shell};
 use crate::memory::{self, Texts};
 use crate::pattern::Pattern;
 use crate::prelude::*;
@@ -25,9 +25,23 @@ impl Shell {
         fields: &mut Fields,
         io: &Io,
     ) -> Result<()> {
-        let Parameter { name, index, operation } = parameter;
-        let mut selection = self.select(name, index, io).await?;
+        let Parameter { name, index, indirect, operation } = parameter;
         let many = matches!(index, Index::All { .. });
+        let key = match index {
+            Index::At(subscript) => Box::pin(self.key(name, subscript, io)).await?,
+            _ => Key::FIRST,
+        };
+        let mut selection = match many.then(|| self.variables.find(name)).flatten().map(|variable| &variable.array) {
+            Some(array) if *indirect => Selection::all(Rc::new(array.keys()?)),
+            Some(array) if !matches!(operation, Operation::Length) => Selection::all(array.values()?),
+            _ => self.select(name, Some(&key).filter(|_| !many))?,
+        };
+        if *indirect && !many {
+            if selection.first().ends_with("[@]") || selection.first().ends_with("[*]") {
+                return Err(Halt::lacking(1, "${!…} of a whole array is not supported; name the array itself"));
+            }
+            selection = Selection::all(Rc::new(Texts::of(self.referred(selection.first())?)?));
+        }
         // A loop's condition may count the items at each turn.
         if !(many && matches!(operation, Operation::Length)) {
             self.meter().work(selection.items().iter().map(|item| item.len() + 16).sum())?;
@@ -48,7 +62,8 @@ impl Shell {
             Operation::Default { sign, colon, word } => {
                 let set = !(selection.range.is_empty() || (*colon && selection.items() == [""]));
                 if set == (*sign == '+') {
-                    return self.alternative(name, *sign, word, quoted, fields, io).await;
+                    let place = (&**name, Some(&key).filter(|_| matches!(index, Index::At(_))));
+                    return self.alternative(place, *sign, word, quoted, fields, io).await;
                 }
                 if *sign == '+' {
                     selection.range = 0..0;
@@ -87,6 +102,7 @@ impl Shell {
                 let with = with.escaping(r"&\");
                 selection = selection.map(|item| self.replace(item, *scope, &pattern, &with))?;
             }
+            Operation::Quote => selection = selection.map(|item| Ok(format!("'{}'", item.replace('\'', r"'\''"))))?,
             Operation::Case { upper, all } => {
                 selection = selection.map(|item| {
                     let (start, rest) =
@@ -116,34 +132,36 @@ impl Shell {
         Ok(())
     }
 
-    async fn select(&mut self, name: &str, index: &Index, io: &Io) -> Result<Selection> {
-        let one = |text: String| Texts::of([text]).map(Rc::new);
-        let position = name.parse::<usize>().ok().filter(|position| *position > 0);
-        let is_argument = name == "@" || position.is_some();
-        let first = if is_argument { self.shifted } else { 0 };
-        let items = match name {
-            _ if is_argument => self.arguments.clone(),
-            "0" => one(crate::TOOL_NAME.into())?,
-            "?" => one(self.status.to_string())?,
-            "#" => one((self.arguments.len() - self.shifted).to_string())?,
-            "PIPESTATUS" => Rc::new(Texts::of(self.stage_statuses.iter().map(u8::to_string))?),
-            _ => self.variables.items(name).cloned().unwrap_or_default(),
+    /// One item, or all of them.
+    fn select(&self, name: &str, key: Option<&Key>) -> Result<Selection> {
+        let of = |array: &Array| {
+            let range = key.map_or(0..array.items().len(), |key| array.position(key).map_or(0..0, |at| at..at + 1));
+            Selection { items: array.items().clone(), range }
         };
-        let at = match index {
-            Index::All { .. } => return Ok(Selection { range: first..items.len(), items }),
-            Index::None => Some(position.map_or(0, |position| position - 1)),
-            Index::At(at) => from_either_end(items.len() - first, self.calculate(at, io).await?),
+        let count = self.arguments.len();
+        let texts = match name {
+            "@" => return Ok(Selection { items: self.arguments.clone(), range: self.shifted..count }),
+            "0" => Texts::of([self.variables.get("0").unwrap_or(crate::TOOL_NAME)])?,
+            "$" | "RANDOM" | "EPOCHSECONDS" => Texts::of(self.changing(name).map(|number| number.to_string()))?,
+            "?" => Texts::of([self.status.to_string()])?,
+            "#" => Texts::of([(count - self.shifted).to_string()])?,
+            "PIPESTATUS" => Texts::of(self.stage_statuses.iter().map(u8::to_string))?,
+            _ => match (self.variables.find(name), name.parse::<usize>()) {
+                (Some(variable), _) => return Ok(of(&variable.array)),
+                (None, Ok(position @ 1..)) => {
+                    let at = self.shifted.saturating_add(position - 1).min(count);
+                    return Ok(Selection { items: self.arguments.clone(), range: at..count.min(at + 1) });
+                }
+                (None, _) => Texts::default(),
+            },
         };
-        Ok(Selection {
-            range: at.filter(|at| *at < items.len() - first).map_or(0..0, |at| first + at..first + at + 1),
-            items,
-        })
+        Ok(of(&texts.into()))
     }
 
     /// Takes the word of `${name-word}` or of its like.
     async fn alternative(
         &mut self,
-        name: &str,
+        (name, key): (&str, Option<&Key>),
         sign: char,
         word: &Word,
         quoted: bool,
@@ -158,7 +176,7 @@ impl Shell {
         }
         let text = self.field(word, io).await?.text;
         match sign {
-            '=' if is_name(name) => self.variables.set(name, &text)?,
+            '=' if is_name(name) => self.store(name, key, &text, false)?,
             '=' => return Err(Halt::Abort(format!("${name}: cannot assign in this way"))),
             _ => {
                 return Err(Halt::Abort(format!(
@@ -209,6 +227,10 @@ impl Shell {
 }
 
 impl Selection {
+    fn all(items: Rc<Texts>) -> Self {
+        Self { range: 0..items.len(), items }
+    }
+
     fn items(&self) -> &[String] {
         &self.items[self.range.clone()]
     }
@@ -222,7 +244,7 @@ impl Selection {
         for item in self.items() {
             items.push(change(item)?)?;
         }
-        Ok(Self { range: 0..items.len(), items: Rc::new(items) })
+        Ok(Self::all(Rc::new(items)))
     }
 }
 

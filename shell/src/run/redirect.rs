@@ -1,6 +1,6 @@
 use super::{Halt, Input, Io, Output, Result, Shell};
 use crate::prelude::*;
-use crate::syntax::{Kind, List, Redirect, Word};
+use crate::syntax::{Kind, List, Part, Redirect, Word};
 use crate::text::encode;
 
 impl Shell {
@@ -8,10 +8,14 @@ impl Shell {
     pub(super) async fn redirect(&mut self, redirects: &[Redirect], io: &mut Io) -> Result<()> {
         for redirect in redirects {
             match redirect {
-                Redirect::Read(path) => {
+                Redirect::Read(number, path) => {
                     let path = self.one_path(path, io).await?;
-                    (io.input, io.piped) = (self.open(&path, &io.input)?, true);
+                    match (number, self.open(&path, &io.input)?) {
+                        (0, input) => (io.input, io.piped) = (input, true),
+                        (_, input) => self.keep_open(*number, input),
+                    }
                 }
+                Redirect::InputFrom(number) => (io.input, io.piped) = (self.numbered_input(*number, io)?, true),
                 Redirect::Text(word) => {
                     let text = self.field(word.get_or_init(Word::default), io).await?.text;
                     (io.input, io.piped) = (Input::bytes(encode(&text).into(), None)?, true);
@@ -34,9 +38,11 @@ impl Shell {
 
     pub(crate) fn open_output(&self, path: &str, append: bool, io: &Io) -> Result<Output> {
         match path {
-            "/dev/stdout" => Ok(io.output.clone()),
-            "/dev/stderr" => Ok(io.error.clone()),
-            _ => self.create(path, append),
+            "/dev/stdout" | "/dev/fd/1" => Ok(io.output.clone()),
+            "/dev/stderr" | "/dev/fd/2" => Ok(io.error.clone()),
+            _ => {
+                self.descriptor(path).and_then(|open| open.output.clone()).map_or_else(|| self.create(path, append), Ok)
+            }
         }
     }
 
@@ -45,11 +51,12 @@ impl Shell {
         let [pipelines] = &list[..] else { return None };
         let [(_, pipeline)] = &pipelines[..] else { return None };
         let [command] = &pipeline.stages[..] else { return None };
-        let (Kind::Simple { assignments, words }, [Redirect::Read(path)]) = (&command.kind, &command.redirects[..])
+        let (Kind::Simple { assignments, words, .. }, [Redirect::Read(0, path)]) =
+            (&command.kind, &command.redirects[..])
         else {
             return None;
         };
-        if !assignments.is_empty() || !words.is_empty() {
+        if !assignments.is_empty() || !words.is_empty() || matches!(path.parts[..], [Part::Process { .. }]) {
             return None;
         }
         let printed = async {

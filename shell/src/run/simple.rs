@@ -1,4 +1,4 @@
-//! Assignments, and calls of functions and commands.
+//! Calls of functions and commands.
 
 use super::{Halt, Io, Result, Shell};
 use crate::commands;
@@ -43,32 +43,26 @@ impl Shell {
         outcome
     }
 
-    /// Those that come before a command are `temporary`, and exported.
-    async fn assign(&mut self, assignments: &[Assignment], temporary: bool, io: &Io) -> Result<()> {
-        for Assignment { name, append, value } in assignments {
-            let (items, is_array) = match value {
-                Assigned::Text(word) => (Texts::of([self.field(word, io).await?.text])?, false),
-                Assigned::Array(words) => (self.fields(words, io).await?, true),
-            };
-            if temporary {
-                let old = self.variables.get(name).filter(|_| *append).unwrap_or_default().to_string();
-                self.variables.declare(name, false)?;
-                self.variables.set(name, old)?;
-                self.variables.export(name, true)?;
-            }
-            if self.options.xtrace {
-                self.trace(&format!("{name}={}", items.join(" ")), io).await?;
-            }
-            match (is_array, append) {
-                (false, _) => self.variables.change_first(name, &items[0], *append)?,
-                (true, false) => self.variables.set_items(name, items)?,
-                (true, true) => {
-                    let array = self.variables.items_mut(name)?;
-                    items.value.into_iter().try_for_each(|item| array.push(item))?;
-                }
+    /// `declare name=(…)` and its like. The values are expanded first, and assigned once the names are declared.
+    pub(super) async fn declare_arrays(
+        &mut self,
+        words: &[Word],
+        arrays: &[Assignment],
+        redirects: &[Redirect],
+        io: &mut Io,
+    ) -> Result<u8> {
+        let mut expanded = Vec::new();
+        for Assignment { name, append, value, .. } in arrays {
+            self.variables.check_writable(name)?;
+            if let Assigned::Array(elements) = value {
+                expanded.push((name, self.elements(name, elements, io).await?, *append));
             }
         }
-        Ok(())
+        let status = self.simple(&[], words, redirects, io).await?;
+        for (name, elements, append) in expanded.into_iter().filter(|_| status == 0) {
+            self.fill(name, elements, append)?;
+        }
+        Ok(status)
     }
 
     async fn call(&mut self, mut words: Texts, io: &mut Io) -> Result<u8> {
@@ -89,7 +83,7 @@ impl Shell {
         outcome.or_else(|halt| if let Halt::Return(status) = halt { Ok(status) } else { Err(halt) })
     }
 
-    async fn trace(&self, line: &str, io: &Io) -> Result<()> {
+    pub(super) async fn trace(&self, line: &str, io: &Io) -> Result<()> {
         io.error.write(encode(&format!("+ {line}\n")).into(), &self.world).await
     }
 }

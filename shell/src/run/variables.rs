@@ -2,6 +2,7 @@ use alloc::collections::BTreeMap;
 
 use agentlib_core::vfs::WORKSPACE;
 
+use super::{Array, Halt, Key, Result};
 use crate::Stop;
 use crate::memory::{Lease, Texts};
 use crate::prelude::*;
@@ -26,29 +27,53 @@ pub(crate) struct Scope {
     is_function: bool,
 }
 
-/// Every variable is an array, and `$name` is its first item.
 #[derive(Clone, Default)]
-struct Variable {
-    items: Rc<Texts>,
-    exported: bool,
+pub(crate) struct Variable {
+    pub(crate) array: Array,
+    pub(crate) is_array: bool,
+    pub(crate) exported: bool,
+    pub(crate) readonly: bool,
+    /// What is assigned to it is worked out.
+    pub(crate) integer: bool,
+    /// What is assigned to it is put in upper case, or in lower.
+    pub(crate) upper_case: Option<bool>,
 }
 
 impl Variables {
     pub(super) fn new() -> Result<Self, Stop> {
         let mut variables = Self(Rc::new(Table { scopes: vec![Scope::default()], lease: Lease::default() }));
         for (name, value) in [("HOME", WORKSPACE), ("PATH", "/bin"), ("PWD", WORKSPACE), ("TMPDIR", "/tmp")] {
+            *variables.variable(name)? =
+                Variable { array: Texts::of([value])?.into(), exported: true, ..Variable::default() };
+        }
+        variables.variable("IFS")?.array = Texts::of([DEFAULT_SEPARATORS])?.into();
+        Ok(variables)
+    }
+
+    /// Those that a new shell would start with.
+    pub(super) fn inherited(&self) -> Result<Self> {
+        let mut variables = Self::new()?;
+        for (name, value) in self.exported() {
             variables.set(name, value)?;
             variables.export(name, true)?;
         }
-        variables.set("IFS", DEFAULT_SEPARATORS).map(|()| variables)
+        Ok(variables)
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.items(name)?.first().map(String::as_str)
+        self.item(name, &Key::FIRST)
     }
 
-    pub(crate) fn items(&self, name: &str) -> Option<&Rc<Texts>> {
-        self.0.scopes.iter().rev().find_map(|scope| scope.entries.get(name)).map(|variable| &variable.items)
+    pub(crate) fn item(&self, name: &str, key: &Key) -> Option<&str> {
+        self.find(name)?.array.get(key)
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Variable> {
+        self.0.scopes.iter().rev().find_map(|scope| scope.entries.get(name))
+    }
+
+    pub(crate) fn is_associative(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|variable| variable.array.is_associative())
     }
 
     /// `$IFS`.
@@ -58,41 +83,32 @@ impl Variables {
 
     pub(crate) fn exported(&self) -> BTreeMap<&str, &str> {
         let visible: BTreeMap<_, _> = self.0.scopes.iter().flat_map(|scope| &scope.entries).collect();
-        let exported = visible.into_iter().filter(|(_, variable)| variable.exported);
-        exported.filter_map(|(name, variable)| Some((&**name, variable.items.first()?.as_str()))).collect()
+        let exported = visible.into_iter().filter(|(_, variable)| variable.exported && !variable.is_array);
+        exported.filter_map(|(name, variable)| Some((&**name, variable.array.get(&Key::FIRST)?))).collect()
     }
 
-    pub(crate) fn set(&mut self, name: &str, value: impl Into<String>) -> Result<(), Stop> {
-        self.change_first(name, &value.into(), false)
+    pub(crate) fn set(&mut self, name: &str, value: impl AsRef<str>) -> Result<()> {
+        self.writable(name)?.array.set(&Key::FIRST, value.as_ref(), false)
     }
 
-    pub(crate) fn change_first(&mut self, name: &str, value: &str, append: bool) -> Result<(), Stop> {
-        let items = self.items_mut(name)?;
-        let Some(first) = items.value.first_mut() else { return items.push(value.into()) };
-        if !append {
-            items.lease.shrink(core::mem::take(first).len());
-        }
-        items.lease.grow(value.len()).map(|()| first.push_str(value))
+    pub(crate) fn set_items(&mut self, name: &str, items: Texts) -> Result<()> {
+        self.writable(name).map(|variable| (variable.array, variable.is_array) = (items.into(), true))
     }
 
-    pub(crate) fn set_items(&mut self, name: &str, items: Texts) -> Result<(), Stop> {
-        self.variable(name).map(|variable| variable.items = Rc::new(items))
+    pub(crate) fn writable(&mut self, name: &str) -> Result<&mut Variable> {
+        Some(self.variable(name)?).filter(|variable| !variable.readonly).ok_or_else(|| read_only(name))
     }
 
-    pub(crate) fn items_mut(&mut self, name: &str) -> Result<&mut Texts, Stop> {
-        let items = &mut self.variable(name)?.items;
-        if Rc::strong_count(items) > 1 {
-            *items = Rc::new(Texts::of(items.iter())?);
-        }
-        Ok(Rc::get_mut(items).expect("it has just been unshared"))
+    pub(crate) fn check_writable(&self, name: &str) -> Result<()> {
+        if self.find(name).is_some_and(|variable| variable.readonly) { Err(read_only(name)) } else { Ok(()) }
     }
 
     pub(crate) fn export(&mut self, name: &str, exported: bool) -> Result<(), Stop> {
         self.variable(name).map(|variable| variable.exported = exported)
     }
 
-    pub(crate) fn unset(&mut self, name: &str) -> Result<(), Stop> {
-        self.variable(name).map(|variable| *variable = Variable::default())
+    pub(crate) fn unset(&mut self, name: &str) -> Result<()> {
+        self.writable(name).map(|variable| *variable = Variable::default())
     }
 
     /// Opens a scope for a function's locals, or for the assignments before a command.
@@ -122,7 +138,8 @@ impl Variables {
         self.entry(scope.unwrap_or(0), name).map(drop)
     }
 
-    fn variable(&mut self, name: &str) -> Result<&mut Variable, Stop> {
+    /// It is made if need be, and can be changed even if it is read-only.
+    pub(crate) fn variable(&mut self, name: &str) -> Result<&mut Variable, Stop> {
         self.entry(self.0.scopes.iter().rposition(|scope| scope.entries.contains_key(name)).unwrap_or(0), name)
     }
 
@@ -149,4 +166,8 @@ impl Scope {
     fn bytes(&self) -> usize {
         self.entries.keys().map(|name| ENTRY_BYTES + name.len()).sum()
     }
+}
+
+fn read_only(name: &str) -> Halt {
+    Halt::Abort(format!("{name}: readonly variable"))
 }

@@ -2,7 +2,7 @@
 
 use super::cursor::{Parsed, Parser};
 use super::word::Quoting;
-use super::{Index, Operation, Parameter, Part, Word};
+use super::{Part, Subscript, Word};
 use crate::prelude::*;
 use crate::text::is_name;
 
@@ -37,19 +37,28 @@ const CHOICE: u8 = 2;
 pub(crate) struct Arithmetic {
     /// These are expanded first.
     pub(crate) words: Vec<Word>,
+    /// And then the subscripts of these arrays.
+    pub(crate) items: Vec<(String, Subscript)>,
     pub(crate) root: Node,
+}
+
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub(crate) name: String,
+    /// Which of the expression's items it is, if it is one.
+    pub(crate) item: Option<usize>,
 }
 
 pub(crate) enum Node {
     Number(i64),
-    Variable(String),
+    Variable(Place),
     Word(usize),
     Unary(char, Box<Self>),
     Binary(&'static str, Box<[Self; 2]>),
     Choice(Box<[Self; 3]>),
     /// With an `operator` such as `+`, or none. A `postfix` one gives the old value.
     Assign {
-        name: String,
+        place: Place,
         operator: &'static str,
         value: Box<Self>,
         postfix: bool,
@@ -59,6 +68,7 @@ pub(crate) enum Node {
 #[derive(Default)]
 struct Operands {
     words: Vec<Word>,
+    items: Vec<(String, Subscript)>,
     count: usize,
 }
 
@@ -73,7 +83,25 @@ impl Parser<'_> {
         self.skip_spaces();
         let empty = self.rest().starts_with([')', ';', ':', '}']);
         let root = if empty { Node::Number(if_empty) } else { self.expression(0, &mut operands)? };
-        Ok(Arithmetic { words: operands.words, root })
+        Ok(Arithmetic { words: operands.words, items: operands.items, root })
+    }
+
+    /// Reads words again as expressions, as `let` does. Their expansions stay operands.
+    pub(super) fn arithmetic_of(&mut self, words: &[Word]) -> Parsed<Arithmetic> {
+        let (mut source, mut holes) = (String::new(), Vec::new());
+        for (index, word) in words.iter().enumerate() {
+            source.extend((index > 0).then_some(','));
+            flatten(&word.parts, &mut source, &mut holes);
+        }
+        self.within(&source, |inner| {
+            inner.holes = holes.into_iter();
+            inner.whole_arithmetic()
+        })
+    }
+
+    fn whole_arithmetic(&mut self) -> Parsed<Arithmetic> {
+        let arithmetic = self.arithmetic(0)?;
+        if self.peek().is_none() { Ok(arithmetic) } else { Err(self.expected("an operator")) }
     }
 
     /// An expression whose operators bind at least as tightly as `least`.
@@ -82,11 +110,12 @@ impl Parser<'_> {
         loop {
             self.skip_spaces();
             let mut right = |parser: &mut Self, least| parser.nested(|parser| parser.expression(least, operands));
-            if let (Node::Variable(name), true) = (&left, least <= ASSIGNMENT && !self.rest().starts_with("=="))
+            if let (Node::Variable(place), true) = (&left, least <= ASSIGNMENT && !self.rest().starts_with("=="))
                 && let Some(sign) = self.eat_any(&ASSIGNMENTS)
             {
                 let value = Box::new(right(self, ASSIGNMENT)?);
-                left = Node::Assign { name: name.clone(), operator: sign.trim_end_matches('='), value, postfix: false };
+                left =
+                    Node::Assign { place: place.clone(), operator: sign.trim_end_matches('='), value, postfix: false };
             } else if least <= CHOICE && self.eat("?") {
                 let then = right(self, 0)?;
                 self.expect(":")?;
@@ -105,8 +134,8 @@ impl Parser<'_> {
         if operands.count > MAX_OPERANDS {
             return Err(self.error(format!("an expression has at most {MAX_OPERANDS} operands; use a loop")));
         }
-        let counted = |name: String, sign: &'static str, postfix| Node::Assign {
-            name,
+        let counted = |place: Place, sign: &'static str, postfix| Node::Assign {
+            place,
             operator: &sign[1..],
             value: Box::new(Node::Number(1)),
             postfix,
@@ -115,14 +144,14 @@ impl Parser<'_> {
         match self.eat_any(&["++", "--", "+", "-", "!", "~", "("]) {
             Some("(") => self.expression(0, operands).and_then(|inner| self.expect(")").map(|()| inner)),
             Some(sign) => Ok(match (sign, self.nested(|parser| parser.unary(operands))?) {
-                ("++" | "--", Node::Variable(name)) => counted(name, sign, false),
+                ("++" | "--", Node::Variable(place)) => counted(place, sign, false),
                 ("++" | "--" | "+", operand) => Node::Unary('+', Box::new(operand)),
                 (_, operand) => Node::Unary(char::from(sign.as_bytes()[0]), Box::new(operand)),
             }),
             None => Ok(match self.arithmetic_operand(operands)? {
-                Node::Variable(name) => match self.eat_any(&["++", "--"]) {
-                    Some(sign) => counted(name, sign, true),
-                    None => Node::Variable(name),
+                Node::Variable(place) => match self.eat_any(&["++", "--"]) {
+                    Some(sign) => counted(place, sign, true),
+                    None => Node::Variable(place),
                 },
                 other => other,
             }),
@@ -130,19 +159,17 @@ impl Parser<'_> {
     }
 
     fn arithmetic_operand(&mut self, operands: &mut Operands) -> Parsed<Node> {
-        let mut word = Word::new(self.parts(Quoting::Double, |c| !c.is_ascii_alphanumeric() && !"_#$\"`".contains(c))?);
+        let word = Word::new(self.parts(Quoting::Double, |c| !c.is_ascii_alphanumeric() && !"_#$\"`\0".contains(c))?);
         match word.bare() {
             _ if self.peek() == Some('.') => {
-                return Err(self.unsupported("a fraction", "$((…)) takes whole numbers, so use jq -n '1.5 * 2'"));
-            }
-            Some(name) if is_name(name) && self.eat("[") => {
-                let index = Index::At(self.arithmetic_until("]", 0)?);
-                let item = Parameter { name: name.into(), index, operation: Operation::Value };
-                word = Word::new(vec![Part::Parameter(Rc::new(item))]);
+                return Err(self.unsupported("a fraction", "$((…)) takes whole numbers, so use bc -l <<< '1.5 * 2'"));
             }
             Some(name) if is_name(name) => {
+                let subscript = self.eat("[").then(|| self.subscript()).transpose()?;
+                let item = subscript.is_some().then_some(operands.items.len());
+                operands.items.extend(subscript.map(|subscript| (name.into(), subscript)));
                 self.skip_spaces();
-                return Ok(Node::Variable(name.into()));
+                return Ok(Node::Variable(Place { name: name.into(), item }));
             }
             Some(digits) => return parse_integer(digits).map(Node::Number).map_err(|problem| self.error(problem)),
             None if word.parts.is_empty() => return Err(self.expected("a number or a variable")),
@@ -155,6 +182,35 @@ impl Parser<'_> {
     fn skip_spaces(&mut self) {
         while self.eat_any(&[" ", "\t", "\n", "\\\n"]).is_some() {}
     }
+}
+
+/// Puts a NUL in `source` for each expansion.
+pub(super) fn flatten(parts: &[Part], source: &mut String, holes: &mut Vec<Part>) {
+    for part in parts {
+        match part {
+            Part::Bare(text) | Part::Quoted(text) => source.push_str(text),
+            Part::DoubleQuoted(parts) => flatten(parts, source, holes),
+            expansion => {
+                source.push('\0');
+                holes.push(expansion.clone());
+            }
+        }
+    }
+}
+
+/// An expression in data. It can hold numbers, names and operators, and can neither expand nor assign.
+pub(crate) fn parse_formula(text: &str) -> Option<Node> {
+    fn only_reads(node: &Node) -> bool {
+        match node {
+            Node::Number(_) | Node::Variable(_) => true,
+            Node::Word(_) | Node::Assign { .. } => false,
+            Node::Unary(_, operand) => only_reads(operand),
+            Node::Binary(_, sides) => sides.iter().all(only_reads),
+            Node::Choice(parts) => parts.iter().all(only_reads),
+        }
+    }
+    let is_plain = !text.contains(['$', '`', '"', '[', '\\', '\0']);
+    is_plain.then(|| Parser::new(text).whole_arithmetic().ok())?.map(|parsed| parsed.root).filter(only_reads)
 }
 
 /// A number as arithmetic reads it: decimal, `0x1f`, `017` or `BASE#DIGITS`. Nothing is 0.

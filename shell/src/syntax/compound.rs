@@ -1,6 +1,6 @@
 //! Groups, conditionals, loops and functions.
 
-use super::cursor::{Parsed, Parser, ends_word};
+use super::cursor::{Parsed, Parser};
 use super::{Kind, List};
 use crate::prelude::*;
 use crate::text::is_name;
@@ -76,7 +76,7 @@ impl Parser<'_> {
         self.skip_lines()?;
         let mut words = self.eat_keyword("in").then(Vec::new);
         self.skip_blanks();
-        while let Some(words) = words.as_mut().filter(|_| self.peek().is_some_and(|c| !ends_word(c))) {
+        while let Some(words) = words.as_mut().filter(|_| self.at_word()) {
             self.words_into(words)?;
             self.skip_blanks();
         }

@@ -5,10 +5,11 @@ use super::cursor::{Parsed, Parser};
 use super::word::Quoting;
 use crate::prelude::*;
 
-pub(crate) const BINARY_TESTS: [&str; 11] = ["==", "=", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge"];
+pub(crate) const BINARY_TESTS: [&str; 13] =
+    ["==", "=", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot"];
 
 pub(crate) fn is_unary_test(operator: &str) -> bool {
-    matches!(operator.as_bytes(), [b'-', letter] if b"nzvefdsrwxLh".contains(letter))
+    matches!(operator.as_bytes(), [b'-', letter] if b"nzvefdsrwxLhtbcpSgkuGNOR".contains(letter))
 }
 
 pub(crate) enum Condition {
@@ -28,7 +29,7 @@ impl Parser<'_> {
         let condition = self.several(false)?;
         match self.eat_keyword("]]") {
             true => Ok(condition),
-            false => Err(self.expected("`]]`, `&&`, `||`, or one of == != =~ < > -eq -ne -lt -le -gt -ge")),
+            false => Err(self.expected("`]]`, `&&`, `||`, or one of == != =~ < > -eq -ne -lt -le -gt -ge -nt -ot")),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The parser's place in the script.
 
 use super::redirect::HereDocument;
-use super::{SyntaxError, braces};
+use super::{Part, SyntaxError, braces};
 use crate::prelude::*;
 use crate::text::excerpt;
 
@@ -12,16 +12,25 @@ pub(super) type Parsed<T> = Result<T, SyntaxError>;
 pub(super) struct Parser<'a> {
     source: &'a str,
     pub(super) at: usize,
-    depth: usize,
+    pub(super) depth: usize,
     /// Those whose text starts on the next line.
     pub(super) documents: Vec<HereDocument>,
     /// What is left for all the brace expansions of the script.
     pub(super) brace_budget: usize,
+    /// What the NULs in the source stand for. A script itself has none, and any further one is the item of `xargs -I`.
+    pub(super) holes: vec::IntoIter<Part>,
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn new(source: &'a str) -> Self {
-        Self { source, at: 0, depth: 0, documents: Vec::new(), brace_budget: braces::BUDGET }
+        Self {
+            source,
+            at: 0,
+            depth: 0,
+            documents: Vec::new(),
+            brace_budget: braces::BUDGET,
+            holes: Vec::new().into_iter(),
+        }
     }
 
     /// Parses `source`, which was cut out of the script just before this place.
@@ -82,6 +91,11 @@ impl<'a> Parser<'a> {
     /// The text up to the next blank or operator.
     pub(super) fn token(&self) -> &'a str {
         self.rest().split(ends_word).next().unwrap_or_default()
+    }
+
+    /// Whether a word starts here.
+    pub(super) fn at_word(&self) -> bool {
+        self.peek().is_some_and(|c| !ends_word(c)) || matches!(self.rest().as_bytes(), [b'<' | b'>', b'(', ..])
     }
 
     pub(super) fn eat_keyword(&mut self, keyword: &str) -> bool {

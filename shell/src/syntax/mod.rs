@@ -1,6 +1,7 @@
 //! The syntax tree, and its parser. Only a script's own text is ever parsed.
 
 mod arithmetic;
+mod assignment;
 mod braces;
 mod compound;
 mod condition;
@@ -12,9 +13,9 @@ mod word;
 
 use core::cell::OnceCell;
 
-pub(crate) use arithmetic::{Arithmetic, Node, parse_integer};
+pub(crate) use arithmetic::{Arithmetic, Node, Place, parse_formula, parse_integer};
 pub(crate) use condition::{BINARY_TESTS, Condition, is_unary_test};
-pub(crate) use parser::parse;
+pub(crate) use parser::{ITEM, parse, parse_inner};
 
 use crate::prelude::*;
 
@@ -45,6 +46,8 @@ pub(crate) enum Kind {
     Simple {
         assignments: Vec<Assignment>,
         words: Vec<Word>,
+        /// Those of `declare name=(…)` and its like, which has only their names among its words.
+        arrays: Vec<Assignment>,
     },
     Group(List),
     Subshell(List),
@@ -77,21 +80,39 @@ pub(crate) enum Kind {
     },
     Condition(Condition),
     Arithmetic(Arithmetic),
+    /// `trap … EXIT`.
+    AtExit(Rc<List>),
 }
 
 pub(crate) struct Assignment {
     pub(crate) name: String,
+    pub(crate) subscript: Option<Subscript>,
     pub(crate) append: bool,
     pub(crate) value: Assigned,
 }
 
 pub(crate) enum Assigned {
     Text(Word),
-    Array(Vec<Word>),
+    Array(Vec<Element>),
+}
+
+/// `value` or `[key]=value`.
+pub(crate) struct Element {
+    pub(crate) key: Option<Word>,
+    pub(crate) value: Word,
+}
+
+/// What stands in an item's brackets, read in both ways. The array's kind picks one as the script runs.
+pub(crate) struct Subscript {
+    pub(crate) key: Word,
+    pub(crate) index: Option<Arithmetic>,
 }
 
 pub(crate) enum Redirect {
-    Read(Word),
+    /// Opens a file under a number, which is 0 for the input.
+    Read(usize, Word),
+    /// `<&3`.
+    InputFrom(usize),
     /// A here-document's text comes after the rest of its line.
     Text(Rc<OnceCell<Word>>),
     /// `streams` says whether it is for the output, and for the errors.
@@ -107,7 +128,7 @@ pub(crate) enum Redirect {
 #[derive(Clone, Default)]
 pub(crate) struct Word {
     pub(crate) parts: Vec<Part>,
-    /// It is an assignment after `export` or `local`, so it is not split.
+    /// It is an assignment after `declare` or its like, so it is not split.
     pub(crate) whole: bool,
 }
 
@@ -115,9 +136,16 @@ pub(crate) struct Word {
 pub(crate) enum Part {
     Bare(String),
     Quoted(String),
+    /// Plain text after `sh -c`, which may therefore be run.
+    Script(Rc<str>),
     DoubleQuoted(Rc<[Part]>),
     Parameter(Rc<Parameter>),
     Command(Rc<List>),
+    /// `<(…)`, or `>(…)` if it `reads`.
+    Process {
+        list: Rc<List>,
+        reads: bool,
+    },
     Arithmetic(Rc<Arithmetic>),
     Home,
 }
@@ -125,6 +153,8 @@ pub(crate) enum Part {
 pub(crate) struct Parameter {
     pub(crate) name: String,
     pub(crate) index: Index,
+    /// `${!…}`: the keys of an array, or else the variable whose name this one holds.
+    pub(crate) indirect: bool,
     pub(crate) operation: Operation,
 }
 
@@ -134,7 +164,7 @@ pub(crate) enum Index {
     All {
         joined: bool,
     },
-    At(Arithmetic),
+    At(Subscript),
 }
 
 pub(crate) enum Operation {
@@ -165,11 +195,20 @@ pub(crate) enum Operation {
         upper: bool,
         all: bool,
     },
+    /// `@Q`.
+    Quote,
 }
 
 impl Word {
     fn new(parts: Vec<Part>) -> Self {
         Self { parts, whole: false }
+    }
+
+    /// Its text, if it has no expansions.
+    fn literal(&self) -> Option<String> {
+        let (mut text, mut holes) = (String::new(), Vec::new());
+        arithmetic::flatten(&self.parts, &mut text, &mut holes);
+        (holes.is_empty() && !text.contains('\0')).then_some(text)
     }
 
     /// Its text, if it has neither quotes nor expansions.

@@ -7,29 +7,27 @@ use crate::prelude::*;
 use crate::text::name_length;
 
 /// bash sets these itself, so an empty value would be a wrong answer.
-const UNSUPPORTED: [&str; 9] = ["$", "!", "-", "RANDOM", "SRANDOM", "SECONDS", "LINENO", "EPOCHSECONDS", "FUNCNAME"];
+const UNSUPPORTED: [&str; 8] = ["!", "-", "SRANDOM", "SECONDS", "LINENO", "EPOCHREALTIME", "FUNCNAME", "BASHPID"];
 
 impl Parser<'_> {
     /// What follows a `$` with no bracket, which may be the `$` alone.
     pub(super) fn plain_parameter(&mut self) -> Parsed<Part> {
         Ok(match self.parameter_name(false)? {
             "" => Part::Bare("$".into()),
-            name => parameter(name, Index::None, Operation::Value),
+            name => parameter(name, Index::None, false, Operation::Value),
         })
     }
 
     pub(super) fn braced_parameter(&mut self, quoting: Quoting) -> Parsed<Part> {
-        if self.peek() == Some('!') {
-            return Err(self.unsupported("`${!…}`", "name the variable itself, or count with for ((i = 0; …))"));
-        }
-        let length = !self.rest().starts_with("#}") && self.eat("#");
+        let indirect = !self.rest().starts_with("!}") && self.eat("!");
+        let length = !indirect && !self.rest().starts_with("#}") && self.eat("#");
         let name = self.parameter_name(true)?;
         if name.is_empty() {
             return Err(self.expected("a variable's name"));
         }
         let index = match self.eat_any(&["[@]", "[*]", "["]) {
             None => Index::None,
-            Some("[") => Index::At(self.arithmetic_until("]", 0)?),
+            Some("[") => Index::At(self.subscript()?),
             Some(all) => Index::All { joined: all == "[*]" },
         };
         let operation = if length { Operation::Length } else { self.operation(quoting)? };
@@ -37,17 +35,19 @@ impl Parser<'_> {
             let forms = "`}` (the forms are ${x:-a} ${x:=a} ${x:+a} ${x:?a} ${#x} ${x#p} ${x%p} ${x/p/r} ${x:1:2} ${x^^} ${x,,})";
             return Err(self.expected(forms));
         }
-        Ok(parameter(name, index, operation))
+        Ok(parameter(name, index, indirect, operation))
     }
 
     fn operation(&mut self, quoting: Quoting) -> Parsed<Operation> {
         let signs = [
             ":-", ":=", ":+", ":?", "-", "=", "+", "?", "##", "#", "%%", "%", "//", "/#", "/%", "/", "^^", "^", ",,",
-            ",", ":",
+            ",", ":", "@Q", "@U", "@L", "@u",
         ];
         let Some(sign) = self.eat_any(&signs) else { return Ok(Operation::Value) };
         let (double, last) = (sign.len() == 2, sign.chars().next_back().unwrap_or_default());
         Ok(match sign {
+            "@Q" => Operation::Quote,
+            "@U" | "@L" | "@u" => Operation::Case { upper: last != 'L', all: last != 'u' },
             ":" => {
                 let offset = self.arithmetic(0)?;
                 Operation::Slice { offset, length: self.eat(":").then(|| self.arithmetic(0)).transpose()? }
@@ -81,15 +81,20 @@ impl<'a> Parser<'a> {
             _ => self.take(name_length(self.rest())),
         };
         if UNSUPPORTED.contains(&name) {
-            return Err(self
-                .unsupported(&format!("`${name}`"), r"use $(date +%s%N) for a fresh number, or \$ for a dollar sign"));
+            return Err(
+                self.unsupported(&format!("`${name}`"), r"use $RANDOM or $(date +%s.%N), or \$ for a dollar sign")
+            );
         }
         Ok(name)
     }
 }
 
-fn parameter(name: &str, index: Index, operation: Operation) -> Part {
+pub(super) fn item() -> Part {
+    parameter(super::ITEM, Index::None, false, Operation::Value)
+}
+
+fn parameter(name: &str, index: Index, indirect: bool, operation: Operation) -> Part {
     let (name, index) =
         if name == "@" || name == "*" { ("@", Index::All { joined: name == "*" }) } else { (name, index) };
-    Part::Parameter(Rc::new(Parameter { name: name.into(), index, operation }))
+    Part::Parameter(Rc::new(Parameter { name: name.into(), index, indirect, operation }))
 }

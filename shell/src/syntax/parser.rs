@@ -2,14 +2,17 @@
 
 use agentlib_core::vfs::text::{with_newlines, without_mark};
 
-use super::cursor::{Parsed, Parser, ends_word};
-use super::{AndOr, Assigned, Assignment, Command, Kind, List, Pipeline, Redirect, Word};
-use crate::commands::refusal;
+use super::cursor::{Parsed, Parser};
+use super::{AndOr, Command, Kind, List, Part, Pipeline, Redirect, Word};
+use crate::commands::{is_shell, refusal};
 use crate::prelude::*;
-use crate::text::name_length;
 
 const MAX_SCRIPT_BYTES: usize = 256 << 10;
 const MAX_STAGES: usize = 64;
+const INNER_BRACE_BUDGET: usize = 20_000;
+/// No script can spell this name.
+pub(crate) const ITEM: &str = "{}";
+const DECLARING: [&str; 5] = ["declare", "typeset", "local", "export", "readonly"];
 const CLOSING_KEYWORDS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 
 pub(crate) fn parse(script: &str) -> Parsed<List> {
@@ -17,6 +20,18 @@ pub(crate) fn parse(script: &str) -> Parsed<List> {
         return Err(Parser::new("").error("a script is at most 256 KiB long and holds no NUL; keep data in a file"));
     }
     Parser::new(&with_newlines(without_mark(script))).script()
+}
+
+/// The text of an `sh -c`, in which the `marker` stands for the variable [`ITEM`].
+pub(crate) fn parse_inner(script: &str, marker: Option<&str>) -> Parsed<List> {
+    let source = marker.map_or(script.into(), |marker| script.replace(marker, "\0"));
+    let mut parser = Parser::new(&source);
+    if source.contains('\0') && ["$'", "<<", "\\\0", "$\0"].iter().any(|sign| source.replace("<<<", "").contains(sign))
+    {
+        return Err(parser.unsupported("an item in this place", r#"write sh -c '… "$1" …' _ {}"#));
+    }
+    parser.brace_budget = INNER_BRACE_BUDGET;
+    parser.script()
 }
 
 impl Parser<'_> {
@@ -93,24 +108,26 @@ impl Parser<'_> {
     }
 
     fn simple(&mut self) -> Parsed<Command> {
-        let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::<Word>::new(), Vec::new());
+        let (mut assignments, mut words, mut arrays) = (Vec::new(), Vec::<Word>::new(), Vec::new());
         if CLOSING_KEYWORDS.contains(&self.token()) || self.token() == "!" {
             return Err(self.expected("a command"));
         }
-        let start = self.at;
+        let (start, mut redirects) = (self.at, Vec::new());
         loop {
             self.skip_blanks();
-            let declares = words.first().and_then(Word::bare).is_some_and(|name| ["export", "local"].contains(&name));
+            let declares = words.first().and_then(Word::bare).is_some_and(|name| DECLARING.contains(&name));
             if self.redirect(&mut redirects)? {
             } else if self.peek() == Some('(') {
-                return Err(
-                    self.error("unexpected `(`; quote it if it is text, and make an array with name=(a b) alone")
-                );
-            } else if self.peek().is_none_or(ends_word) {
+                return Err(self.error("unexpected `(`; quote it if it is text, and make an array with name=(a b)"));
+            } else if !self.at_word() {
                 break;
-            } else if words.is_empty() && self.starts_assignment()? {
+            } else if words.is_empty() && self.starts_assignment() {
                 assignments.push(self.assignment()?);
-            } else if declares && self.starts_assignment()? {
+            } else if declares && self.starts_array() {
+                let array = self.assignment()?;
+                words.push(Word::new(vec![Part::Bare(array.name.clone())]));
+                arrays.push(array);
+            } else if declares && self.starts_assignment() {
                 words.push(Word { whole: true, ..self.word()? });
             } else {
                 self.words_into(&mut words)?;
@@ -119,35 +136,56 @@ impl Parser<'_> {
         if self.at == start {
             return Err(self.expected("a command"));
         }
-        if let Some(refusal) = words.first().and_then(Word::bare).and_then(refusal) {
+        let name = words.first().and_then(Word::bare);
+        if name == Some("trap") && self.depth == 0 {
+            return Ok(Command { kind: self.trap(&words[1..])?, redirects });
+        }
+        if let Some(refusal) = name.and_then(refusal) {
             return Err(self.error(refusal));
         }
-        Ok(Command { kind: Kind::Simple { assignments, words }, redirects })
+        if words.first().is_some_and(|word| has_item(&word.parts)) {
+            return Err(self.unsupported("an item as a command", "name the command"));
+        }
+        let kind = match name {
+            Some("let") if assignments.is_empty() => Kind::Arithmetic(self.arithmetic_of(&words[1..])?),
+            _ => Kind::Simple { assignments, words: with_scripts(words), arrays },
+        };
+        Ok(Command { kind, redirects })
     }
 
-    fn starts_assignment(&self) -> Parsed<bool> {
-        let (name, rest) = self.rest().split_at(name_length(self.rest()));
-        if !name.is_empty() && rest.starts_with('[') && (self.token().contains("]=") || self.token().contains("]+=")) {
-            return Err(self.unsupported("assigning to an item", "write name=(a b) or name+=(c), or use jq"));
-        }
-        Ok(!name.is_empty() && (rest.starts_with('=') || rest.starts_with("+=")))
-    }
-
-    fn assignment(&mut self) -> Parsed<Assignment> {
-        let name = self.take(name_length(self.rest())).into();
-        let append = self.eat_any(&["+=", "="]) == Some("+=");
-        if !self.eat("(") {
-            return Ok(Assignment { name, append, value: Assigned::Text(self.word()?) });
-        }
-        let mut words = Vec::new();
-        self.skip_lines()?;
-        while self.peek().is_some_and(|c| !ends_word(c)) {
-            if self.peek() == Some('[') && self.token().contains("]=") {
-                return Err(self.unsupported("an array with keys", "keep them in JSON, and use jq"));
+    /// No signal ever comes, so only `EXIT` has an effect.
+    fn trap(&mut self, words: &[Word]) -> Parsed<Kind> {
+        let texts: Vec<_> = words.iter().map(Word::literal).collect::<Option<_>>().unwrap_or_default();
+        let is_known =
+            |signal: &String| ["EXIT", "0", "INT", "TERM", "HUP"].contains(&signal.trim_start_matches("SIG"));
+        match &texts[..] {
+            [action, signals @ ..]
+                if signals.iter().all(is_known) && signals.iter().any(|name| name == "EXIT" || name == "0") =>
+            {
+                Ok(Kind::AtExit(Rc::new(self.within(if action == "-" { "" } else { action }, |inner| inner.script())?)))
             }
-            self.words_into(&mut words)?;
-            self.skip_lines()?;
+            _ => Err(self.unsupported("this `trap`", "write trap 'commands' EXIT, with single quotes")),
         }
-        self.expect(")").map(|()| Assignment { name, append, value: Assigned::Array(words) })
     }
+}
+
+/// Marks the plain text after each `sh -c`.
+fn with_scripts(mut words: Vec<Word>) -> Vec<Word> {
+    for at in 2..words.len() {
+        if words[at - 1].bare() == Some("-c")
+            && words[at - 2].bare().is_some_and(is_shell)
+            && let Some(text) = words[at].literal()
+        {
+            words[at].parts = vec![Part::Script(text.into())];
+        }
+    }
+    words
+}
+
+fn has_item(parts: &[Part]) -> bool {
+    parts.iter().any(|part| match part {
+        Part::Parameter(parameter) => parameter.name == ITEM,
+        Part::DoubleQuoted(parts) => has_item(parts),
+        _ => false,
+    })
 }

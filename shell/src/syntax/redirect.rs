@@ -20,18 +20,18 @@ impl Parser<'_> {
         let start = self.at;
         let number = self.take_while(|c| c.is_ascii_digit());
         let both = if number.is_empty() { self.eat_any(&["&>>", "&>"]) } else { None };
-        let operators = ["<(", ">(", "<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">"];
-        let Some(operator) = both.or_else(|| self.eat_any(&operators)) else {
+        let operators = ["<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">"];
+        let Some(operator) = both.or_else(|| if self.at_word() { None } else { self.eat_any(&operators) }) else {
             self.at = start;
             return Ok(false);
         };
         self.skip_blanks();
-        if operator.ends_with('(') || self.rest().starts_with("<(") || self.rest().starts_with(">(") {
-            return Err(self.unsupported("process substitution", "use a pipe, a file in /tmp, or <<< \"$(command)\""));
-        }
+        let is_spare = |number: &str| matches!(number.as_bytes(), [b'3'..=b'9']);
         let (streams, append) = ([number != "2", number == "2" || both.is_some()], operator.ends_with(">>"));
         let redirect = match (number, operator) {
-            ("" | "0", "<") => Redirect::Read(self.operand("a file")?),
+            ("" | "0", "<") => Redirect::Read(0, self.operand("a file")?),
+            (_, "<") if is_spare(number) => Redirect::Read(number.parse().unwrap_or(0), self.operand("a file")?),
+            ("" | "0", "<&") if is_spare(self.token()) => Redirect::InputFrom(self.take(1).parse().unwrap_or(0)),
             ("" | "0", "<<<") => {
                 let mut word = self.operand("a word")?;
                 word.parts.push(Part::Quoted("\n".into()));
@@ -43,9 +43,12 @@ impl Parser<'_> {
             }
             ("2", ">&") if self.eat_keyword("1") => Redirect::ErrorToOutput,
             ("" | "1", ">&") if self.eat_keyword("2") => Redirect::OutputToError,
+            ("", ">&") if !self.token().starts_with(|c: char| c.is_ascii_digit() || "-$\"".contains(c)) => {
+                Redirect::Write { streams: [true; 2], append, path: self.operand("a file")? }
+            }
             _ => {
                 let what = format!("this use of `{number}{operator}`");
-                return Err(self.unsupported(&what, "use <, >, >>, 2>, &>, 2>&1, >&2, << or <<<"));
+                return Err(self.unsupported(&what, "use <, >, >>, 2>, &>, 2>&1, >&2, <<, <<<, 3< or <&3"));
             }
         };
         redirects.push(redirect);

@@ -1,7 +1,8 @@
 //! Words: quotes, and what a `$` starts.
 
 use super::cursor::{Parsed, Parser, ends_word};
-use super::{Part, Word, braces};
+use super::parameter::item;
+use super::{List, Part, Word, braces};
 use crate::prelude::*;
 use crate::text::{Escapes, decode, unescape};
 
@@ -22,13 +23,17 @@ impl Parser<'_> {
             .is_some_and(|rest| rest.chars().next().is_none_or(|c| c == '/' || ends_word(c)));
         let mut parts = Vec::from_iter((home && self.eat("~")).then_some(Part::Home));
         parts.extend(self.parts(Quoting::None, ends_word)?);
+        while let Some(opening) = self.eat_any(&["<(", ">("]) {
+            parts.push(Part::Process { list: self.enclosed_list()?, reads: opening == ">(" });
+            parts.extend(self.parts(Quoting::None, ends_word)?);
+        }
         Ok(Word::new(parts))
     }
 
     /// A word that must be there, without the blanks around it.
     pub(super) fn operand(&mut self, what: &str) -> Parsed<Word> {
         self.skip_blanks();
-        if self.peek().is_none_or(ends_word) {
+        if !self.at_word() {
             return Err(self.expected(what));
         }
         self.word().inspect(|_| self.skip_blanks())
@@ -56,11 +61,17 @@ impl Parser<'_> {
                 }
                 '\'' if quoting == Quoting::None => {
                     let text = self.take_while(|c| c != '\'');
-                    self.expect("'").map(|()| Part::Quoted(text.into()))?
+                    let (before, last) =
+                        text.rsplit_once('\0').map_or((None, text), |(before, last)| (Some(before), last));
+                    for piece in before.iter().flat_map(|before| before.split('\0')) {
+                        parts.extend([Part::Quoted(piece.into()), Part::DoubleQuoted([item()].into())]);
+                    }
+                    self.expect("'").map(|()| Part::Quoted(last.into()))?
                 }
                 '"' if quoting != Quoting::Document => self.double_quoted()?,
                 '`' => self.backquoted(quoting)?,
                 '$' => self.dollar(quoting)?,
+                '\0' => self.holes.next().unwrap_or_else(item),
                 _ => {
                     match parts.last_mut() {
                         Some(Part::Bare(text)) => text.push(c),
@@ -85,19 +96,22 @@ impl Parser<'_> {
             if quoting == Quoting::None { &["((", "(", "{", "[", "'", "\""][..] } else { &["((", "(", "{", "["] };
         match self.eat_any(openings) {
             Some("((") => Ok(Part::Arithmetic(Rc::new(self.nested(|parser| parser.arithmetic_until("))", 0))?))),
-            Some("(") => {
-                // Its lines are not those that an earlier here-document waits for.
-                let waiting = core::mem::take(&mut self.documents);
-                let list = self.nested(Self::list)?;
-                self.documents.splice(..0, waiting);
-                self.expect(")").map(|()| Part::Command(Rc::new(list)))
-            }
+            Some("(") => self.enclosed_list().map(Part::Command),
             Some("{") => self.nested(|parser| parser.braced_parameter(quoting)),
             Some("[") => Err(self.unsupported("`$[…]`", "write $((…))")),
             Some("'") => self.escaped_string(),
             Some(_) => self.double_quoted(),
             None => self.plain_parameter(),
         }
+    }
+
+    /// The commands that follow `$(` or `<(`, through their `)`.
+    fn enclosed_list(&mut self) -> Parsed<Rc<List>> {
+        // Its lines are not those that an earlier here-document waits for.
+        let waiting = core::mem::take(&mut self.documents);
+        let list = self.nested(Self::list)?;
+        self.documents.splice(..0, waiting);
+        self.expect(")").map(|()| Rc::new(list))
     }
 
     fn escaped_string(&mut self) -> Parsed<Part> {

@@ -85,6 +85,12 @@ async fn what_a_command_takes_is_bounded() {
         ("date '+‹a›'", [4 << 10, (4 << 10) + 1], "at most 4 KiB"),
         ("printf %.Nf 1", [1000, 1001], "at most 1000"),
         ("seq ‹1› ‹1›", [18, 20], "at most 18 plain digits"),
+        ("bc <<< '10^N'", [49_999, 50_500], "at most 50000 digits"),
+        ("bc <<< '‹(›1‹)›'", [198, 199], "more than 200 deep"),
+        ("bc <<< 'define f(n) { if (n) return f(n - 1); }; f(N)'", [9_999, 10_000], "recurses too deeply"),
+        ("expr 1‹ + 1›", [499, 500], "at most 1000 words"),
+        ("expr ‹9› + 0", [38, 39], "at most 38 digits"),
+        ("date -d '‹ ›'", [1 << 10, (1 << 10) + 1], "invalid date"),
     ])
     .await;
 }

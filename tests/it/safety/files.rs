@@ -124,7 +124,7 @@ fn fault_04_the_local_only_label_stays_with_its_file() {
     };
     let link = |program: &Program| fs::hard_link(program.path("w/d/a"), program.path("w/twin")).unwrap();
     type Meddle<'a> = &'a dyn Fn(&Program);
-    let cases: [(Meddle, _, _, _); 13] = [
+    let cases: [(Meddle, _, _, _); 16] = [
         (&|_| {}, "w/d", "cat a", true),
         (&|_| {}, ".", "cat w/d/a", true),
         (&rename("w/d/a", "w/b"), "w", "cat b", true),
@@ -137,6 +137,9 @@ fn fault_04_the_local_only_label_stays_with_its_file() {
         (&|_| {}, "w", "echo *", true),
         (&|_| {}, ".", "find w -name zzz", true),
         (&|_| {}, "w", "ls -l d/a", true),
+        (&|_| {}, "w", "stat -c %Y d/a", true),
+        (&|_| {}, "w", "du -s", true),
+        (&|_| {}, "w", "diff <(sha256sum d/a) plain/p; true", true),
         (&|_| {}, "w", "ls plain; cat plain/p", false),
     ];
     for (meddle, folder, script, labelled) in cases {

@@ -25,7 +25,7 @@ const FILES: [(&str, &str); 9] = [
     ),
 ];
 
-fn in_bash(folder: &Path, script: &str) -> Ended {
+pub(super) fn in_bash(folder: &Path, script: &str) -> Ended {
     let mut command = Command::new("bash");
     command.args(["-c", script]).current_dir(folder).stdin(Stdio::null());
     let output = command.env_clear().env("PATH", "/usr/bin:/bin").env("LC_ALL", "C.UTF-8").output().unwrap();
@@ -41,7 +41,7 @@ pub(super) fn has_reference() -> bool {
     found
 }
 
-fn tree(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+pub(super) fn tree(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
     let (mut tree, mut waiting) = (BTreeMap::new(), vec![folder.to_owned()]);
     while let Some(path) = waiting.pop() {
         waiting.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));

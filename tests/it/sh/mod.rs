@@ -3,6 +3,7 @@
 mod awk;
 mod bash;
 mod cli;
+mod everyday;
 mod files;
 mod generator;
 mod limits;

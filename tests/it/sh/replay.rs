@@ -50,6 +50,17 @@ async fn what_it_had_read_and_has_since_changed_is_not_overwritten() {
     assert_eq!(fs::read_to_string(run.folder.path().join("list")).unwrap(), "7\n");
 }
 
+#[tokio::test]
+async fn it_has_the_same_chance_and_sees_the_times_of_files_as_they_were() {
+    let script = r#"t=$(mktemp); seen="$t $RANDOM $$ $(shuf -i 1-999999 -n 1) $(stat -c %y list) $(du -b list)"
+        cat <(send --text "$seen") > $t; pay --text "$seen" > $t; [ $t != $(mktemp) ] && echo fresh"#;
+    let run = Interrupted::new("a\n", script).await;
+    tokio::time::sleep(SECOND / 50).await;
+    assert_eq!(run.resume_with("longer\n").await.output, "fresh\n");
+    let sent = run.sent.all();
+    assert!(sent.len() == 2 && sent[0] == sent[1] && sent[0].ends_with("2\tlist"), "{sent:?}");
+}
+
 /// A file of this size is not recorded.
 fn long_list(start: &str) -> String {
     format!("{start}{}", "\n".repeat(300_000))
