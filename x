@@ -41,6 +41,7 @@ run_tests() {
     wait $!
     local model
     model=$("$programs/agentlib" models pull "$starter")
+    "$programs/agentlib" models pull granite-4.0-350m >/dev/null
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
     # What an app gets with no features, and the core and the shell with no operating system under it.
     in_root cargo clippy --release --locked --no-default-features -- -D warnings

@@ -9,9 +9,9 @@ use crate::pins::{self, Pin};
 /// The model that tests and first steps use. It is tiny, and weak.
 pub const STARTER_MODEL: &str = "smollm2-135m";
 
-/// What is chosen when no model is named, the best first. Their licence sets no limits, their
-/// makers publish the files, and our own pass runs them.
-const DEFAULTS: [&str; 2] = ["qwen3-1.7b", "qwen3-0.6b"];
+/// What is chosen when no model is named, the best first. They were trained on tools, their licence
+/// sets no limits, their makers publish the files, and our own pass runs them.
+const DEFAULTS: [&str; 3] = ["qwen3-1.7b", "qwen3-0.6b", GRANITE.name];
 /// A device that is sold with a gigabyte of memory reports at least this much.
 const REPORTED_BYTES_PER_GB: u64 = 900_000_000;
 /// What a device is taken to have if it does not say.
@@ -84,13 +84,19 @@ impl CatalogueEntry {
 
     /// The best model for a device with so many bytes of memory in all. It takes 4 GB for `None`.
     pub fn for_memory(bytes: Option<u64>) -> &'static Self {
-        Self::suiting(bytes).next().unwrap_or(&STARTER)
+        Self::suiting(bytes).next().unwrap_or(&GRANITE)
     }
 
-    /// The defaults that such a device has room for, the best first.
+    /// The defaults that such a device has room for, the best first. The smallest is for any device.
     pub(crate) fn suiting(bytes: Option<u64>) -> impl Iterator<Item = &'static Self> {
-        let gigabytes = bytes.map_or(ASSUMED_GB, |bytes| bytes / REPORTED_BYTES_PER_GB);
-        DEFAULTS.into_iter().filter_map(Self::named).filter(move |entry| u64::from(entry.device_gigabytes) <= gigabytes)
+        DEFAULTS
+            .into_iter()
+            .filter_map(Self::named)
+            .filter(move |entry| entry.fits(bytes) || entry.name == GRANITE.name)
+    }
+
+    pub(crate) fn fits(&self, bytes: Option<u64>) -> bool {
+        u64::from(self.device_gigabytes) <= bytes.map_or(ASSUMED_GB, |bytes| bytes / REPORTED_BYTES_PER_GB)
     }
 
     /// What its makers recommend, with or without thinking.
@@ -116,6 +122,17 @@ pub(crate) const STARTER: CatalogueEntry = CatalogueEntry {
     advice: GREEDY,
     advice_for_thinking: None,
     pin: pins::SMOLLM2_135M,
+};
+
+/// The smallest model that was trained on tools.
+pub(crate) const GRANITE: CatalogueEntry = CatalogueEntry {
+    name: "granite-4.0-350m",
+    repository: "ibm-granite/granite-4.0-350m",
+    description: "The smallest that was trained on tools, and multilingual",
+    megabytes: 378,
+    device_gigabytes: 2,
+    pin: pins::GRANITE4_350M,
+    ..STARTER
 };
 
 const QWEN3: CatalogueEntry = CatalogueEntry {
@@ -149,6 +166,7 @@ const UNTESTED: CatalogueEntry = CatalogueEntry { tested: false, ..STARTER };
 /// Every model known by a short name, by the memory that it needs.
 pub const CATALOGUE: &[CatalogueEntry] = &[
     STARTER,
+    GRANITE,
     QWEN3,
     QWEN35,
     CatalogueEntry {
@@ -173,6 +191,15 @@ pub const CATALOGUE: &[CatalogueEntry] = &[
         file: Some("LFM2.5-1.2B-Instruct-Q4_K_M.gguf"),
         pin: pins::LFM25_1200M,
         advice: Advice { temperature: 0.1, top_k: 50, repetition_penalty: 1.05, ..GREEDY },
+        ..UNTESTED
+    },
+    CatalogueEntry {
+        name: "smollm2-1.7b",
+        repository: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        description: "The starter model's largest sibling, with a large cache",
+        megabytes: 1820,
+        device_gigabytes: 6,
+        pin: pins::SMOLLM2_1700M,
         ..UNTESTED
     },
     CatalogueEntry {
@@ -241,7 +268,7 @@ mod tests {
         let name = |mebibytes: Option<u64>| CatalogueEntry::for_memory(mebibytes.map(|count| count << 20)).name;
         let reported = [Some(0), Some(1850), Some(2750), Some(3700), None, Some(5500), Some(64_000)];
         let expected =
-            [STARTER_MODEL, STARTER_MODEL, "qwen3-0.6b", "qwen3-0.6b", "qwen3-0.6b", "qwen3-1.7b", "qwen3-1.7b"];
+            [GRANITE.name, GRANITE.name, "qwen3-0.6b", "qwen3-0.6b", "qwen3-0.6b", "qwen3-1.7b", "qwen3-1.7b"];
         assert_eq!(reported.map(name), expected);
         assert_eq!(
             CatalogueEntry::suiting(Some(u64::MAX)).filter(|entry| entry.licence_limits.is_none()).count(),
@@ -255,7 +282,7 @@ mod tests {
         for entry in CATALOGUE {
             assert!([false, true].iter().all(|thinking| entry.sampling(*thinking).problem().is_none()));
             assert_eq!(entry.licence_limits.is_none(), entry.licence == "Apache-2.0");
-            assert_eq!(entry.tested, entry.name == STARTER_MODEL);
+            assert_eq!(entry.tested, [STARTER_MODEL, GRANITE.name].contains(&entry.name));
             for revision in ["", "@main"] {
                 let path = format!("models/{}{revision}/file.gguf", entry.repository);
                 assert_eq!(CatalogueEntry::of_file(Path::new(&path)).map(|found| found.name), Some(entry.name));

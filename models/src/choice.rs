@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 use agentlib_core::digest::digest;
 use serde::{Deserialize, Serialize};
 
-use crate::catalogue::STARTER;
-use crate::{CatalogueEntry, Models, ModelsError, Progress};
+use crate::catalogue::{GRANITE, STARTER};
+use crate::{CATALOGUE, CatalogueEntry, Models, ModelsError, Progress};
 
 /// In the models folder. No hub's owner has a name that starts with a dot.
 const SETBACKS: &str = ".setbacks";
@@ -39,39 +39,52 @@ struct Setback {
 }
 
 impl Models {
-    /// Fetches the best model for a device with `memory` bytes in all, or else the next best, and in
-    /// the end the starter model.
+    /// Fetches the best model for a device with `memory` bytes in all, or else the next best. The starter
+    /// model, which was not trained on tools, is the last resort.
     ///
-    /// One that suits the device and is on it already is taken with no request, unless it is the
-    /// starter model. A refusal is remembered for a week, and any other failure for ten minutes.
-    /// [`pull`](Self::pull) always asks. On a metered network it takes the starter model if that is there,
-    /// and else fails.
+    /// A default that suits the device and is on it already is taken with no request. If none can be
+    /// fetched, as on a metered network, any other model of the catalogue that is there will do. A refusal is
+    /// remembered for a week, and any other failure for ten minutes. [`pull`](Self::pull) always asks.
     pub async fn choose(&self, memory: Option<u64>) -> Result<Choice, ModelsError> {
         let mut missed = Vec::new();
-        for entry in CatalogueEntry::suiting(memory) {
-            if let Some(path) = self.path(entry.name)? {
-                return Ok(Choice { entry, path, missed });
-            }
+        if let Some((entry, path)) = self.first_installed(CatalogueEntry::suiting(memory))? {
+            return Ok(Choice { entry, path, missed });
         }
+        // The catalogue starts with the starter model, and ends with the largest.
+        let others = CATALOGUE.iter().rev().filter(|entry| entry.fits(memory) || entry.name == STARTER.name);
+        let at_hand = self.first_installed(others)?;
+        let mut is_hub_down = false;
         for entry in CatalogueEntry::suiting(memory) {
-            let setback = match self.recall(entry) {
+            // The smallest gets its try all the same, since it is what stands between the user and a far weaker one.
+            if is_hub_down && entry.name != GRANITE.name {
+                continue;
+            }
+            let setback = match self.recall(entry).filter(|setback| setback.is_refusal || at_hand.is_some()) {
                 Some(setback) => setback,
                 None => match self.pull_entry(entry).await {
                     Ok(path) => return Ok(Choice { entry, path, missed }),
                     Err(ModelsError::Cancelled) => return Err(ModelsError::Cancelled),
-                    // The network can change at any moment, and asking again costs nothing.
-                    Err(error @ ModelsError::Metered(_)) => {
-                        Setback { reason: error.to_string(), is_refusal: false, is_particular: false }
-                    }
-                    Err(error) => self.remember(entry, &error),
+                    Err(error) => match self.remember(entry, &error) {
+                        setback if setback.is_particular || at_hand.is_some() || entry.name != GRANITE.name => setback,
+                        _ => return Err(error),
+                    },
                 },
             };
+            is_hub_down = !setback.is_particular;
             missed.push((entry, setback.reason));
-            if !setback.is_particular {
-                break;
-            }
         }
-        Ok(Choice { entry: &STARTER, path: self.pull_entry(&STARTER).await?, missed })
+        let (entry, path) = match at_hand {
+            Some(found) => found,
+            None => (&STARTER, self.pull_entry(&STARTER).await?),
+        };
+        Ok(Choice { entry, path, missed })
+    }
+
+    fn first_installed(
+        &self,
+        mut entries: impl Iterator<Item = &'static CatalogueEntry>,
+    ) -> Result<Option<(&'static CatalogueEntry, PathBuf)>, ModelsError> {
+        entries.find_map(|entry| self.path(entry.name).map(|path| Some((entry, path?))).transpose()).transpose()
     }
 
     async fn pull_entry(&self, entry: &'static CatalogueEntry) -> Result<PathBuf, ModelsError> {
@@ -94,7 +107,8 @@ impl Models {
         let is_refusal = matches!(error, ModelsError::Refused(_));
         let is_particular = is_refusal || matches!(error, ModelsError::NoSpace { .. });
         let setback = Setback { reason: error.to_string(), is_refusal, is_particular };
-        if let Some(path) = self.setback_path(entry) {
+        // The network can change at any moment, and asking again costs nothing.
+        if let Some(path) = self.setback_path(entry).filter(|_| !matches!(error, ModelsError::Metered(_))) {
             let folder = fs::create_dir_all(self.folder().join(SETBACKS));
             folder.and_then(|()| fs::write(path, serde_json::to_vec(&setback)?)).ok();
         }

@@ -19,6 +19,29 @@ pub(crate) const SMOLLM2_135M: Pin = Pin {
     ],
 };
 
+pub(crate) const SMOLLM2_1700M: Pin = Pin {
+    commit: "31b70e2e869a7173562077fd711b654946d38674",
+    files: &[
+        ("config.json", 908, "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea"),
+        ("generation_config.json", 132, "87b916edaaab66b3899b9d0dd0752727dff6666686da0504d89ae0a6e055a013"),
+        ("tokenizer.json", 2_104_556, "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c"),
+        ("tokenizer_config.json", 3764, "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df"),
+        ("model.safetensors", 3_422_777_952, "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8"),
+    ],
+};
+
+pub(crate) const GRANITE4_350M: Pin = Pin {
+    commit: "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2",
+    files: &[
+        ("config.json", 1764, "089690e22b9eafadcdd385afa5b6f3ea2446674ff5398c71df23be059d7c795d"),
+        ("generation_config.json", 147, "7c04cb9d2ba771f7528fba5a7104999cdaf7566d02b5fbd58472829f62716177"),
+        ("chat_template.jinja", 6418, "9524df67b77a7b25a2dfee898f75b316a157eb9d855b51e32aeac79d7c8a83ce"),
+        ("tokenizer.json", 7_153_421, "e2bad66439538cb4d5a7580680932432ed9ece9d3b8577e675512bdf11599253"),
+        ("tokenizer_config.json", 17_659, "a5ec5daab12ba090a90f3dd169c8f9c275557013a87b9c1258dc7cb497a35c86"),
+        ("model.safetensors", 704_786_224, "21bc1ccaf0eb6a8a503addd93cb7422df71129de0a641a5525e4a665813b6dfc"),
+    ],
+};
+
 pub(crate) const QWEN3_600M: Pin = Pin {
     commit: "23749fefcc72300e3a2ad315e1317431b06b590a",
     files: &[("Qwen3-0.6B-Q8_0.gguf", 639_446_688, "9465e63a22add5354d9bb4b99e90117043c7124007664907259bd16d043bb031")],

@@ -12,7 +12,7 @@ use agentlib::*;
 use agentlib_models::synthetic::{Mix, Synthetic};
 
 use crate::support::hub::MockHub;
-use crate::support::models::open;
+use crate::support::models::{GRANITE_MODEL, open};
 use crate::support::program::{Outcome, Program};
 use crate::support::*;
 
@@ -69,16 +69,39 @@ fn online(program: &Program, hub: &MockHub, words: &str, last: &str) -> Outcome 
 
 #[tokio::test]
 async fn the_best_model_for_the_memory_is_fetched_once_and_then_needs_no_hub() {
-    for (memory, name) in
-        [(EIGHT_GB, "qwen3-1.7b"), (Some(3_800_000_000), "qwen3-0.6b"), (Some(1 << 30), STARTER_MODEL)]
-    {
+    for (memory, name) in [(EIGHT_GB, "qwen3-1.7b"), (Some(3_800_000_000), "qwen3-0.6b")] {
         let (program, hub) = (program(), hub());
         assert_eq!(names(&models(&program, &hub).choose(memory).await.unwrap()), (name, vec![]));
-        assert_eq!(requests(&hub) > 0, name != STARTER_MODEL);
-        // Nor is a better one fetched, unless only the starter model is there.
-        let memory = if name == STARTER_MODEL { memory } else { EIGHT_GB };
-        assert_eq!(names(&models(&program, &hub).choose(memory).await.unwrap()), (name, vec![]));
+        assert!(requests(&hub) > 0);
+        // Nor is a better one fetched.
+        assert_eq!(names(&models(&program, &hub).choose(EIGHT_GB).await.unwrap()), (name, vec![]));
         assert_eq!(requests(&hub), 0);
+    }
+}
+
+#[tokio::test]
+async fn the_starter_model_is_chosen_only_if_none_that_was_trained_on_tools_can_be_had() {
+    let (program, hub) = (program(), hub());
+    let asked = |part: &str| hub.behaviour().requests.iter().any(|request| request.contains(part));
+    let choice = models(&program, &hub).choose(Some(1 << 29)).await.unwrap();
+    assert!(names(&choice) == (STARTER_MODEL, vec![GRANITE_MODEL]) && asked("/ibm-granite/"));
+
+    // With nothing at hand, a hub that has just been down is asked again, and not for the starter model.
+    let empty = Models::new(program.path("empty")).hub(Hub::new(HttpTransport::new().unwrap()).endpoint(&hub.address));
+    hub.behaviour().status = Some(503);
+    for _ in 0..2 {
+        requests(&hub);
+        assert_has(empty.choose(EIGHT_GB).await.unwrap_err(), "ibm-granite/granite-4.0-350m");
+        assert!(asked("/ibm-granite/") && !asked("smollm2"));
+    }
+
+    let offline = Models::new(program.models.path());
+    install(program.models.path(), "smollm2-1.7b");
+    assert_eq!(offline.choose(EIGHT_GB).await.unwrap().entry.name, "smollm2-1.7b");
+    assert_eq!(offline.choose(Some(3_800_000_000)).await.unwrap().entry.name, STARTER_MODEL);
+    install(program.models.path(), GRANITE_MODEL);
+    for memory in [EIGHT_GB, None, Some(1 << 29)] {
+        assert_eq!(names(&offline.choose(memory).await.unwrap()), (GRANITE_MODEL, vec![]));
     }
 }
 
@@ -87,12 +110,15 @@ async fn a_refusal_leads_to_the_next_best_and_is_remembered_for_a_week() {
     let (program, hub) = (program(), hub());
     hub.behaviour().refuses = Some("/Qwen/");
     let choose = async || (models(&program, &hub).choose(EIGHT_GB).await.unwrap(), requests(&hub));
-    for (minutes, expected) in [(0, 2), (6 * 24 * 60, 0), (8 * 24 * 60, 2)] {
+    for (minutes, expected) in [(0, 3), (6 * 24 * 60, 0), (8 * 24 * 60, 3)] {
         if minutes > 0 {
             age_setbacks(&program, minutes);
         }
         let (choice, requests) = choose().await;
-        assert_eq!((names(&choice), requests), ((STARTER_MODEL, vec!["qwen3-1.7b", "qwen3-0.6b"]), expected));
+        assert_eq!(
+            (names(&choice), requests),
+            ((STARTER_MODEL, vec!["qwen3-1.7b", "qwen3-0.6b", GRANITE_MODEL]), expected)
+        );
         assert_has(&choice.missed[0].1, "the hub refused Qwen/Qwen3-1.7B-GGUF (HTTP 403)");
     }
 
@@ -104,12 +130,12 @@ async fn a_refusal_leads_to_the_next_best_and_is_remembered_for_a_week() {
 }
 
 #[tokio::test]
-async fn a_hub_that_is_down_is_asked_for_one_model_and_again_after_ten_minutes() {
+async fn a_hub_that_is_down_is_asked_for_the_best_and_the_smallest_and_again_after_ten_minutes() {
     let (program, hub) = (program(), hub());
     hub.behaviour().status = Some(503);
-    for expected in [3, 0] {
+    for expected in [6, 0] {
         let choice = models(&program, &hub).choose(EIGHT_GB).await.unwrap();
-        assert_eq!((names(&choice), requests(&hub)), ((STARTER_MODEL, vec!["qwen3-1.7b"]), expected));
+        assert_eq!((names(&choice), requests(&hub)), ((STARTER_MODEL, vec!["qwen3-1.7b", GRANITE_MODEL]), expected));
     }
     hub.behaviour().status = None;
     age_setbacks(&program, 11);
@@ -140,7 +166,7 @@ async fn on_a_metered_network_only_what_is_installed_is_chosen_and_nothing_is_re
     assert!(matches!(nothing.choose(EIGHT_GB).await, Err(ModelsError::Metered(_))));
     let models = models(&program, &hub).hub(client);
     let choice = models.choose(EIGHT_GB).await.unwrap();
-    assert_eq!((names(&choice), requests(&hub)), ((STARTER_MODEL, vec!["qwen3-1.7b"]), 0));
+    assert_eq!((names(&choice), requests(&hub)), ((STARTER_MODEL, vec!["qwen3-1.7b", GRANITE_MODEL]), 0));
     network.set(Network::Unmetered);
     assert_eq!(models.choose(EIGHT_GB).await.unwrap().entry.name, "qwen3-1.7b");
 }
@@ -165,7 +191,8 @@ fn with_no_flags_a_refused_run_says_so_answers_and_keeps_its_model() {
         offline.note.contains("downloads are off") && !offline.stdout.is_empty() && requests(&hub) == 0,
         "{offline:?}"
     );
-    online(&program, &hub, "run --model qwen3-0.6b", "hi").assert_refused(1, "or use the starter model, smollm2-135m");
+    online(&program, &hub, "run --model qwen3-0.6b", "hi").assert_refused(1, "or use granite-4.0-350m");
+    online(&program, &hub, "run --model granite-4.0-350m", "hi").assert_refused(1, "or use the starter model");
 
     hub.behaviour().refuses = None;
     assert_eq!(online(&program, &hub, "models pull --quant q4_0", best).status, 0);

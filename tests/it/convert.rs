@@ -23,6 +23,7 @@ async fn each_architecture_converts_at_each_quantization_and_runs() {
         ("MistralForCausalLM", "llama", Quant::Q4_0, "Q4_0"),
         ("Qwen2ForCausalLM", "qwen2", Quant::Q8_0, "Q8_0"),
         ("Qwen3ForCausalLM", "qwen3", Quant::Q4_0, "Q4_0"),
+        ("GraniteForCausalLM", "granite", Quant::F16, "F16"),
     ] {
         let mut tiny = Tiny::new();
         tiny.config["architectures"][0] = class.into();
@@ -34,6 +35,34 @@ async fn each_architecture_converts_at_each_quantization_and_runs() {
         );
         assert_eq!(kind("token_embd.weight"), if quant == Quant::F16 { "F16" } else { "Q8_0" });
         assert!(!few_tokens(open(gguf.path())).await.unwrap().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_granite_of_the_hybrid_class_converts_only_if_it_is_plain() {
+    let plain = json!({
+        "architectures": ["GraniteMoeHybridForCausalLM"], "layer_types": ["attention", "attention"],
+        "num_local_experts": 0, "position_embedding_type": "rope", "shared_intermediate_size": 96, "logits_scaling": 4,
+    });
+    let granite = |change: Value| {
+        let mut tiny = Tiny::new();
+        let changes = [&plain, &change].into_iter().flat_map(|fields| fields.as_object().unwrap().clone());
+        tiny.config.as_object_mut().unwrap().extend(changes);
+        tiny
+    };
+    let tiny = granite(json!({}));
+    let gguf = Gguf::open(&tiny.convert(Quant::Q8_0).await).unwrap();
+    let [gate, up] = ["blk.1.ffn_gate.weight", "blk.1.ffn_up.weight"].map(|name| gguf.tensor(name).unwrap());
+    assert!(gate.shape == [64, 96] && gate.shape == up.shape && gguf.data(gate) != gguf.data(up));
+    assert_eq!(gguf.float("granite.logit_scale"), Some(4.0));
+    for (change, cause) in [
+        (json!({"layer_types": ["mamba", "attention"]}), "its Mamba layers cannot"),
+        (json!({"num_local_experts": 8}), "its experts cannot"),
+        (json!({"position_embedding_type": "nope"}), "without RoPE cannot"),
+        (json!({"logits_scaling": 0}), "granite.logit_scale is missing or impossible"),
+    ] {
+        let tiny = granite(change);
+        assert_has(tiny.models().pull(tiny.write().to_str().unwrap()).await.unwrap_err(), cause);
     }
 }
 

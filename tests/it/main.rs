@@ -15,6 +15,7 @@ mod exports;
 mod families;
 mod files;
 mod formats;
+mod granite;
 mod hooks;
 mod inference;
 mod kills;

@@ -28,6 +28,12 @@ pub(super) struct Config {
     rope_scaling: Option<Rope>,
     /// Where transformers 5 keeps both of the above.
     rope_parameters: Option<Rope>,
+    // The rest are Granite's.
+    shared_intermediate_size: Option<u32>,
+    embedding_multiplier: Option<f32>,
+    attention_multiplier: Option<f32>,
+    residual_multiplier: Option<f32>,
+    logits_scaling: Option<f32>,
 }
 
 #[derive(Deserialize)]
@@ -50,8 +56,13 @@ impl Config {
             "LlamaForCausalLM" | "MistralForCausalLM" | "llama" | "mistral" => "llama",
             "Qwen2ForCausalLM" | "qwen2" => "qwen2",
             "Qwen3ForCausalLM" | "qwen3" => "qwen3",
+            "GraniteForCausalLM" | "granite" => "granite",
+            "GraniteMoeHybridForCausalLM" | "granitemoehybrid" => match beyond_granite(&json) {
+                None => "granite",
+                Some(what) => return Err(bad(format!("{what} cannot be converted; use a GGUF file of this model"))),
+            },
             other => {
-                let known = "Llama, Mistral, Qwen2 and Qwen3 can be, so use a GGUF file of this model";
+                let known = "Llama, Mistral, Qwen2, Qwen3 and Granite can be, so use a GGUF file of this model";
                 return Err(bad(format!("the architecture {other:?} cannot be converted; {known}")));
             }
         };
@@ -79,7 +90,7 @@ impl Config {
             ("block_count", Metadata::U32(self.num_hidden_layers)),
             ("context_length", Metadata::U32(self.max_position_embeddings)),
             ("embedding_length", Metadata::U32(self.hidden_size)),
-            ("feed_forward_length", Metadata::U32(self.intermediate_size)),
+            ("feed_forward_length", Metadata::U32(self.shared_intermediate_size.unwrap_or(self.intermediate_size))),
             ("attention.head_count", Metadata::U32(self.num_attention_heads)),
             ("attention.head_count_kv", Metadata::U32(self.num_key_value_heads.unwrap_or(self.num_attention_heads))),
             ("attention.key_length", head.clone()),
@@ -88,6 +99,14 @@ impl Config {
             ("rope.dimension_count", head),
             ("rope.freq_base", Metadata::F32(self.rope_base())),
         ];
+        let multipliers = [
+            ("embedding_scale", self.embedding_multiplier),
+            ("attention.scale", self.attention_multiplier),
+            ("residual_scale", self.residual_multiplier),
+            ("logit_scale", self.logits_scaling),
+        ];
+        let multipliers = multipliers.map(|(name, value)| (name, Metadata::F32(value.unwrap_or(1.0))));
+        let settings = settings.into_iter().chain(multipliers.into_iter().filter(|_| self.architecture == "granite"));
         let settings = settings.map(|(name, value)| (format!("{}.{name}", self.architecture), value));
         [("general.architecture".into(), Metadata::String(self.architecture.into()))]
             .into_iter()
@@ -117,5 +136,16 @@ impl Config {
 
     fn rope_base(&self) -> f32 {
         self.rope_theta.or(self.rope_parameters.as_ref().and_then(|rope| rope.rope_theta)).unwrap_or(10_000.0)
+    }
+}
+
+/// What keeps a model of Granite's hybrid class from being a plain Granite, if anything.
+fn beyond_granite(config: &Value) -> Option<&'static str> {
+    if !config["layer_types"].as_array().is_some_and(|kinds| kinds.iter().all(|kind| kind == "attention")) {
+        Some("its Mamba layers")
+    } else if config["num_local_experts"] != 0 {
+        Some("its experts")
+    } else {
+        (config["position_embedding_type"] != "rope").then_some("attention without RoPE")
     }
 }

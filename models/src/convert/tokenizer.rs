@@ -39,6 +39,8 @@ struct Bpe {
     merges: Vec<Merge>,
     #[serde(default)]
     byte_fallback: bool,
+    /// Llama 3 takes a word that is a token as it is. Its first files did not say so.
+    ignore_merges: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -125,6 +127,7 @@ impl Tokenizer {
         let name = match (kinds.as_slice(), digits) {
             (["ByteLevel"], _) if steps[0]["add_prefix_space"] != true => "gpt-2",
             (["Digits", "ByteLevel"], _) if steps[0]["individual_digits"] == true => "smollm",
+            (["Split", "ByteLevel"], Some("{1,3}")) if self.model.ignore_merges == Some(false) => "dbrx",
             (["Split", "ByteLevel"], Some("{1,3}")) => "llama-bpe",
             (["Split", "ByteLevel"], Some("")) => "qwen2",
             _ => return Err(format!("its pre-tokenizer {kinds:?} cannot be converted; use a GGUF file of this model")),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
 use safetensors::Dtype;
-use safetensors::tensor::Metadata as Header;
+use safetensors::tensor::{Metadata as Header, TensorInfo};
 
 use super::{Config, MAX_JSON_BYTES, Quant, is_source_file};
 use crate::ModelsError;
@@ -26,6 +26,8 @@ const LAYER_NAMES: &[(&str, &str)] = &[
     ("mlp.up_proj", "ffn_up"),
     ("mlp.down_proj", "ffn_down"),
 ];
+/// Granite's tensor whose first rows are the gate, and whose others are the up product.
+const GATE_AND_UP: &str = "shared_mlp.input_linear";
 const EMBEDDINGS: &str = "token_embd.weight";
 const OUTPUT: &str = "output.weight";
 
@@ -93,7 +95,8 @@ fn read_file(path: &Path, config: &Config, quant: Quant, weights: &mut Vec<Weigh
     if file.metadata().at(path)?.len() < (8 + length).saturating_add(header.data_len() as u64) {
         return Err(truncated());
     }
-    for (name, info) in header.tensors().into_iter().filter(|(name, _)| !name.ends_with("rotary_emb.inv_freq")) {
+    let tensors = header.tensors().into_iter().filter(|(name, _)| !name.ends_with("rotary_emb.inv_freq"));
+    for (name, info) in tensors.flat_map(|(name, info)| as_llamas(&name, info)) {
         let (gguf_name, rank) =
             rename(&name).ok_or_else(|| bad(format!("the tensor {name:?} is not one of a Llama-family model")))?;
         if !matches!(info.dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16) {
@@ -102,8 +105,8 @@ fn read_file(path: &Path, config: &Config, quant: Quant, weights: &mut Vec<Weigh
                 info.dtype
             )));
         }
-        let rotated =
-            config.architecture == "llama" && (gguf_name.contains(".attn_q.") || gguf_name.contains(".attn_k."));
+        let rotated = ["llama", "granite"].contains(&config.architecture)
+            && (gguf_name.contains(".attn_q.") || gguf_name.contains(".attn_k."));
         let rotated_head = rotated.then(|| config.head_size());
         if !(1..=2).contains(&info.shape.len())
             || info.shape.contains(&0)
@@ -125,6 +128,23 @@ fn read_file(path: &Path, config: &Config, quant: Quant, weights: &mut Vec<Weigh
         });
     }
     Ok(())
+}
+
+/// The tensors of a Llama that this one holds.
+fn as_llamas(name: &str, info: &TensorInfo) -> Vec<(String, TensorInfo)> {
+    match info.shape[..] {
+        [rows, width] if name.contains(GATE_AND_UP) && rows.is_multiple_of(2) => {
+            let (start, end) = info.data_offsets;
+            let half = |part, data_offsets| {
+                (
+                    name.replace(GATE_AND_UP, part),
+                    TensorInfo { dtype: info.dtype, shape: vec![rows / 2, width], data_offsets },
+                )
+            };
+            vec![half("mlp.gate_proj", (start, start.midpoint(end))), half("mlp.up_proj", (start.midpoint(end), end))]
+        }
+        _ => vec![(name.replace("shared_mlp.output_linear", "mlp.down_proj"), info.clone())],
+    }
 }
 
 fn rename(name: &str) -> Option<(String, (usize, usize))> {

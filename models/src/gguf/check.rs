@@ -48,7 +48,13 @@ fn check_shape(gguf: &Gguf) -> Result<(), String> {
     for name in ["attention.layer_norm_rms_epsilon", "attention.layer_norm_epsilon", "rope.freq_base"] {
         require(gguf.float(&key(name)).is_none_or(|value| value.is_finite() && value >= 0.0), name)?;
     }
-    if ["llama", "qwen2", "qwen3"].contains(&gguf.architecture()) {
+    if gguf.architecture() == "granite" {
+        require(gguf.float(&key("logit_scale")).is_some_and(|scale| scale > 0.0), "logit_scale")?;
+        for name in ["logit_scale", "embedding_scale", "residual_scale", "attention.scale"] {
+            require(gguf.float(&key(name)).is_none_or(|scale| scale == 0.0 || (1e-6..1e6).contains(&scale)), name)?;
+        }
+    }
+    if ["llama", "qwen2", "qwen3", "granite"].contains(&gguf.architecture()) {
         let heads = gguf.setting("attention.head_count").unwrap_or(0);
         require(heads > 0, "attention.head_count")?;
         let head = gguf.setting("attention.key_length").unwrap_or(width / heads);

@@ -95,7 +95,7 @@ impl Synthetic {
         ]);
         if architecture == "qwen2" {
             tensors.extend([("attn_q.bias", vec![queries]), ("attn_k.bias", vec![keys]), ("attn_v.bias", vec![keys])]);
-        } else if architecture != "llama" && !recurs {
+        } else if !["llama", "granite"].contains(&architecture) && !recurs {
             tensors.extend([("attn_q_norm.weight", vec![head]), ("attn_k_norm.weight", vec![head])]);
         }
         if architecture.starts_with("gemma") {

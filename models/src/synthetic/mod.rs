@@ -14,6 +14,7 @@ use crate::gguf::{GgufWriter, Metadata, TensorType};
 const CONTROL_TOKENS: [&str; 3] = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
 
 /// The dimensions of a model of the architecture `llama`, `qwen2`, `qwen3`, `qwen35`, `lfm2`, `gemma3` or `gemma4`.
+/// For `granite`, the `overrides` give the multipliers.
 #[derive(Debug, Clone)]
 #[expect(missing_docs, reason = "the fields are the usual dimensions")]
 pub struct Synthetic {

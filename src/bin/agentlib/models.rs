@@ -59,12 +59,15 @@ async fn obtain(global: &Global, allow_metered: bool, spec: &str, quant: Option<
     if let Some(path) = library(quant)?.path(spec)? {
         return Ok(path);
     }
-    let has_stand_in = CatalogueEntry::named(spec).is_some_and(|entry| entry.name != STARTER_MODEL);
+    let smallest = CatalogueEntry::for_memory(Some(0)).name;
+    let stand_in = CatalogueEntry::named(spec).filter(|entry| entry.name != STARTER_MODEL).map(|entry| {
+        if entry.name == smallest { format!("the starter model, {STARTER_MODEL}") } else { smallest.into() }
+    });
     match fetching(hub(global, allow_metered)?, spec, quant, async |models| models.pull(spec).await).await? {
         Err(error @ (ModelsError::Refused(_) | ModelsError::Network(_) | ModelsError::NotDownloaded(_)))
-            if has_stand_in =>
+            if stand_in.is_some() =>
         {
-            Err(Failure::failed(format!("{error}, or use the starter model, {STARTER_MODEL}")))
+            Err(Failure::failed(format!("{error}, or use {}", stand_in.unwrap_or_default())))
         }
         pulled => pulled.map_err(failure),
     }
@@ -161,12 +164,12 @@ fn list(output: &mut Output) -> Result<(), Failure> {
         let (mut item, about) =
             CatalogueEntry::named(&model.name).map_or((json!({"name": model.name}), String::new()), describe);
         (item["installed"], item["bytes"], item["path"]) = (true.into(), model.bytes.into(), json!(path));
-        let row = format!("{:14} {:>8}  {path}\n{:25}{about}", model.name, size(model.bytes), "");
+        let row = format!("{:16} {:>8}  {path}\n{:27}{about}", model.name, size(model.bytes), "");
         output.item(item, row.trim_end())?;
     }
     for entry in CATALOGUE.iter().filter(|entry| installed.iter().all(|model| model.name != entry.name)) {
         let (item, about) = describe(entry);
-        output.item(item, format!("{:14} {:>5} MB  {about}", entry.name, entry.megabytes))?;
+        output.item(item, format!("{:16} {:>5} MB  {about}", entry.name, entry.megabytes))?;
     }
     Ok(())
 }

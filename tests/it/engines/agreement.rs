@@ -1,9 +1,11 @@
 //! The candle engine's logits, against llama.cpp's and against its own.
 
+use std::collections::BTreeMap;
+
 use agentlib_core::decode::MAX_LOGIT_ROWS;
 
 use super::*;
-use crate::support::models::STARTER;
+use crate::support::models::{GRANITE, STARTER};
 use crate::support::{assert_has, error_of};
 
 /// For the root mean square of the difference, as a share of that of the logits. Both engines round
@@ -26,11 +28,45 @@ fn distance_from_llama(model: &Synthetic, mix: Mix) -> f32 {
     distance
 }
 
+/// With Granite 4.0's multipliers, and then these settings.
+fn granite<const N: usize>(settings: [(&str, Metadata); N]) -> Synthetic {
+    let multipliers =
+        [("embedding_scale", 12.0), ("attention.scale", 1.0 / 64.0), ("residual_scale", 0.263), ("logit_scale", 4.0)];
+    let mut all = BTreeMap::from(multipliers.map(|(name, value)| (name, Metadata::F32(value))));
+    all.extend(settings);
+    let overrides = all.into_iter().map(|(name, value)| (format!("granite.{name}"), value)).collect();
+    Synthetic { overrides, tied: false, ..small("granite") }
+}
+
+#[test]
+fn granite_agrees_in_each_form_of_its_settings_or_is_left_to_llama_cpp() {
+    let none = Metadata::F32(0.0);
+    for model in [
+        granite([("attention.head_count_kv", Metadata::I32s(vec![2, 2]))]),
+        granite([("attention.layer_norm_rms_epsilon", Metadata::F32(0.5))]),
+        granite([("embedding_scale", none.clone()), ("attention.scale", none.clone()), ("residual_scale", none)]),
+    ] {
+        assert!(distance_from_llama(&model, FLOATS) < FLOAT_TOLERANCE);
+    }
+    let without_rope = granite([("rope.scaling.finetuned", Metadata::Bool(false))]);
+    for (model, mix, cause) in
+        [(without_rope, FLOATS, "without RoPE"), (granite([]), Mix::All(TensorType::Q4_1), "Granite's multipliers")]
+    {
+        let path = written(&model, mix);
+        assert_has(error_of(load(EngineKind::Candle, &path)), cause);
+        assert!(load(EngineKind::Auto, &path).is_ok());
+    }
+    for (name, value) in [("logit_scale", 0.0), ("residual_scale", f32::NAN), ("embedding_scale", -1.0)] {
+        let path = written(&granite([(name, Metadata::F32(value))]), FLOATS);
+        assert_has(error_of(load(EngineKind::Auto, &path)), &format!("granite.{name} is missing or impossible"));
+    }
+}
+
 #[test]
 fn logits_agree_with_llama_cpps_for_each_architecture_and_type() {
     use TensorType as T;
     let llama_3 = Synthetic { scales_rope: true, tied: false, ..small("llama") };
-    for model in [small("llama"), llama_3, small("qwen2"), small("qwen3")] {
+    for model in [small("llama"), llama_3, small("qwen2"), small("qwen3"), granite([])] {
         for kind in [T::F32, T::F16] {
             assert!(distance_from_llama(&model, Mix::All(kind)) < FLOAT_TOLERANCE);
         }
@@ -97,19 +133,32 @@ fn neither_batches_nor_threads_nor_chosen_rows_change_a_bit() {
 
 #[test]
 fn the_starter_models_perplexity_is_within_1_percent_of_llama_cpps() {
-    let [ours, theirs] = [EngineKind::Candle, EngineKind::Llama].map(|kind| {
-        let (model, mut tokens) = (load(kind, &STARTER).unwrap(), Vec::new());
+    let [ours, theirs] = perplexities(&STARTER, 768);
+    assert!((ours / theirs - 1.0).abs() < 0.01 && ours < 20.0, "{ours} {theirs}");
+}
+
+/// Rounding to 8 bits moves this model by some percent, in each engine's own way.
+#[test]
+fn granites_is_near_llama_cpps_and_that_of_its_original_weights() {
+    const IN_TRANSFORMERS: f64 = 4.156;
+    let [ours, theirs] = perplexities(&GRANITE, 256);
+    assert!((ours / theirs - 1.0).abs() < 0.06 && (ours / IN_TRANSFORMERS - 1.0).abs() < 0.08, "{ours} {theirs}");
+}
+
+/// On our own pass and in llama.cpp, over so many tokens of a licence.
+fn perplexities(path: &Path, length: usize) -> [f64; 2] {
+    [EngineKind::Candle, EngineKind::Llama].map(|kind| {
+        let (model, mut tokens) = (load(kind, path).unwrap(), Vec::new());
         model.vocabulary().tokenize(include_str!("../../../LICENSE-APACHE"), false, &mut tokens).unwrap();
-        let (mut engine, mut surprise) = (open(&*model, 1), 0.0);
-        for (batch, following) in tokens[..768].chunks(MAX_LOGIT_ROWS).zip(tokens[1..].chunks(MAX_LOGIT_ROWS)) {
-            for (logits, next) in engine.feed(batch, Logits::All, &|| false).unwrap().chunks(49152).zip(following) {
+        let (mut engine, size, mut surprise) = (open(&*model, 1), model.vocabulary().size(), 0.0);
+        for (batch, following) in tokens[..length].chunks(MAX_LOGIT_ROWS).zip(tokens[1..].chunks(MAX_LOGIT_ROWS)) {
+            for (logits, next) in engine.feed(batch, Logits::All, &|| false).unwrap().chunks(size).zip(following) {
                 surprise +=
                     logits.iter().map(|logit| f64::from(logit - logits[*next as usize]).exp()).sum::<f64>().ln();
             }
         }
-        (surprise / 768.0).exp()
-    });
-    assert!((ours / theirs - 1.0).abs() < 0.01 && ours < 20.0, "{ours} {theirs}");
+        (surprise / length as f64).exp()
+    })
 }
 
 #[test]

@@ -4,7 +4,7 @@ use agentlib_models::gguf::{Metadata, TensorType};
 use fastrand::Rng;
 
 use super::*;
-use crate::support::models::STARTER;
+use crate::support::models::{GRANITE, STARTER};
 
 #[rustfmt::skip]
 const FRAGMENTS: &[&str] = &[
@@ -55,6 +55,11 @@ fn named_tokens() -> [(String, i32); 4] {
 #[test]
 fn the_starter_models_ids_equal_llama_cpps() {
     assert_same_tokens(&STARTER, "starter");
+}
+
+#[test]
+fn so_do_granites() {
+    assert_same_tokens(&GRANITE, "Granite");
 }
 
 /// Any two bytes merge here, so a word that is split elsewhere shows.

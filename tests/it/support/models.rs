@@ -1,4 +1,4 @@
-//! The starter model, and tiny models of random weights.
+//! The starter model, Granite, and tiny models of random weights.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,11 +24,16 @@ pub(crate) const TOOL_TEMPLATE: &str = r#"
 
 pub(crate) const ENGINES: [EngineKind; 2] = [EngineKind::Candle, EngineKind::Llama];
 
-pub(crate) static STARTER: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(crate) const GRANITE_MODEL: &str = "granite-4.0-350m";
+
+pub(crate) static STARTER: LazyLock<PathBuf> = LazyLock::new(|| pulled(STARTER_MODEL));
+pub(crate) static GRANITE: LazyLock<PathBuf> = LazyLock::new(|| pulled(GRANITE_MODEL));
+
+fn pulled(name: &'static str) -> PathBuf {
     let models = Models::in_default_folder().unwrap().hub(Hub::from_env(HttpTransport::new().unwrap()));
-    let pull = move || tokio::runtime::Runtime::new().unwrap().block_on(models.pull(STARTER_MODEL)).unwrap();
+    let pull = move || tokio::runtime::Runtime::new().unwrap().block_on(models.pull(name)).unwrap();
     std::thread::spawn(pull).join().unwrap()
-});
+}
 
 /// Tests run side by side, and engines that spin for a core slow each other many times over.
 pub(crate) fn open(path: &Path) -> LocalModel {
@@ -122,6 +127,11 @@ impl Tiny {
             ]),
             "Qwen3ForCausalLM" => {
                 parts.extend([("self_attn.q_norm.weight", vec![head]), ("self_attn.k_norm.weight", vec![head])])
+            }
+            "GraniteMoeHybridForCausalLM" => {
+                parts.retain(|(name, _)| !name.starts_with("mlp."));
+                parts.push(("shared_mlp.input_linear.weight", vec![2 * inner, width]));
+                parts.push(("shared_mlp.output_linear.weight", vec![width, inner]));
             }
             _ => {}
         }

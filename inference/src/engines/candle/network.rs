@@ -1,17 +1,19 @@
-//! A Llama, Qwen2 or Qwen3 model as slices of its mapping, each checked against the settings.
+//! A Llama, Qwen2, Qwen3 or Granite model as slices of its mapping, each checked against the settings.
 
 use agentlib_models::gguf::{Gguf, TensorType};
 
 use super::kernels::{HEAD_STEP, MAX_HEAD, Pairing, TYPES};
 
-pub(super) const ARCHITECTURES: [&str; 3] = ["llama", "qwen2", "qwen3"];
+pub(super) const ARCHITECTURES: [&str; 4] = ["llama", "qwen2", "qwen3", "granite"];
 
 pub(super) struct Network<'a> {
     pub(super) shape: Shape,
     pub(super) embeddings: Matrix<'a>,
     pub(super) layers: Vec<Layer<'a>>,
-    pub(super) output_norm: &'a [f32],
+    pub(super) output_norm: Vec<f32>,
     pub(super) output: Matrix<'a>,
+    pub(super) embedding_scale: f32,
+    pub(super) query_scale: f32,
     pub(super) epsilon: f32,
     pub(super) pairing: Pairing,
     /// The angle for each position, for each pair of a head's values.
@@ -103,6 +105,16 @@ impl<'a> Network<'a> {
             other => return Err(format!("it lacks {other} RoPE scaling")),
         };
         let base = float("rope.freq_base").unwrap_or(10_000.0);
+        let is_granite = architecture == "granite";
+        if is_granite && gguf.flag("granite.rope.scaling.finetuned") == Some(false) {
+            return Err("it lacks attention without RoPE".into());
+        }
+        // Granite is a Llama with four multipliers, of which 0 means none. Ours is its residual divided by that of
+        // its branches. The norms take that out again if their epsilon follows, so no product needs a multiplier.
+        let multiplier = |name: &str| float(name).filter(|by| is_granite && *by != 0.0);
+        let (branches, logits) =
+            (multiplier("residual_scale").unwrap_or(1.0), multiplier("logit_scale").unwrap_or(1.0));
+        let epsilon = float("attention.layer_norm_rms_epsilon").ok_or("its norms have no epsilon")?;
         let frequency = |pair: usize| {
             let divisor = stretch * divisors.map_or(1.0, |divisors| f64::from(divisors[pair]));
             (base.powf(-2.0 * pair as f64 / shape.head as f64) / divisor) as f32
@@ -111,10 +123,12 @@ impl<'a> Network<'a> {
             shape,
             embeddings,
             layers,
-            output_norm,
+            output_norm: output_norm.iter().map(|weight| weight / logits as f32).collect(),
             output,
-            epsilon: float("attention.layer_norm_rms_epsilon").ok_or("its norms have no epsilon")? as f32,
-            pairing: if architecture == "llama" { Pairing::Adjacent } else { Pairing::Halves },
+            embedding_scale: (multiplier("embedding_scale").unwrap_or(1.0) / branches) as f32,
+            query_scale: multiplier("attention.scale").map_or((shape.head as f32).sqrt().recip(), |by| by as f32),
+            epsilon: (epsilon / (branches * branches)) as f32,
+            pairing: if architecture == "llama" || is_granite { Pairing::Adjacent } else { Pairing::Halves },
             frequencies: (0..shape.head / 2).map(frequency).collect(),
             scales_rope: divisors.is_some() || stretch != 1.0,
         })

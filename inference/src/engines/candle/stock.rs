@@ -36,7 +36,9 @@ enum Weights {
 pub(super) fn beyond_stock(gguf: &Gguf, network: &Network<'_>) -> Option<&'static str> {
     let (architecture, shape) = (gguf.architecture(), network.shape);
     let biased = network.layers.iter().flat_map(|layer| &layer.projections).any(|projection| projection.bias.is_some());
-    if network.scales_rope {
+    if architecture == "granite" {
+        Some("Granite's multipliers")
+    } else if network.scales_rope {
         Some("scaled RoPE")
     } else if biased && architecture != "qwen2" {
         Some("biases")

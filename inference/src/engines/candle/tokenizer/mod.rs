@@ -32,6 +32,9 @@ const END_NAMES: [&str; 16] = [
     "<reponame>",
 ];
 
+/// Nor these, which llama.cpp takes for control tokens.
+const CONTROL_NAMES: [&str; 3] = ["<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"];
+
 pub(super) struct Tokenizer {
     names: Strings,
     types: Vec<Type>,
@@ -87,7 +90,8 @@ impl Tokenizer {
             gguf.integers("tokenizer.ggml.token_type").into_iter().flatten().map(Type::of).collect();
         types.resize(names.count(), Type::Normal);
         let mut ends: Vec<_> = END_NAMES.iter().filter_map(|name| names.find(name.as_bytes())).collect();
-        ends.iter().for_each(|token| types[*token as usize] = Type::Control);
+        let controls = CONTROL_NAMES.iter().filter_map(|name| names.find(name.as_bytes()));
+        controls.chain(ends.iter().copied()).for_each(|token| types[token as usize] = Type::Control);
         ends.extend(
             ["eot", "eom", "fim_pad", "fim_rep", "fim_sep"].into_iter().filter_map(|name| role(name, None)).chain(eos),
         );

@@ -111,12 +111,12 @@ impl Pass<'_> {
             };
             self.add_product(member, &layer.down, &self.workspace.hidden, then)?;
         }
-        self.normalize(member, network.output_norm, &[network.output])?;
+        self.normalize(member, &network.output_norm, &[network.output])?;
         self.logits(member, if let Logits::Chosen(chosen) = logits { Some(chosen) } else { None })
     }
 
     fn embed(&self, index: usize, token: Token) {
-        let Network { embeddings, frequencies, shape, .. } = self.network;
+        let Network { embeddings, embedding_scale, frequencies, shape, .. } = self.network;
         // SAFETY: This unit has the token to itself.
         let (residual, turns) = unsafe {
             (
@@ -125,6 +125,9 @@ impl Pass<'_> {
             )
         };
         dequantize(embeddings.kind, embeddings.slice(token as usize, 1), residual);
+        if *embedding_scale != 1.0 {
+            residual.iter_mut().for_each(|value| *value *= embedding_scale);
+        }
         let (cosines, sines) = turns.split_at_mut(frequencies.len());
         for ((cosine, sine), frequency) in cosines.iter_mut().zip(sines).zip(frequencies) {
             (*sine, *cosine) = ((self.cache.position() + index) as f32 * frequency).sin_cos();

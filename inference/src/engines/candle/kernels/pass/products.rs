@@ -64,7 +64,7 @@ impl Pass<'_> {
         if role == QUERIES {
             // SAFETY: This unit has the head to itself.
             let queries = unsafe { self.workspace.queries.write(part(token * heads + number, head)) };
-            let scale = (head as f32).sqrt().recip();
+            let scale = self.network.query_scale;
             return queries.iter_mut().zip(values).for_each(|(query, value)| *query = *value * scale);
         }
         let position = self.cache.position() + token;

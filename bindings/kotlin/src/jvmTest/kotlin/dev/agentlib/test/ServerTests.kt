@@ -107,7 +107,7 @@ fun Suite.serverTests() {
             expect(models.installed().map { it.file to it.bytes }, listOf(pulled.file to size))
             expect(listOf(models.remove(spec), models.remove(spec)), listOf(true, false))
             expectError("model", Actor.PROVIDER) { models.pull("hf:test/absent") }
-            // The default folder has the starter model, and this hub has no better one.
+            // The default folder has the tests' models, and this hub has no better one.
             check(Models(endpoint = hub.url).choose(memoryBytes = 1L shl 30).file.isFile)
         }
     }

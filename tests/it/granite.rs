@@ -1,0 +1,87 @@
+//! A real model that was trained on tools, from its prompt to its effects.
+
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use agentlib::provider::ModelRequest;
+use agentlib::testing::ScriptedTurn;
+use agentlib::*;
+use agentlib_core::decode::Dialect;
+use agentlib_inference::prompt::Prompter;
+use agentlib_models::gguf::Gguf;
+
+use crate::cloud::peer;
+use crate::support::models::{ENGINES, GRANITE, GRANITE_MODEL, open};
+use crate::support::program::{Outcome, Program};
+use crate::support::*;
+
+fn weather(log: &Log) -> FnTool {
+    let log = log.clone();
+    let schema = Schema::object([("city", Schema::string())]);
+    let weather = tool("weather", "Gives the current weather in a city.", schema, move |arguments, _| {
+        log.push(arguments["city"].as_str().unwrap());
+        async { Ok("Snow, -17 degrees") }
+    });
+    weather.idempotent(true)
+}
+
+#[tokio::test]
+async fn its_prompt_has_the_tokens_that_transformers_gives() {
+    let question = "Wie ist's in Zürich? 1234567 日本語\n\n  ok";
+    let turns = [ScriptedTurn::call("weather", json!({"city": "Zürich"})), say("Cold.")];
+    let runner = Runner::start(scripted([weather(&Log::default())], turns)).await.unwrap();
+    runner.ask(question).await.unwrap();
+    let (mut request, spec) = (ModelRequest::default(), weather(&Log::default()).spec());
+    (request.instructions, request.messages) = ("Be brief.".into(), Arc::new(runner.transcript(0, 3)));
+    request.tools = [spec.clone()].into();
+
+    let gguf = Arc::new(Gguf::open(&GRANITE).unwrap());
+    let vocabulary = EngineKind::Candle.load(&gguf).unwrap().vocabulary();
+    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary, false).unwrap();
+    assert_eq!(prompter.dialect(), Dialect::ToolCallJson);
+
+    let Some(python) = peer("AGENTLIB_TEST_TRANSFORMERS") else { return };
+    let function = json!({"name": spec.name, "description": spec.description, "parameters": spec.schema});
+    let conversation = json!({"tools": [{"type": "function", "function": function}], "conversation": [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": question},
+        {"role": "assistant", "content": "", "tool_calls": [{"name": "weather", "arguments": {"city": "Zürich"}}]},
+        {"role": "tool", "content": "Snow, -17 degrees"},
+    ]});
+    let mut command = Command::new(python);
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/prompt_ids.py")).arg(GRANITE.parent().unwrap());
+    let theirs = Outcome::of(command.stdin(Stdio::piped()).stdout(Stdio::piped()), &conversation.to_string());
+    assert_eq!(json!(prompter.prompt(&request, 4096).unwrap().tokens), theirs.last_event());
+}
+
+#[tokio::test]
+async fn it_calls_a_tool_and_answers_from_the_result_on_both_engines() {
+    for engine in ENGINES {
+        let log = Log::default();
+        let config = RunConfig::new(AgentSpec::new("helper", "").tool(weather(&log)), open(&GRANITE).engine(engine));
+        let answer = Runner::start(config.max_tokens(40)).await.unwrap().ask("What is the weather in Oslo?").await;
+        assert_has(so_far(answer), "17");
+        assert_eq!(log.all(), ["Oslo"]);
+    }
+}
+
+#[test]
+fn it_is_chosen_before_the_starter_model_and_writes_a_note_across_two_processes() {
+    let program = Program::new();
+    let folder = program.models.path().join("ibm-granite").join(GRANITE_MODEL);
+    std::fs::create_dir_all(&folder).and_then(|()| std::fs::create_dir(program.path("notes"))).unwrap();
+    std::os::unix::fs::symlink(GRANITE.canonicalize().unwrap(), folder.join(GRANITE.file_name().unwrap())).unwrap();
+
+    let run = "run --engine candle --workspace notes --run-id r --json";
+    let mut running = program.spawn(run, "Write down that the tyres need air");
+    assert_eq!(running.next("routed").unwrap()["provider"], GRANITE_MODEL);
+    running.next("text_delta").unwrap();
+    running.signal("TERM");
+    running.next("suspended").unwrap();
+    assert_eq!(running.status(), Some(3));
+
+    let resumed = program.succeed("resume r --json", "");
+    let usage = &resumed.last_event()["usage"];
+    assert!(2 * usage["cached_tokens"].as_u64().unwrap() >= usage["input_tokens"].as_u64().unwrap(), "{usage}");
+    assert_eq!(program.read("notes/notes.md").to_lowercase().matches("tyres need air").count(), 1);
+}
