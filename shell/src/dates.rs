@@ -90,7 +90,9 @@ pub(crate) fn parse(text: &str, now: &ZonedDateTime) -> Result<Timestamp, Proble
         [Mark(b'@'), Number(seconds, _), Fraction(fraction)] => Timestamp::new(seconds, fraction).ok(),
         _ => {
             while !rest.is_empty() {
-                rest = parts.take(rest).ok_or(Problem::Invalid)?;
+                // Outside an ISO date, `T` is a military zone.
+                rest =
+                    parts.take(rest).ok_or(if rest[0] == Mark(b't') { Problem::Unknown } else { Problem::Invalid })?;
             }
             parts.resolve(now)
         }

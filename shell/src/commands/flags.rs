@@ -145,14 +145,14 @@ pub(crate) fn size(text: &str) -> Result<u64> {
         _ if unit == "b" => 512,
         (Some(power), Some("" | "iB")) => 1024u64.pow(power),
         (Some(power), Some("B")) => 1000u64.pow(power),
-        _ => return number(text),
+        _ => 0,
     };
     match digits.parse::<u64>() {
-        Ok(count) => Ok(count.saturating_mul(factor)),
-        Err(_) if digits.contains(|c: char| c.is_ascii_digit()) && !digits.contains('.') => {
+        Ok(count) if factor > 0 => Ok(count.saturating_mul(factor)),
+        _ if digits.contains(|c: char| c.is_ascii_digit()) && !digits.contains('.') => {
             Err(Halt::lacking(1, format!("the size {:?} is not supported; write plain digits", excerpt(text))))
         }
-        Err(_) => number(text),
+        _ => number(text),
     }
 }
 

@@ -24,7 +24,9 @@ struct Side {
 
 impl Side {
     async fn both(context: &Context<'_>, args: &Args) -> Result<[Self; 2]> {
-        let [first, second] = &args.operands[..] else { return Err(Halt::failed("give two sorted files")) };
+        let [first, second] = &args.operands[..] else {
+            return Err(Halt::lacking(1, "give two sorted files, and any list in one word"));
+        };
         let open = |path| {
             let lines = Lines::new(context.text(path)?, context.world()).ending_in(args.line_end());
             Ok::<_, Halt>(Self { lines, line: Some(Vec::new()), previous: Vec::new(), is_unsorted: false })

@@ -41,7 +41,9 @@ pub(super) async fn column(context: &mut Context<'_>, args: Args) -> Result<()> 
     let mut to_the_right = vec![false; widths.len()];
     for name in args.values("R").flat_map(|list| list.split(',')) {
         let named = names.iter().position(|known| *known == name);
-        let index = named.map_or_else(|| number::<NonZeroUsize>(name).map(|column| column.get() - 1), Ok)?;
+        let index = named.map_or_else(|| name.parse::<usize>().ok()?.checked_sub(1), Some);
+        let index =
+            index.ok_or_else(|| Halt::lacking(1, "-R takes the names or numbers of columns, parted by commas"))?;
         to_the_right.get_mut(index).into_iter().for_each(|flag| *flag = true);
     }
     let gap = args.value("o").unwrap_or("  ");

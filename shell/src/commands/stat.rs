@@ -11,7 +11,7 @@ use crate::calendar;
 use crate::memory::{self, Lease};
 use crate::pattern::Pattern;
 use crate::prelude::*;
-use crate::run::{Halt, Item, Result, Shell, Walk};
+use crate::run::{Halt, Item, Result, Shell, Walk, join};
 use crate::text::{Escapes, decode, encode, excerpt, unescape};
 
 pub(super) const DU_FLAGS: &str = "s|summarize a|all c|total h|human-readable b|bytes k m B|block-size= apparent-size \
@@ -209,7 +209,7 @@ pub(super) async fn du(context: &mut Context<'_>, args: Args) -> Result<()> {
     };
     let deepest = if args.has("s") { 0 } else { args.number("d")?.unwrap_or(usize::MAX) };
     let excluded = args.values("exclude").map(Pattern::new).collect::<Result<Vec<_>, _>>()?;
-    let mut total = 0;
+    let (mut total, mut counted) = (0, Vec::<String>::new());
     for top in args.operands.iter().map(String::as_str).chain(args.operands.is_empty().then_some(".")) {
         // What is at each depth above the walk, with its size so far.
         let (mut walk, mut above) = (Walk::new(top, false), Vec::<(String, Item, u64, Lease)>::new());
@@ -226,6 +226,15 @@ pub(super) async fn du(context: &mut Context<'_>, args: Args) -> Result<()> {
                 }
             }
             let Some((path, item, _)) = entry else { break };
+            // What lies within an earlier operand is counted once.
+            if !counted.is_empty() {
+                let folder = join(&context.shell.absolute(&path)?, "");
+                context.meter().work(counted.len() << 3)?;
+                if counted.iter().any(|earlier| folder.starts_with(earlier)) {
+                    walk.prune();
+                    continue;
+                }
+            }
             for pattern in &excluded {
                 if pattern.matches(last_name(&path), context.meter())? || pattern.matches(&path, context.meter())? {
                     walk.prune();
@@ -234,6 +243,9 @@ pub(super) async fn du(context: &mut Context<'_>, args: Args) -> Result<()> {
             }
             let lease = Lease::of(path.len())?;
             above.push((path, item, measure(item), lease));
+        }
+        if context.shell.probe(top)?.is_some() {
+            counted.push(join(&context.shell.absolute(top)?, ""));
         }
     }
     if args.has("c") {

@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| _ = agentlib_fuzz::sandbox::run(text));
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    agentlib_fuzz::sandbox::run(text);
+});
