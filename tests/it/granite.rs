@@ -10,7 +10,6 @@ use agentlib_core::decode::Dialect;
 use agentlib_inference::prompt::Prompter;
 use agentlib_models::gguf::Gguf;
 
-use crate::cloud::peer;
 use crate::support::models::{ENGINES, GRANITE, GRANITE_MODEL, open};
 use crate::support::program::{Outcome, Program};
 use crate::support::*;
