@@ -21,7 +21,8 @@ use crate::prelude::*;
 use crate::run::{Halt, Result};
 use crate::text::excerpt;
 
-pub(crate) const FLAGS: &str = "+ F|field-separator= v|assign= f|file= e|source= i|include= k|csv V|version";
+pub(crate) const FLAGS: &str =
+    "+ F|field-separator= v|assign= f|file= e|source= i|include= k|csv V|version posix re-interval";
 /// The status for a program that is wrong, or that fails.
 const INVALID: u8 = 2;
 const MAX_PROGRAM_BYTES: usize = 256 << 10;

@@ -18,6 +18,9 @@ pub(super) fn leading(text: &[u8]) -> (f64, bool) {
         _ => (false, text),
     };
     match decimal(digits) {
+        (_, 0) if digits.len() < text.len() && digits.eq_ignore_ascii_case(b"inf") => {
+            (if is_negative { f64::NEG_INFINITY } else { f64::INFINITY }, true)
+        }
         (_, 0) => (0.0, false),
         (value, length) => (if is_negative { -value } else { value }, digits[length..].trim_ascii_start().is_empty()),
     }

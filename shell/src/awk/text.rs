@@ -5,7 +5,7 @@ use core::hash::{Hash, Hasher};
 use core::ops::Deref;
 
 use crate::Stop;
-use crate::memory::Lease;
+use crate::memory::{self, Lease};
 use crate::prelude::*;
 use crate::text::char_length;
 
@@ -67,6 +67,7 @@ impl Text {
     /// In place if no one else has it, so that a text is built up in linear time. It gives the bytes that it has copied.
     pub(super) fn append(&mut self, more: &[u8]) -> Result<usize, Stop> {
         let Some(long) = self.unshared() else {
+            memory::check_growth(self)?;
             *self = Self::new(&[self, more].concat());
             return Ok(self.len());
         };

@@ -25,6 +25,11 @@ pub(super) fn find(
     let places = vec![NOWHERE; program.places];
     let mut search = Search { program, text, meter, places, trail: Vec::new(), tally: Tally::default(), work: 0 };
     while start <= text.len() {
+        if let Some((finder, offset)) = &program.lead {
+            let from = start.saturating_sub(*offset);
+            let Some(at) = finder.find(&text[from..]) else { break };
+            (start, search.work) = (from + at + offset, search.work + (at + finder.needle().len()) / 16);
+        }
         search.places[0] = start;
         let (mut best, mut end) = (None::<Vec<usize>>, search.run(0, start, 0, None)?);
         while let Some(found) = end {

@@ -2,6 +2,7 @@
 
 use alloc::collections::BTreeMap;
 
+use memchr::memmem::Finder;
 use regex_automata::util::look::Look;
 use regex_syntax::hir::{Dot, Hir, HirKind, Repetition};
 
@@ -18,6 +19,8 @@ pub(super) struct Program {
     /// Those of the groups, and then one for each loop.
     pub(super) places: usize,
     pub(super) bytes: usize,
+    /// A text that each match starts with or comes after, and how far past its start the match's is.
+    pub(super) lead: Option<(Box<Finder<'static>>, usize)>,
 }
 
 pub(super) enum Step {
@@ -71,7 +74,7 @@ struct Compiler<'a> {
 
 impl Program {
     pub(super) fn new(hir: &Hir, source: &Source) -> Result<Self, Problem> {
-        let program = Self { steps: Vec::new(), places: source.names.len() * PLACES_PER_GROUP, bytes: 0 };
+        let program = Self { steps: Vec::new(), places: source.names.len() * PLACES_PER_GROUP, bytes: 0, lead: None };
         let mut compiler = Compiler { source, program, calls: Vec::new(), groups: BTreeMap::from([(0, hir)]) };
         compiler.apart(hir)?;
         let mut starts = BTreeMap::from([(0, 0)]);
@@ -82,7 +85,17 @@ impl Program {
             }
             compiler.program.steps[call] = Step::Call(start);
         }
-        Ok(compiler.program)
+        let mut program = compiler.program;
+        let finder = |bytes: &[u8]| Box::new(Finder::new(bytes).into_owned());
+        let notes = program.steps.iter().take_while(|step| matches!(step, Step::Note(_))).count();
+        program.lead = match &program.steps[notes..] {
+            [Step::Literal(bytes), ..] => Some((finder(bytes), 0)),
+            [Step::Behind { negated: false, .. }, Step::Literal(bytes), Step::Done, ..] => {
+                Some((finder(bytes), bytes.len()))
+            }
+            _ => None,
+        };
+        Ok(program)
     }
 }
 

@@ -9,12 +9,13 @@ use super::{Machine, lacking};
 use crate::Script;
 use crate::awk::code::Slot;
 use crate::awk::reader::Reader;
+use crate::awk::special::ENVIRON;
 use crate::awk::text::Text;
 use crate::awk::value::Value;
 use crate::memory::{Held, Lease, Texts};
 use crate::prelude::*;
-use crate::run::{Input, Io, Output, Result};
-use crate::text::{decode, excerpt};
+use crate::run::{Input, Io, Output, Result, Shell};
+use crate::text::{decode, excerpt, is_name};
 
 const MAX_COMMAND_BYTES: usize = 128 << 10;
 /// About what a command's text becomes, for each of its bytes.
@@ -112,7 +113,21 @@ impl Machine<'_, '_> {
         let io = self.context.io.clone();
         let io =
             Io { piped: input.is_some(), input: input.unwrap_or(io.input), output: output.unwrap_or(io.output), ..io };
-        Ok(self.context.shell.run_inner(&command.script, command.parameters, &io).await?)
+        Ok(self.environment()?.run_inner(&command.script, command.parameters, &io).await?)
+    }
+
+    /// The shell, with what the program has put in `ENVIRON`.
+    fn environment(&self) -> Result<Shell> {
+        let mut shell = self.context.shell.clone();
+        for (name, value) in self.table(ENVIRON)?.entries() {
+            let (name, value) = (decode(&name.text()), decode(&self.text_of(value)));
+            self.meter.work(64 + name.len() + value.len())?;
+            if is_name(&name) && shell.variables.get(&name) != Some(&value) {
+                shell.variables.set(&name, value)?;
+                shell.variables.export(&name, true)?;
+            }
+        }
+        Ok(shell)
     }
 }
 

@@ -3,15 +3,16 @@
 use agentlib_core::vfs::Stat;
 
 use super::{Machine, Pause};
-use crate::awk::code::{self, Slot};
+use crate::awk::code::{self, Mode, Slot};
 use crate::awk::reader::{Next, Reader, Separator};
 use crate::awk::special::{ARGC, ARGIND, ARGV, ERRNO, FILENAME, FNR, NR, RS, RT};
 use crate::awk::table::Key;
+use crate::awk::text::Text;
 use crate::awk::value::Value;
 use crate::memory::Held;
 use crate::prelude::*;
 use crate::run::{Halt, Quirk, Result, refuse_utf16};
-use crate::text::{decode, encode, is_name};
+use crate::text::{decode, encode, excerpt, is_name};
 
 #[derive(Default)]
 pub(super) struct Files {
@@ -57,7 +58,8 @@ impl Machine<'_, '_> {
         let is_file = path != "-" && !path.starts_with("/dev/");
         // A pattern such as `*` brings folders too.
         if is_file && self.context.shell.probe(path)? == Some(Stat::Folder) {
-            return Ok(());
+            let warning = format!("awk: {} is a folder, and is skipped\n", excerpt(path));
+            return self.send(Mode::Append, Text::new(b"/dev/stderr"), &encode(&warning)).map(drop);
         }
         self.files.reader = Some(self.open_reader(path)?);
         self.files.edit = (self.options.in_place && is_file).then(|| (path.into(), Held::default()));

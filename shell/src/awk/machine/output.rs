@@ -67,7 +67,7 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    fn send(&mut self, mode: Mode, name: Text, text: &[u8]) -> Result<Option<Pause>> {
+    pub(super) fn send(&mut self, mode: Mode, name: Text, text: &[u8]) -> Result<Option<Pause>> {
         let known = self.outputs.open.get_index_of(&name);
         let is_urgent = *name == *b"/dev/stderr" || (known.is_none() && mode == Mode::Pipe);
         let index = known.map_or_else(|| self.open_writer(mode, name), Ok)?;

@@ -6,6 +6,8 @@ use jiff::{Span, Timestamp};
 
 use super::{Machine, lacking};
 use crate::awk::code::Slot;
+use crate::awk::special::ENVIRON;
+use crate::awk::table::Key;
 use crate::awk::value::Value;
 use crate::calendar;
 use crate::prelude::*;
@@ -51,7 +53,8 @@ impl Machine<'_, '_> {
         if in_utc.is_some_and(|flag| self.slot(flag).is_true()) {
             return Ok(TimeZone::UTC);
         }
-        match self.context.shell.variables.exported().get("TZ").copied() {
+        let name = self.table(ENVIRON)?.get(&Key::named("TZ")).map(|name| decode(&self.text_of(name)));
+        match name.as_deref() {
             None => Ok(self.context.shell.host().time_zone()),
             Some("" | "UTC" | "UTC0" | "Etc/UTC") => Ok(TimeZone::UTC),
             Some(_) => Err(lacking("TZ can only be UTC; leave it out for the user's own zone")),

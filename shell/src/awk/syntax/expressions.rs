@@ -35,6 +35,11 @@ impl Parser<'_> {
         Ok(list)
     }
 
+    /// One without a comparison or a choice, so that `print a > b ? c : d` makes no file by mistake.
+    pub(super) fn joined(&mut self) -> Result<Expression> {
+        self.above(Level::Pipe)
+    }
+
     /// An expression whose operators bind more tightly than `floor`.
     fn above(&mut self, floor: Level) -> Result<Expression> {
         self.nested(|parser| {

@@ -130,7 +130,7 @@ impl Parser<'_> {
         let mut target = None;
         if let Some((_, mode)) = modes.into_iter().find(|(sign, _)| self.is(sign)) {
             self.advance()?;
-            let (_, name) = target.insert((mode, self.expression()?));
+            let (_, name) = target.insert((mode, self.joined()?));
             if mode == Mode::Pipe {
                 self.use_as_command(name);
             }

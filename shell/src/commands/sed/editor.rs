@@ -3,14 +3,15 @@
 use memchr::memchr;
 
 use super::files::{self, Files};
-use super::script::{Action, Address, Command, Script};
+use super::script::{Action, Address, Command, Pattern, Script};
 use super::stream::Stream;
 use super::substitute::substitute;
 use crate::commands::Context;
 use crate::memory::{self, Lease};
 use crate::meter::Meter;
 use crate::prelude::*;
-use crate::run::Result;
+use crate::regex::Regex;
+use crate::run::{Halt, Result};
 use crate::text::{control_character, decode, encode};
 
 #[derive(Clone, Copy)]
@@ -35,6 +36,7 @@ pub(super) struct Editor<'a> {
     /// Each `a`, `r` and `R` whose text follows the line.
     appended: Vec<&'a Action>,
     replaced: bool,
+    last_tried: Option<&'a Regex>,
     /// A last line without a newline has been written, so any more output needs one first.
     owes_newline: bool,
     quit: bool,
@@ -68,6 +70,7 @@ impl<'a> Editor<'a> {
             lease,
             appended: Vec::new(),
             replaced: false,
+            last_tried: None,
             owes_newline: false,
             quit: false,
         }
@@ -114,7 +117,10 @@ impl<'a> Editor<'a> {
                     }
                 }
                 Action::Substitute(substitution) => {
-                    let Some(changed) = substitute(substitution, &self.space, context.meter())? else { continue };
+                    let regex = self.regex(&substitution.regex)?;
+                    let Some(changed) = substitute(substitution, regex, &self.space, context.meter())? else {
+                        continue;
+                    };
                     (self.space, self.replaced) = (changed, true);
                     if substitution.prints {
                         self.print_space(context, usize::MAX, stream.has_newline);
@@ -243,14 +249,24 @@ impl<'a> Editor<'a> {
         Ok(begins_here || !matches!(last, Address::Line(end) if line > *end))
     }
 
-    async fn matches(&self, address: &Address, context: &mut Context<'_>, stream: &mut Stream<'_>) -> Result<bool> {
+    async fn matches(
+        &mut self,
+        address: &'a Address,
+        context: &mut Context<'_>,
+        stream: &mut Stream<'_>,
+    ) -> Result<bool> {
         Ok(match *address {
             Address::Line(line) | Address::Every(line, 0) => stream.number == line,
             Address::Every(first, step) => stream.number.checked_sub(first).is_some_and(|passed| passed % step == 0),
             Address::Last => stream.is_at_end(context).await?,
-            Address::Matching(ref regex) => regex.is_match(&self.space, context.meter())?,
+            Address::Matching(ref pattern) => self.regex(pattern)?.is_match(&self.space, context.meter())?,
             Address::Further(_) | Address::Multiple(_) => false,
         })
+    }
+
+    fn regex(&mut self, pattern: &'a Pattern) -> Result<&'a Regex> {
+        self.last_tried = pattern.as_deref().or(self.last_tried);
+        self.last_tried.ok_or_else(|| Halt::failed("the regular expression is empty, and none has come before it"))
     }
 
     fn print(&mut self, context: &mut Context<'_>, text: &[u8]) {

@@ -21,10 +21,13 @@ pub(super) struct Command {
     pub(super) action: Action,
 }
 
+/// An empty one stands for whichever has been tried last.
+pub(super) type Pattern = Option<Rc<Regex>>;
+
 pub(super) enum Address {
     Line(usize),
     Last,
-    Matching(Rc<Regex>),
+    Matching(Pattern),
     /// `first~step`.
     Every(usize, usize),
     /// `+count`.
@@ -70,7 +73,7 @@ impl Action {
 }
 
 pub(super) struct Substitution {
-    pub(super) regex: Rc<Regex>,
+    pub(super) regex: Pattern,
     pub(super) with: Vec<Piece>,
     /// The first match to replace, counted from 1.
     pub(super) from: usize,
@@ -91,14 +94,12 @@ struct Parser<'a> {
     chars: Chars<'a>,
     extended: bool,
     world: &'a World,
-    /// An empty expression stands for this one.
-    previous: Option<Rc<Regex>>,
 }
 
 pub(super) fn parse(text: &str, extended: bool, world: &World) -> Result<Script> {
     let lease = Lease::of(text.len().saturating_mul(size_of::<Command>()))?;
     let (mut parser, mut commands, mut blocks) =
-        (Parser { chars: text.chars(), extended, world, previous: None }, Vec::new(), Vec::new());
+        (Parser { chars: text.chars(), extended, world }, Vec::new(), Vec::new());
     loop {
         parser.take_while(|c| c.is_ascii_whitespace() || c == ';');
         if parser.eat('#') {
@@ -198,7 +199,7 @@ impl<'a> Parser<'a> {
         let (pattern, text) = (self.delimited(delimiter, true)?, self.delimited(delimiter, false)?);
         let flags = self.take_while(|c| "gpiImM".contains(c) || c.is_ascii_digit());
         let (regex, mut with, mut chars) = (self.regex(&pattern, flags)?, Vec::new(), text.chars());
-        let groups = regex.group_names().len();
+        let groups = regex.as_ref().map_or(usize::MAX, |regex| regex.group_names().len());
         while let Some(c) = chars.next() {
             let escaped = if c == '\\' { chars.next() } else { None };
             match (escaped.and_then(|c| c.to_digit(10)).map(|group| group as usize), escaped, with.last_mut()) {
@@ -254,23 +255,18 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn regex(&mut self, pattern: &str, flags: &str) -> Result<Rc<Regex>> {
-        if !pattern.is_empty() {
-            let syntax = if self.extended { Syntax::Extended } else { Syntax::Basic };
-            let options = Options {
-                syntax,
-                ignore_case: flags.contains(['i', 'I']),
-                multi_line: flags.contains(['m', 'M']),
-                ..Options::default()
-            };
-            self.previous = Some(
-                self.world
-                    .regexes
-                    .get(&[pattern], options, &self.world.meter)?
-                    .map_err(|problem| Halt::of_pattern(1, problem))?,
-            );
+    fn regex(&self, pattern: &str, flags: &str) -> Result<Pattern> {
+        if pattern.is_empty() {
+            return Ok(None);
         }
-        self.previous.clone().ok_or_else(|| Halt::failed("the regular expression is empty"))
+        let options = Options {
+            syntax: if self.extended { Syntax::Extended } else { Syntax::Basic },
+            ignore_case: flags.contains(['i', 'I']),
+            multi_line: flags.contains(['m', 'M']),
+            ..Options::default()
+        };
+        let regex = self.world.regexes.get(&[pattern], options, &self.world.meter)?;
+        regex.map(Some).map_err(|problem| Halt::of_pattern(1, problem))
     }
 
     fn delimiter(&mut self) -> Result<char> {

@@ -3,13 +3,18 @@
 use super::script::{Piece, Substitution};
 use crate::meter::Meter;
 use crate::prelude::*;
-use crate::regex::Groups;
+use crate::regex::{Groups, Regex};
 use crate::text::{change_case, decode, encode};
 use crate::{Stop, memory};
 
 /// `text` with the substitution made, unless nothing was replaced.
-pub(super) fn substitute(substitution: &Substitution, text: &[u8], meter: &Meter) -> Result<Option<Vec<u8>>, Stop> {
-    let Substitution { regex, with, from, all, .. } = substitution;
+pub(super) fn substitute(
+    substitution: &Substitution,
+    regex: &Regex,
+    text: &[u8],
+    meter: &Meter,
+) -> Result<Option<Vec<u8>>, Stop> {
+    let Substitution { with, from, all, .. } = substitution;
     let needs_groups = with.iter().any(|piece| matches!(piece, Piece::Group(1..)));
     let (mut changed, mut copied, mut count) = (Vec::new(), 0, 0);
     for found in regex.matches(text, needs_groups, meter).take(if *all { usize::MAX } else { *from }) {
