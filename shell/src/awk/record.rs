@@ -10,14 +10,15 @@ use crate::memory::{self, Tally};
 use crate::meter::Meter;
 use crate::prelude::*;
 
-/// A shorter record is copied faster than it is allocated.
-const SHARED_BYTES: usize = 256;
+/// A record is copied faster than it is allocated, so it is shared only after so many copies.
+const MOST_COPIES: usize = 3;
 
 pub(super) struct Record<'a> {
     meter: &'a Meter,
     text: Vec<u8>,
-    /// A long `text` as a value, so that a loop over its characters does not copy it at each turn.
+    /// `text` as a value, so that a loop over its characters does not copy it at each turn.
     shared: Option<Text>,
+    copies: usize,
     spans: Spans,
     /// The spans are those of a CSV.
     has_quotes: bool,
@@ -41,6 +42,7 @@ impl<'a> Record<'a> {
             meter,
             text: Vec::new(),
             shared: None,
+            copies: 0,
             spans: Spans::default(),
             has_quotes: false,
             assigned: Vec::new(),
@@ -59,7 +61,7 @@ impl<'a> Record<'a> {
         self.tally.cover(text.len())?;
         self.text.clear();
         self.text.extend_from_slice(text);
-        self.shared = None;
+        (self.shared, self.copies) = (None, 0);
         self.spans.restart();
         self.assigned.clear();
         if self.next_splitter.is_some() {
@@ -97,7 +99,9 @@ impl<'a> Record<'a> {
     }
 
     fn get_whole(&mut self, value: &mut Value) -> Result<(), Stop> {
-        if self.whole()?.len() < SHARED_BYTES {
+        self.whole()?;
+        if self.copies < MOST_COPIES {
+            self.copies += 1;
             value.set_input(&self.text);
         } else {
             *value = Value::Input(self.shared.get_or_insert_with(|| Text::new(&self.text)).clone());

@@ -213,7 +213,7 @@ impl<'a> Translator<'a> {
                     (starts_range, ends_range) = (false, true);
                     continue;
                 }
-                '[' if self.rest.contains(":]") && self.eat(":") => {
+                '[' if self.rest.starts_with(':') && self.rest.contains(":]") && self.eat(":") => {
                     self.until(":]").map(|name| self.out.push(&format!("[:{name}:]")))?
                 }
                 '\\' if self.eat("b") => self.out.push(r"\x08"),

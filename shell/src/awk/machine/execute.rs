@@ -202,7 +202,11 @@ impl Machine<'_, '_> {
     fn add_to_element(&self, array: Slot, key: Slot, value: Slot) -> Result<()> {
         match self.table(array)?.element(self.key(key))? {
             Value::Array(_) => return Err(not_scalar()),
-            element => element.set_number(element.number() + self.number(value)),
+            Value::Number(number) => *number += self.number(value),
+            element => {
+                self.charge(element.bytes().len());
+                element.set_number(element.number() + self.number(value))
+            }
         }
         Ok(())
     }
