@@ -56,6 +56,18 @@ async fn what_a_script_uses_is_bounded() {
 }
 
 #[tokio::test]
+async fn an_awk_program_is_bounded() {
+    assert_bounds(&[
+        ("awk \"$(printf %Ns)\"", [256 << 10, (256 << 10) + 1], "at most 256 KiB"),
+        ("awk '‹(›1‹)›'", [499, 500], "more than 500 deep"),
+        ("echo | awk '{ a‹[1]› = 1 }'", [100, 101], "nests or recurses too deeply"),
+        ("awk '{ system(\": \" $0) }' <<< $(printf %0Nd)", [(128 << 10) - 2, (128 << 10) - 1], "over 128 KiB"),
+        ("awk -v OFMT=%Nf 1", [1000, 1001], "a number's format"),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn a_scripts_text_is_bounded() {
     assert_bounds(&[
         (":‹ ›", [(256 << 10) - 1, 256 << 10], "Nothing was run. sh: line 1: a script is at most 256 KiB"),

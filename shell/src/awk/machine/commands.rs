@@ -77,7 +77,8 @@ impl Machine<'_, '_> {
         }
         let refusal =
             |problem: &str| lacking(format!("the command {:?} is not run: {problem}", excerpt(&decode(text))));
-        let composed = self.origin(text).ok_or_else(|| refusal(NAMED_BY_DATA))?;
+        let unknown = if text.len() > MAX_COMMAND_BYTES { "it is over 128 KiB" } else { NAMED_BY_DATA };
+        let composed = self.origin(text).ok_or_else(|| refusal(unknown))?;
         let (source, parameters) = with_parameters(composed).map_err(refusal)?;
         let _lease = Lease::of(source.len() * PARSED_BYTES)?;
         self.meter.work(source.len() * PARSED_BYTES)?;
