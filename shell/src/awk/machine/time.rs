@@ -54,10 +54,7 @@ impl Machine<'_, '_> {
             return Ok(TimeZone::UTC);
         }
         let name = self.table(ENVIRON)?.get(&Key::named("TZ")).map(|name| decode(&self.text_of(name)));
-        match name.as_deref() {
-            None => Ok(self.context.shell.host().time_zone()),
-            Some("" | "UTC" | "UTC0" | "Etc/UTC") => Ok(TimeZone::UTC),
-            Some(_) => Err(lacking("TZ can only be UTC; leave it out for the user's own zone")),
-        }
+        let shell = &self.context.shell;
+        name.map_or_else(|| Ok(shell.host().time_zone()), |name| shell.named_zone(&name))
     }
 }
