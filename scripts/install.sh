@@ -89,6 +89,23 @@ install_node_packages() {
     cp "$manifest" "$folder/installed.json"
 }
 
+# The MCP TypeScript SDK, from this package.json, and a Node.js that can run it.
+install_mcp_typescript() {
+    local cache=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib
+    [[ ! -x $cache/node/bin/node ]] || PATH=$cache/node/bin:$PATH
+    if ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; then
+        if ! has micromamba; then
+            say "there is neither Node.js 20 nor micromamba to install it, so the MCP TypeScript SDK's tests are skipped"
+            return
+        fi
+        say "installing Node.js from conda-forge in $cache/node"
+        micromamba create --yes --quiet --prefix "$cache/node" --channel conda-forge nodejs=20
+        PATH=$cache/node/bin:$PATH
+    fi
+    install_node_packages "the MCP TypeScript SDK" "$cache/mcp-typescript" "$1"
+    export AGENTLIB_TEST_MCP_TYPESCRIPT=$cache/mcp-typescript
+}
+
 # ONNX Runtime, and a Python that can write a decoder for it.
 install_onnx() {
     local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/onnx
@@ -113,6 +130,7 @@ install_test_peers() {
     install_python_packages "the older MCP SDK" "$cache/mcp-websocket" "${requirements%/*}/mcp-websocket.txt"
     export AGENTLIB_TEST_MCP_HTTP=$cache/mcp-http/bin/python
     export AGENTLIB_TEST_MCP_WEBSOCKET=$cache/mcp-websocket/bin/python
+    install_mcp_typescript "${requirements%/*}/mcp-typescript.json"
 
     # Of trl only the template files are read, and its dependencies would bring torch.
     install_python_packages transformers "$cache/transformers" "${requirements%/*}/transformers.txt"

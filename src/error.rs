@@ -84,6 +84,7 @@ impl Error {
     pub fn actor(&self) -> Actor {
         match self {
             Self::Refused(Refusal::EmptyMessage | Refusal::OverLimit(_) | Refusal::HandedOver | Refusal::Copy)
+            | Self::Refused(Refusal::InvalidAnswer(_))
             | Self::Incomplete { stop: Stop::Cancelled, .. }
             | Self::State(StateError::NewerFormat(_))
             | Self::Denied(_)

@@ -48,7 +48,7 @@ pub use agentlib_providers::CloudModel;
 pub use agentlib_providers::Credential;
 pub use agentlib_providers::PendingModel;
 #[cfg(feature = "mcp")]
-pub use agentlib_providers::{InvalidMcpServer, McpServer};
+pub use agentlib_providers::{InvalidMcpServer, McpServer, OAuth, SignInError, TokenStore};
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};

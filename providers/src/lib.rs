@@ -23,5 +23,5 @@ pub use credential::Credential;
 #[cfg(feature = "http")]
 pub use http::HttpTransport;
 #[cfg(feature = "mcp")]
-pub use mcp::{InvalidMcpServer, McpServer};
+pub use mcp::{InvalidMcpServer, McpServer, OAuth, SignInError, TokenStore};
 pub use pending::PendingModel;

@@ -4,6 +4,7 @@ mod clock;
 mod driver;
 mod events;
 mod execution;
+mod forms;
 mod intercept;
 mod lifecycle;
 mod mail;
@@ -23,8 +24,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use agentlib_core::run::{
-    Answer, CallId, Cursor, Input, Message, Question, Refusal, Reversal, RunEvent, RunState, RunStatus, Snapshot, Stop,
-    ToolResult,
+    Answer, CallId, Cursor, Input, Message, Question, Refusal, Response, Reversal, RunEvent, RunState, RunStatus,
+    Snapshot, Stop, ToolResult,
 };
 use driver::Request;
 pub use events::Events;
@@ -33,6 +34,7 @@ pub use lifecycle::Suspension;
 pub(crate) use mail::Action;
 pub(crate) use memory::with_own_memory;
 pub(crate) use open::Opening;
+use serde_json::{Value, json};
 pub(crate) use shared::Shared;
 
 use crate::{Error, RunConfig, lock};
@@ -187,17 +189,33 @@ impl Runner {
         self.shared().machine().state().questions()
     }
 
-    /// Gives the user's yes or no to the question about a call.
+    /// Gives the user's yes or no to the question about a call. A yes to a [form](Question::form)
+    /// sends its defaults, and is refused if they are not enough.
     pub async fn answer(&self, id: &CallId, approve: bool) -> Result<(), Error> {
-        let answer = if approve { Answer::Yes } else { Answer::No };
-        self.shared().input(Input::Answer { id: id.clone(), answer }).await
+        self.say(id, if approve { Answer::Yes } else { Answer::No }).await
+    }
+
+    /// Gives the user's `values` for the [form](Question::form) of a question, as an object. Fields
+    /// that are left out get their defaults. If the values do not fit, the question stays open.
+    pub async fn answer_form(&self, id: &CallId, values: Value) -> Result<(), Error> {
+        let question = self.shared().machine().state().question(id).ok_or_else(|| Refusal::NoQuestion(id.clone()))?;
+        let response = Response::Accepted(forms::completed(&question, values)?);
+        self.shared().input(Input::Respond { id: id.clone(), response }).await
     }
 
     /// Gives the user's "always for this tool": a yes, after which this run does not put the same
     /// question about the tool again, unless that changes. For a question that
     /// [needs the user](Question::needs_user) it is one yes.
     pub async fn answer_always(&self, id: &CallId) -> Result<(), Error> {
-        self.shared().input(Input::Answer { id: id.clone(), answer: Answer::Always }).await
+        self.say(id, Answer::Always).await
+    }
+
+    async fn say(&self, id: &CallId, answer: Answer) -> Result<(), Error> {
+        let has_form = self.shared().machine().state().question(id).is_some_and(|question| question.form.is_some());
+        if has_form && answer != Answer::No {
+            return self.answer_form(id, json!({})).await;
+        }
+        self.shared().input(Input::Answer { id: id.clone(), answer }).await
     }
 
     /// Gives a deferred call its result, or settles a call whose outcome is unknown.

@@ -77,7 +77,8 @@ impl Runner {
         let machine = Arc::new(Mutex::new(machine));
         // Of two mounts at one path the later wins, so the app can supply its own `/memory`.
         mounts.insert(0, (MEMORY.into(), memory.clone()));
-        let tools = Arc::new(Tools::new(toolbox));
+        mounts.splice(..0, system_files::of_sources(&config.agent));
+        let tools = Arc::new(Tools::new(toolbox, &config));
         mounts.extend(system_files::mounts(&tools, &machine));
         let (requests, inbox) = mpsc::unbounded_channel();
         let shared = Arc::new(Shared {

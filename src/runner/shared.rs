@@ -56,9 +56,9 @@ impl Shared {
         Self {
             outer: Some(self.outer.as_ref().unwrap_or(self).clone()),
             run_id: self.run_id.clone(),
+            tools: Arc::new(Tools::new(tools.clone(), &config)),
             config,
             opened_ms: self.opened_ms,
-            tools: Arc::new(Tools::new(tools.clone())),
             machine: Arc::new(Mutex::new(machine)),
             root: self.root.clone(),
             memory: self.memory.clone(),

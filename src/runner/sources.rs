@@ -4,17 +4,19 @@ use std::sync::{Arc, Mutex};
 
 use agentlib_core::run::{Input, RunEvent};
 use agentlib_core::tool::Tool;
+use agentlib_core::vfs::RemoteFiles;
 use futures_util::future::join_all;
 
 use super::Shared;
 use super::driver::Request;
-use crate::lock;
 use crate::toolbox::Toolbox;
+use crate::{RunConfig, lock};
 
 pub(super) struct Tools {
     own: Arc<Toolbox>,
     current: Mutex<Arc<Toolbox>>,
     sources: Mutex<Vec<Known>>,
+    files: Vec<(String, Arc<dyn RemoteFiles>)>,
 }
 
 /// What was last learned of a source.
@@ -26,14 +28,26 @@ struct Known {
 }
 
 impl Tools {
-    pub(super) fn new(own: Toolbox) -> Self {
-        let own = Arc::new(own);
-        Self { current: Mutex::new(own.clone()), own, sources: Mutex::default() }
+    /// The files of a source are left out if the app has a mount of its own among them.
+    pub(super) fn new(own: Toolbox, config: &RunConfig) -> Self {
+        let is_free = |point: &str| !config.mounts.iter().any(|(path, _)| is_within(path, point));
+        let files = config.agent.sources.iter().filter_map(|source| source.files());
+        let (own, files) = (Arc::new(own), files.filter(|(point, _)| is_free(point)).collect());
+        Self { current: Mutex::new(own.clone()), own, sources: Mutex::default(), files }
+    }
+
+    /// The files of the source that holds `path`, and where they are.
+    pub(super) fn remote_files(&self, path: &str) -> Option<&(String, Arc<dyn RemoteFiles>)> {
+        self.files.iter().find(|(point, _)| is_within(path, point))
     }
 
     pub(super) fn current(&self) -> Arc<Toolbox> {
         lock(&self.current).clone()
     }
+}
+
+fn is_within(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Refreshes the sources, and takes up their tools if those have changed.

@@ -1,12 +1,12 @@
-//! `/bin`, `/dev` and `/history`.
+//! `/bin`, `/dev`, `/history`, and the places of sources' files.
 
 use std::sync::{Arc, Mutex};
 
 use agentlib_core::run::{HISTORY, Machine};
-use agentlib_core::vfs::{Bytes, Files, Mount, Node, Stat, VfsError};
+use agentlib_core::vfs::{Bytes, Files, MemoryMount, Mount, Node, ReadOnly, Stat, VfsError};
 
 use super::sources::Tools;
-use crate::lock;
+use crate::{AgentSpec, lock};
 
 pub(super) const POINTS: [&str; 3] = ["/bin", "/dev", HISTORY];
 
@@ -16,6 +16,12 @@ pub(super) fn mounts(
 ) -> impl Iterator<Item = (String, Arc<dyn Mount>)> {
     let folders = [SystemFolder::Bin(tools.clone()), SystemFolder::Dev, SystemFolder::History(machine.clone())];
     POINTS.into_iter().zip(folders).map(|(point, folder)| (point.into(), Arc::new(folder) as _))
+}
+
+/// These are empty, and only refuse writes. A call fetches what is in them by itself.
+pub(super) fn of_sources(agent: &AgentSpec) -> impl Iterator<Item = (String, Arc<dyn Mount>)> {
+    let points = agent.all_sources().filter_map(|source| source.files());
+    points.map(|(point, _)| (point, Arc::new(ReadOnly(MemoryMount::default())) as _))
 }
 
 enum SystemFolder {

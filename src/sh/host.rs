@@ -14,6 +14,7 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use super::fetching::BlockingFiles;
 use super::{Sh, report, threads};
 use crate::lock;
 
@@ -58,6 +59,7 @@ struct ScriptHost {
     task: Weak<ToolContext>,
     tools: Arc<[ToolSpec]>,
     messages: UnboundedSender<Message>,
+    files: BlockingFiles,
     has_turn: Cell<bool>,
     /// When the script started, put later by each of its waits.
     start: Cell<Instant>,
@@ -74,7 +76,9 @@ impl ScriptHost {
         task: Weak<ToolContext>,
         messages: UnboundedSender<Message>,
     ) -> Result<String, ToolError> {
+        let to_task = messages.clone();
         let host = Rc::new(Self {
+            files: BlockingFiles::new(context.vfs(), move |work| drop(to_task.send(Message::Await(work)))),
             tools: context.tools(),
             calls: RefCell::new(report::Calls::new(context.earlier_calls())),
             sh,
@@ -131,7 +135,7 @@ impl Host for ScriptHost {
             (&mut turn).now_or_never().map_or_else(|| self.finish(turn), Ok)?;
             self.has_turn.set(true);
         }
-        Ok(self.context.vfs())
+        Ok(&self.files.vfs)
     }
 
     fn tools(&self) -> &[ToolSpec] {
@@ -165,6 +169,7 @@ impl Host for ScriptHost {
     }
 
     fn pulse(&self) -> Result<Duration, Stop> {
+        self.files.take_wait().inspect(|wait| self.start.set(self.start.get() + *wait));
         let elapsed = self.start.get().elapsed();
         if elapsed < self.last_check.get() + CHECK_INTERVAL {
             return Ok(elapsed);

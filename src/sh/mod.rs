@@ -1,5 +1,6 @@
 //! The `sh` tool.
 
+mod fetching;
 mod host;
 mod report;
 mod threads;

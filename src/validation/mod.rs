@@ -26,6 +26,12 @@ pub(crate) fn compile_foreign(schema: &Schema, owner: &str) -> Result<Validator,
     checks.map_err(|error| format!("the schema of {owner} is invalid: {error}"))
 }
 
+/// For a form that the user fills in, whose formats are checked too.
+pub(crate) fn compile_form(form: &Schema) -> Option<Validator> {
+    references::check(form.as_json()).ok()?;
+    jsonschema::options().should_validate_formats(true).build(form.as_json()).ok()
+}
+
 fn check_references(schema: &Schema, owner: &str) -> Result<(), String> {
     references::check(schema.as_json()).map_err(|cause| format!("the schema of {owner} is too complex: {cause}"))
 }

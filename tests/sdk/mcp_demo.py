@@ -12,7 +12,7 @@ from typing import Any
 
 import anyio
 import uvicorn
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.types import ASGIApp
 
 FOLDER = Path(sys.argv[1])
@@ -25,6 +25,11 @@ class Contact(BaseModel):
 
 class Contacts(BaseModel):
     contacts: list[Contact]
+
+
+class Table(BaseModel):
+    seats: int = Field(ge=1)
+    area: str = "Inside"
 
 
 def log(line: str) -> None:
@@ -73,6 +78,15 @@ def crash() -> str:
 def large(size: int) -> str:
     """Returns this many letters."""
     return "x" * size
+
+
+def booked(table: Table) -> str:
+    log(f"booked {table.seats} {table.area}")
+    return f"booked {table.seats} {table.area}"
+
+
+def plan() -> str:
+    return "# Plan\nShip it.\n"
 
 
 TOOLS = [add, contacts, send, fail, hang, crash, large]

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from mcp.server.mcpserver import Context, MCPServer
-from mcp_demo import TOOLS, add, log, serve
+from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
+from mcp_demo import TOOLS, Table, add, booked, log, plan, serve
 from pydantic import Field
 from starlette.types import Message, Receive, Scope, Send
 
@@ -12,6 +12,7 @@ NEW = "2026-07-28"
 server = MCPServer("demo", log_level="CRITICAL")
 for tool in TOOLS:
     server.add_tool(tool)
+server.resource("notes://work/plan.md")(plan)
 
 
 @server.tool()
@@ -35,6 +36,16 @@ async def grow(name: str, context: Context) -> str:
 def routed(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})], context: Context) -> str:
     """Returns the header that carries its argument."""
     return (context.headers or {}).get("mcp-param-region", f"no header for {region}")
+
+
+def ask_for_table() -> Elicit[Table]:
+    return Elicit("For how many?", Table)
+
+
+@server.tool(structured_output=False)
+def book(table: Annotated[Table, Resolve(ask_for_table)]) -> str:
+    """Asks the user, in the way of the call's revision."""
+    return booked(table)
 
 
 both = server.streamable_http_app()

@@ -17,12 +17,13 @@ from cryptography.hazmat.primitives.serialization import (
 )
 from mcp.server.fastmcp import Context, FastMCP
 from mcp.server.websocket import websocket_server
-from mcp_demo import FOLDER, TOOLS, add, log, serve
+from mcp_demo import FOLDER, TOOLS, Table, add, booked, log, plan, serve
 from starlette.types import Receive, Scope, Send
 
 server = FastMCP("demo", log_level="CRITICAL")
 for tool in TOOLS:
     server.add_tool(tool)
+server.resource("notes://work/plan.md")(plan)
 
 
 @server.tool()
@@ -37,6 +38,13 @@ async def grow(name: str, context: Context) -> str:
     server.add_tool(add, name=name)
     await context.session.send_tool_list_changed()
     return name
+
+
+@server.tool(structured_output=False)
+async def book(context: Context) -> str:
+    """Has an effect, and then asks the user."""
+    log("held")
+    return booked((await context.elicit("For how many?", Table)).data)
 
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:

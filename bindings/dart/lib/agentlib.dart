@@ -26,6 +26,7 @@ part 'src/hook_events.dart';
 part 'src/hook_kinds.dart';
 part 'src/hooks.dart';
 part 'src/local_model.dart';
+part 'src/mcp.dart';
 part 'src/messages.dart';
 part 'src/models.dart';
 part 'src/platform_exception.dart';

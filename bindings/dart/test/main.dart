@@ -7,6 +7,7 @@ import 'closing.dart';
 import 'harness.dart';
 import 'hooks.dart';
 import 'isolates.dart';
+import 'mcp.dart';
 import 'platform.dart';
 import 'pushes.dart';
 import 'runs.dart';
@@ -17,7 +18,7 @@ import 'tools.dart';
 
 Future<void> main(List<String> arguments) async {
   filter = arguments.firstOrNull ?? '';
-  for (final tests in [runs, tools, hooks, safety, platform, pushes, servers, isolates, closing, starter]) {
+  for (final tests in [runs, tools, hooks, safety, platform, pushes, servers, mcp, isolates, closing, starter]) {
     await tests();
   }
   await test('every command of the bridge has succeeded', () async {

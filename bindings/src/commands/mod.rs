@@ -72,6 +72,15 @@ pub(crate) async fn run(state: &Arc<State>, mut fields: Map<String, Value>, item
         ("device", _) => device::run(state, command.parse()?).await,
         ("push", "catch_up") => push::catch_up(state, command.take("config")?, command.take("deadline_ms")?).await,
         ("push", _) => push::run(command.parse()?),
+        #[cfg(feature = "mcp")]
+        ("mcp", "sign_in") => {
+            let server = command.take::<crate::config::mcp::Server>("server")?.build(&state.host)?;
+            let signed_in = server.sign_in().await;
+            server.close().await;
+            done(signed_in.map_err(|error| Kind::BadCredentials.because(error))?)
+        }
+        #[cfg(not(feature = "mcp"))]
+        ("mcp", _) => Err(Fault::lacks("mcp")),
         ("platform", "changed") => {
             state.platforms.changes.send_replace(());
             Ok(Value::Null)

@@ -32,6 +32,10 @@ pub(super) enum Command {
     AnswerAlways {
         call: CallId,
     },
+    AnswerForm {
+        call: CallId,
+        values: Value,
+    },
     SupplyResult {
         call: CallId,
         output: String,
@@ -95,6 +99,7 @@ pub(super) async fn run(handle: &Handle, command: Command, items: &Items<'_>) ->
         Command::Questions {} => Ok(json!(runner.questions())),
         Command::Answer { call, approve } => done(runner.answer(&call, approve).await?),
         Command::AnswerAlways { call } => done(runner.answer_always(&call).await?),
+        Command::AnswerForm { call, values } => done(runner.answer_form(&call, values).await?),
         Command::SupplyResult { call, output, is_error } => {
             let result = if is_error { ToolResult::error(call, output) } else { ToolResult::ok(call, output) };
             done(runner.supply_result(result).await?)

@@ -4,20 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agentlib::McpServer;
+use agentlib::{BoxError, BoxFuture, McpServer, OAuth, TokenStore};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::credentials;
 use crate::Maybe;
-use crate::callbacks::Host;
+use crate::callbacks::{Callback, Host};
 use crate::fault::{Fault, Kind};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Server {
+pub(crate) struct Server {
     name: String,
     url: String,
     credentials: Option<u64>,
+    oauth: Option<SignIn>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
     allow: Option<Vec<String>>,
@@ -25,17 +28,46 @@ pub(super) struct Server {
     repeatable: Option<Vec<String>>,
     harmless: Option<Vec<String>>,
     high_impact: Option<Vec<String>>,
+    resources: Option<bool>,
     trust_annotations: Option<bool>,
     wait_for_network: Option<bool>,
     allow_http: Option<bool>,
     timeout_ms: Option<u64>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SignIn {
+    redirect_uri: String,
+    browser: u64,
+    store: Option<Store>,
+    client_name: Option<String>,
+    client_id: Option<String>,
+    client_secret: Option<String>,
+    client_metadata_url: Option<String>,
+    issuer: Option<String>,
+    scopes: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Store {
+    load: u64,
+    save: u64,
+}
+
+struct HostStore {
+    load: Callback,
+    save: Callback,
+}
+
 impl Server {
-    pub(super) fn build(self, host: &Arc<Host>) -> Result<McpServer, Fault> {
+    pub(crate) fn build(self, host: &Arc<Host>) -> Result<McpServer, Fault> {
         let server = McpServer::new(self.name, self.url).map_err(|error| Kind::Config.because(error))?;
         Ok((self.headers.into_iter().fold(server, |server, (name, value)| server.header(name, value)))
             .maybe(self.credentials.map(|number| credentials(host.callback(number))), McpServer::credentials)
+            .maybe(self.oauth.map(|oauth| oauth.build(host)), McpServer::oauth)
+            .maybe(self.resources, McpServer::resources)
             .maybe(self.allow, McpServer::allow)
             .maybe(self.idempotent, McpServer::idempotent)
             .maybe(self.repeatable, McpServer::repeatable)
@@ -46,4 +78,38 @@ impl Server {
             .maybe(self.allow_http, McpServer::allow_http)
             .maybe(self.timeout_ms.map(Duration::from_millis), McpServer::timeout))
     }
+}
+
+impl SignIn {
+    fn build(self, host: &Arc<Host>) -> OAuth {
+        let browser = host.callback(self.browser);
+        let visit = move |page: String| {
+            let asked = browser.call(json!({"url": page}));
+            async { text(asked.await?)?.ok_or("the browser gave no address".into()) }
+        };
+        let store =
+            self.store.map(|Store { load, save }| HostStore { load: host.callback(load), save: host.callback(save) });
+        (OAuth::new(self.redirect_uri, visit).maybe(store, OAuth::store))
+            .maybe(self.client_name, OAuth::client_name)
+            .maybe(self.client_id, OAuth::client_id)
+            .maybe(self.client_secret, OAuth::client_secret)
+            .maybe(self.client_metadata_url, OAuth::client_metadata_url)
+            .maybe(self.issuer, OAuth::issuer)
+            .maybe(self.scopes, OAuth::scopes)
+    }
+}
+
+impl TokenStore for HostStore {
+    fn load(&self) -> BoxFuture<'_, Result<Option<String>, BoxError>> {
+        Box::pin(async { text(self.load.call(Value::Null).await?) })
+    }
+
+    fn save(&self, text: String) -> BoxFuture<'_, Result<(), BoxError>> {
+        Box::pin(async move { self.save.call::<IgnoredAny>(json!({"text": text})).await.map(drop) })
+    }
+}
+
+/// The parser's own message would quote the secret.
+fn text(answer: Value) -> Result<Option<String>, BoxError> {
+    Ok(serde_json::from_value(answer).map_err(|_| "the answer is not a string")?)
 }

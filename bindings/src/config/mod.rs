@@ -4,7 +4,7 @@ mod agent;
 #[cfg(feature = "cloud")]
 mod cloud;
 #[cfg(feature = "mcp")]
-mod mcp;
+pub(crate) mod mcp;
 mod route;
 
 use std::collections::BTreeMap;

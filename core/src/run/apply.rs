@@ -58,7 +58,7 @@ impl RunState {
             Record::Subagent { id, records } => self.apply_subagent(&id, records),
             Record::Read { id, readings } => self.open.update(&id, |open| open.readings.extend(readings)),
             Record::Child(call) => self.open.push(OpenCall::new(call)),
-            Record::Asked { question: Question { call, text, needs_user }, tool } => {
+            Record::Asked { question: Question { call, text, needs_user, .. }, tool } => {
                 self.open.update(&call.id, |open| {
                     (open.stage, open.approved, open.needs_user) = (Stage::Asking(text), false, needs_user);
                     open.terms = Some(Terms { arguments: call.arguments, tool });
@@ -84,6 +84,12 @@ impl RunState {
                     self.timeline.note_effect(call);
                 }
             }
+            Record::Inquired { call, inquiry } => self.open.update(&call.id, |open| {
+                (open.stage, open.inquiry, open.response) = (Stage::Inquiring, Some(Box::new(inquiry)), None);
+            }),
+            Record::Responded { id, response } => {
+                self.open.update(&id, |open| (open.stage, open.response) = (Stage::Waiting, Some(Box::new(response))))
+            }
             Record::Checkpoint { id, checkpoint } => self.open.update(&id, |open| {
                 open.checkpoint = Some(checkpoint);
                 open.readings.retain(|reading| !reading.is_clock());
@@ -94,8 +100,11 @@ impl RunState {
                     open.stage = Stage::Parked;
                     open.readings.retain(Reading::is_clock);
                 });
-                self.timeline.forget_effect(&id);
-                self.count_effect(&id, false);
+                // What it did before it asked the user stands.
+                if self.open_call(&id).is_none_or(|open| open.inquiry.is_none()) {
+                    self.timeline.forget_effect(&id);
+                    self.count_effect(&id, false);
+                }
             }
             Record::Deferred { id, since_ms } => {
                 self.open.update(&id, |open| (open.stage, open.deferred_ms) = (Stage::Deferred, since_ms))

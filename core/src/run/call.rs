@@ -7,8 +7,9 @@ use core::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RunState, Stop, ToolCall, ToolResult};
+use super::{Inquiry, Response, RunState, Stop, ToolCall, ToolResult};
 use crate::digest::digest;
+use crate::tool::Schema;
 use crate::vfs::{Edit, Reading};
 
 /// A call's place in its run, as a path: `3.0` is the first call of turn 3, and `3.0/1` is the
@@ -81,7 +82,7 @@ impl fmt::Display for CallId {
     }
 }
 
-/// A call that waits for the user's yes or no.
+/// A call that waits for the user: for a yes or no before it runs, or for what its tool asks midway.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Question {
@@ -91,9 +92,23 @@ pub struct Question {
     /// What to ask.
     #[serde(rename = "question")]
     pub text: String,
-    /// The call may repeat an effect, so only the user can answer, and no standing yes.
+    /// The call may repeat an effect, or its tool asks, so only the user can answer, and no standing yes.
     #[serde(default)]
     pub needs_user: bool,
+    /// The values that the tool asks for, as a flat object. They go to `Runner::answer_form`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<Schema>,
+    /// A page that the tool asks the user to visit. Show the whole address, open it only if they
+    /// agree, and answer yes once they are back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+impl Question {
+    /// Whether the `call` may run.
+    pub(super) fn of_consent(call: ToolCall, text: String, needs_user: bool) -> Self {
+        Self { call, text, needs_user, form: None, url: None }
+    }
 }
 
 /// A call whose intent is committed, as it is handed to the driver.
@@ -111,6 +126,8 @@ pub struct Execution {
     pub readings: Vec<Reading>,
     /// The calls that an earlier run of it made, in their order.
     pub earlier_calls: Vec<EarlierCall>,
+    /// The state with which an earlier run of it asked the user, and the answer.
+    pub answered: Option<Box<(Value, Response)>>,
 }
 
 /// A child call from before a restart.
@@ -155,6 +172,11 @@ pub(super) struct OpenCall {
     pub(super) checkpoint: Option<Checkpoint>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) readings: Vec<Reading>,
+    /// The last question that its tool has put.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) inquiry: Option<Box<Inquiry>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) response: Option<Box<Response>>,
     /// The conversation of the sub-agent that it has started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) subagent: Option<Box<RunState>>,
@@ -184,6 +206,8 @@ impl OpenCall {
             deferred_ms: None,
             checkpoint: None,
             readings: Vec::new(),
+            inquiry: None,
+            response: None,
             subagent: None,
             ending: None,
         }
@@ -196,6 +220,18 @@ impl OpenCall {
 
     pub(super) fn arguments(&self) -> &Value {
         self.terms.as_ref().map_or(&self.call.arguments, |terms| &terms.arguments)
+    }
+
+    pub(super) fn question(&self) -> Option<Question> {
+        match &self.stage {
+            Stage::Asking(text) => Some(Question::of_consent(self.effective(), text.clone(), self.needs_user)),
+            Stage::Inquiring => Some(self.inquiry.as_ref()?.question(self.effective())),
+            _ => None,
+        }
+    }
+
+    pub(super) fn answered(&self) -> Option<Box<(Value, Response)>> {
+        Some(Box::new((self.inquiry.as_ref()?.state.clone(), self.response.as_deref()?.clone())))
     }
 
     /// What an "always" to its open question would stand for, if it can have one.
@@ -223,12 +259,14 @@ impl Terms {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stage {
-    /// Nothing has run.
+    /// Nothing has run, or nothing since its tool asked the user.
     Waiting,
     /// The user has been asked this.
     Asking(String),
     /// The intent is committed, so the effect may have happened.
     Started { idempotent: bool },
+    /// Its tool waits for the answer to its inquiry.
+    Inquiring,
     /// The result will come from outside.
     Deferred,
     /// It never left the device, and waits for a network.

@@ -174,6 +174,7 @@ pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
         },
         Record::Child(call) => RunEvent::ToolCalled(call.clone()),
         Record::Asked { question, .. } => RunEvent::Question(question.clone()),
+        Record::Inquired { call, inquiry } => RunEvent::Question(inquiry.question(call.clone())),
         Record::Deferred { id, .. } => RunEvent::ToolDeferred { id: id.clone() },
         Record::Parked { id, reason } => RunEvent::ToolParked { id: id.clone(), reason: reason.clone() },
         Record::Unknown { id, name, .. } => RunEvent::OutcomeUnknown { id: id.clone(), name: name.clone() },
@@ -188,6 +189,7 @@ pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
         | Record::Read { .. }
         | Record::Subagent { .. }
         | Record::Approved { .. }
+        | Record::Responded { .. }
         | Record::Always { .. }
         | Record::Repeated { .. }
         | Record::Started { .. }

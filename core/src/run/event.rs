@@ -64,7 +64,7 @@ pub enum RunEvent {
     ToolCalled(ToolCall),
     /// A call has its result.
     ToolResult(ToolResult),
-    /// A call waits for `Runner::answer`.
+    /// A call waits for `Runner::answer`, or if it has a form for `Runner::answer_form`.
     Question(Question),
     /// A call waits for `Runner::supply_result` or a push.
     #[non_exhaustive]
@@ -72,7 +72,8 @@ pub enum RunEvent {
         /// The call.
         id: CallId,
     },
-    /// A call never left the device. It runs when the network changes, or on `Runner::retry`.
+    /// A call never left the device. It runs when the network changes, on `Runner::retry`, or when
+    /// the sign-in that it waits for is done.
     #[non_exhaustive]
     ToolParked {
         /// The call.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::CallId;
 use crate::vfs::Bytes;
 
-const RAN: &str = "The call ran, but";
+pub(crate) const RAN: &str = "The call ran, but";
 
 /// One entry of a transcript. Clones share their parts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -81,7 +81,7 @@ impl OpenCalls {
 }
 
 fn waits(open: &OpenCall) -> usize {
-    matches!(open.stage, Stage::Asking(_) | Stage::Deferred | Stage::Parked).into()
+    matches!(open.stage, Stage::Asking(_) | Stage::Inquiring | Stage::Deferred | Stage::Parked).into()
 }
 
 impl FromIterator<OpenCall> for OpenCalls {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::call::Terms;
 use super::state::Writes;
 use super::{
-    CallId, Checkpoint, Compaction, FailureKind, Message, Question, RunState, Snapshot, Stop, ToolCall, ToolResult,
-    Usage,
+    CallId, Checkpoint, Compaction, FailureKind, Inquiry, Message, Question, Response, RunState, Snapshot, Stop,
+    ToolCall, ToolResult, Usage,
 };
 use crate::route::Obstacle;
 use crate::vfs::{Edit, Reading};
@@ -71,6 +71,10 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "core::ops::Not::not")]
         once: bool,
     },
+    /// A `call` that is under way waits for the user's answer.
+    Inquired { call: ToolCall, inquiry: Inquiry },
+    /// That answer, with which the call is started again.
+    Responded { id: CallId, response: Response },
     /// A call's progress.
     Checkpoint { id: CallId, checkpoint: Checkpoint },
     /// A call's result will come from outside. It has waited `since_ms` after the Unix epoch.

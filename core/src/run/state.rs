@@ -143,13 +143,7 @@ impl RunState {
 
     /// The questions that wait for an answer.
     pub fn questions(&self) -> Vec<Question> {
-        let question = |open: &OpenCall| match &open.stage {
-            Stage::Asking(text) => {
-                Some(Question { call: open.effective(), text: text.clone(), needs_user: open.needs_user })
-            }
-            _ => None,
-        };
-        self.open.iter().filter_map(question).collect()
+        self.open.iter().filter_map(OpenCall::question).collect()
     }
 
     /// What stands in the way of each provider, if the run is paused for lack of one.
@@ -255,6 +249,10 @@ impl RunState {
     /// The draft changes with each token, so stores keep it in a slot beside the numbered records.
     pub fn draft_mut(&mut self) -> &mut Draft {
         &mut self.draft
+    }
+
+    pub fn question(&self, id: &CallId) -> Option<Question> {
+        self.open_call(id)?.question()
     }
 
     pub fn is_idle(&self) -> bool {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{ToolError, ToolSpec};
 use crate::BoxFuture;
-use crate::run::{CallId, EarlierCall, Execution};
+use crate::run::{CallId, EarlierCall, Execution, Inquiry, Response};
 use crate::vfs::{Vfs, VfsError};
 
 /// What a running tool can reach.
@@ -29,6 +29,8 @@ pub trait CallHost: Send + Sync {
     fn cancelled(&self) -> BoxFuture<'_, ()>;
     fn checkpoint(&self, value: Value) -> BoxFuture<'_, Result<(), ToolError>>;
     fn call(&self, name: String, arguments: Value) -> BoxFuture<'_, Result<String, ToolError>>;
+    fn ask(&self, inquiry: Inquiry) -> BoxFuture<'_, Result<Response, ToolError>>;
+    fn idle<'a>(&'a self, reason: String, wait: BoxFuture<'a, ()>) -> BoxFuture<'a, Result<(), ToolError>>;
 }
 
 impl ToolContext {
@@ -112,6 +114,28 @@ impl ToolContext {
     #[doc(hidden)]
     pub fn earlier_calls(&self) -> &[EarlierCall] {
         &self.execution.earlier_calls
+    }
+
+    /// Puts a question to the user, and stops the call's clock. Dropping the future takes the question
+    /// back. It fails if the call is cancelled, and never resolves if the run is closed or handed over.
+    /// The tool is then run again once there is an answer, **even if it is not idempotent**, and must
+    /// go on from [`answered`](Self::answered). It must not have used the files.
+    #[doc(hidden)]
+    pub fn ask(&self, inquiry: Inquiry) -> BoxFuture<'_, Result<Response, ToolError>> {
+        self.host.ask(inquiry)
+    }
+
+    /// The state of the last inquiry of an earlier run of this call, and its answer.
+    #[doc(hidden)]
+    pub fn answered(&self) -> Option<&(Value, Response)> {
+        self.execution.answered.as_deref()
+    }
+
+    /// Stops the call's clock during `wait`. A kill meanwhile is as if the call had failed with
+    /// [`ToolError::not_sent`].
+    #[doc(hidden)]
+    pub async fn idle(&self, reason: String, wait: BoxFuture<'_, ()>) -> Result<(), ToolError> {
+        self.host.idle(reason, wait).await
     }
 
     /// Whether the app is in the background, where a long computation should wait.

@@ -3,6 +3,8 @@ use alloc::string::String;
 use core::error::Error;
 use core::fmt;
 
+use crate::run::RAN;
+
 /// Why a tool returned no output. Any error converts to it with `?`.
 #[derive(Debug)]
 pub struct ToolError {
@@ -48,6 +50,14 @@ impl ToolError {
     /// when the network changes, or the run is woken, retried or reopened.
     pub fn not_sent(message: impl Into<String>) -> Self {
         Self { kind: ToolErrorKind::NotSent, ..Self::new(message) }
+    }
+
+    /// A failure of a call that has run, and that therefore counts when the model makes it again.
+    #[doc(hidden)]
+    pub fn after_running(message: &str) -> Self {
+        Self::new(alloc::format!(
+            "{RAN} failed. It may have taken effect all the same, so check before you repeat it: {message}"
+        ))
     }
 
     #[doc(hidden)]

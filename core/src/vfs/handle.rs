@@ -6,7 +6,9 @@ use alloc::vec::Vec;
 use serde_json::Value;
 
 use super::path::ancestors;
-use super::{Attributes, Bytes, Entry, Files, NULL, Node, Overlay, SCRATCH, Stat, VfsError, normalize, text};
+use super::{
+    Attributes, Bytes, Entry, Files, Look, NULL, Node, Overlay, Reading, SCRATCH, Stat, VfsError, normalize, text,
+};
 use crate::BoxFuture;
 
 /// One call's view of the run's files.
@@ -25,7 +27,15 @@ pub struct Vfs {
 pub trait Turnstile: Send + Sync {
     /// Resolves once it is this call's turn, which then lasts until its result is committed.
     fn enter(&self) -> BoxFuture<'_, ()>;
+
+    /// The answer about a path that is [remote](super::RemoteFiles), and nothing for any other.
+    fn fetch(&self, _look: Look, _path: &str) -> Option<Fetch> {
+        None
+    }
 }
+
+/// An answer that comes over a network.
+pub type Fetch = BoxFuture<'static, Result<Reading, VfsError>>;
 
 impl Vfs {
     #[doc(hidden)]
@@ -33,15 +43,25 @@ impl Vfs {
         Self { overlay, turnstile }
     }
 
+    /// The same files, behind a turnstile that is made from theirs.
+    #[doc(hidden)]
+    pub fn with_turnstile(&self, wrap: impl FnOnce(Arc<dyn Turnstile>) -> Arc<dyn Turnstile>) -> Self {
+        Self::new(self.overlay.clone(), wrap(self.turnstile.clone()))
+    }
+
     /// What is at `path`, if anything.
     pub async fn stat(&self, path: &str) -> Result<Option<Stat>, VfsError> {
-        self.overlay.stat(&self.enter(path).await?)
+        self.stat_of(&self.enter(path).await?).await
     }
 
     /// The content of a file.
     pub async fn read(&self, path: &str) -> Result<Bytes, VfsError> {
         let path = self.enter(path).await?;
-        self.file(&path)?.ok_or(VfsError::NotFound(path))
+        let file = match self.fetched(Look::Node, &path).await? {
+            Some(Reading::Node(_, node)) => content(&path, node),
+            _ => self.file(&path),
+        };
+        file?.ok_or(VfsError::NotFound(path))
     }
 
     /// Up to `length` bytes of a file from `offset` on, which is how a file over 16 MiB is read. It
@@ -59,8 +79,11 @@ impl Vfs {
     /// The names in a folder, sorted.
     pub async fn list(&self, path: &str) -> Result<Vec<String>, VfsError> {
         let path = self.enter(path).await?;
-        match self.overlay.stat(&path)? {
-            Some(Stat::Folder) => self.overlay.list(&path),
+        match self.stat_of(&path).await? {
+            Some(Stat::Folder) => match self.fetched(Look::List, &path).await? {
+                Some(Reading::List(_, names)) => Ok(names),
+                _ => self.overlay.list(&path),
+            },
             Some(Stat::File(_)) => Err(VfsError::NotFolder(path)),
             None => Err(VfsError::NotFound(path)),
         }
@@ -100,7 +123,7 @@ impl Vfs {
         if self.overlay.link(&path)?.is_some() {
             return self.overlay.put(&path, None);
         }
-        match self.overlay.stat(&path)? {
+        match self.stat_of(&path).await? {
             None => Err(VfsError::NotFound(path)),
             Some(Stat::Folder) if !self.overlay.list(&path)?.is_empty() => Err(VfsError::NotEmpty(path)),
             Some(_) => self.overlay.put(&path, None),
@@ -153,11 +176,19 @@ impl Vfs {
     }
 
     fn file(&self, path: &str) -> Result<Option<Bytes>, VfsError> {
-        match self.overlay.read(path)? {
-            Some(Node::File(bytes)) => Ok(Some(bytes)),
-            Some(Node::Folder) => Err(VfsError::IsFolder(path.into())),
-            None => Ok(None),
+        content(path, self.overlay.read(path)?)
+    }
+
+    async fn stat_of(&self, path: &str) -> Result<Option<Stat>, VfsError> {
+        match self.fetched(Look::Stat, path).await? {
+            Some(Reading::Stat(_, stat)) => Ok(stat),
+            _ => self.overlay.stat(path),
         }
+    }
+
+    async fn fetched(&self, look: Look, path: &str) -> Result<Option<Reading>, VfsError> {
+        let Some(fetch) = self.turnstile.fetch(look, path) else { return Ok(None) };
+        fetch.await.map(Some)
     }
 
     fn put(&self, path: String, entry: Entry) -> Result<(), VfsError> {
@@ -182,5 +213,13 @@ impl Vfs {
             }
         }
         Ok(())
+    }
+}
+
+fn content(path: &str, node: Option<Node>) -> Result<Option<Bytes>, VfsError> {
+    match node {
+        Some(Node::File(bytes)) => Ok(Some(bytes)),
+        Some(Node::Folder) => Err(VfsError::IsFolder(path.into())),
+        None => Ok(None),
     }
 }

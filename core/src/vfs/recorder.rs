@@ -47,10 +47,12 @@ struct Log {
     uncommitted: Vec<Reading>,
 }
 
-type Key = (Question, String);
+type Key = (Look, String);
 
+/// What is asked about a path.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Question {
+#[expect(missing_docs, reason = "each is answered by the `Reading` of its name")]
+pub enum Look {
     Stat,
     Node,
     List,
@@ -98,8 +100,14 @@ impl Recorder {
         core::mem::take(&mut self.log.lock().uncommitted)
     }
 
-    fn replayed(&self, question: Question, path: &str) -> Option<Reading> {
-        self.log.lock().replayed.get(&(question, path.into())).cloned()
+    /// Keeps a reading that did not come through the base.
+    pub fn note(&self, reading: Reading) {
+        self.log.lock().note(reading);
+    }
+
+    /// What the earlier run saw, if the replay is still on.
+    pub fn replayed(&self, look: Look, path: &str) -> Option<Reading> {
+        self.log.lock().replayed.get(&(look, path.into())).cloned()
     }
 }
 
@@ -126,10 +134,10 @@ impl Reading {
     fn key(&self) -> Option<Key> {
         match self {
             Self::Clock(_) => None,
-            Self::Stat(path, _) => Some((Question::Stat, path.clone())),
-            Self::Node(path, _) => Some((Question::Node, path.clone())),
-            Self::List(path, _) => Some((Question::List, path.clone())),
-            Self::Attributes(path, _) => Some((Question::Attributes, path.clone())),
+            Self::Stat(path, _) => Some((Look::Stat, path.clone())),
+            Self::Node(path, _) => Some((Look::Node, path.clone())),
+            Self::List(path, _) => Some((Look::List, path.clone())),
+            Self::Attributes(path, _) => Some((Look::Attributes, path.clone())),
         }
     }
 
@@ -148,28 +156,28 @@ impl Reading {
 
 impl Files for Recorder {
     fn stat(&self, path: &str) -> Result<Option<Stat>, VfsError> {
-        if let Some(Reading::Stat(_, stat)) = self.replayed(Question::Stat, path) {
+        if let Some(Reading::Stat(_, stat)) = self.replayed(Look::Stat, path) {
             return Ok(stat);
         }
         self.base.stat(path).inspect(|stat| self.log.lock().note(Reading::Stat(path.into(), *stat)))
     }
 
     fn read(&self, path: &str) -> Result<Option<Node>, VfsError> {
-        if let Some(Reading::Node(_, node)) = self.replayed(Question::Node, path) {
+        if let Some(Reading::Node(_, node)) = self.replayed(Look::Node, path) {
             return Ok(node);
         }
         self.base.read(path).inspect(|node| self.log.lock().note(Reading::Node(path.into(), node.clone())))
     }
 
     fn list(&self, path: &str) -> Result<Vec<String>, VfsError> {
-        if let Some(Reading::List(_, names)) = self.replayed(Question::List, path) {
+        if let Some(Reading::List(_, names)) = self.replayed(Look::List, path) {
             return Ok(names);
         }
         self.base.list(path).inspect(|names| self.log.lock().note(Reading::List(path.into(), names.clone())))
     }
 
     fn read_piece(&self, path: &str, offset: u64, length: usize) -> Result<Option<Piece>, VfsError> {
-        match self.replayed(Question::Node, path) {
+        match self.replayed(Look::Node, path) {
             Some(_) => Ok(None),
             None => self.base.read_piece(path, offset, length),
         }
@@ -180,7 +188,7 @@ impl Files for Recorder {
     }
 
     fn attributes(&self, path: &str) -> Result<Attributes, VfsError> {
-        if let Some(Reading::Attributes(_, attributes)) = self.replayed(Question::Attributes, path) {
+        if let Some(Reading::Attributes(_, attributes)) = self.replayed(Look::Attributes, path) {
             return Ok(attributes);
         }
         let attributes = self.base.attributes(path)?;

@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::client::Client;
 use super::fault::Fault;
 use super::listing::Listed;
+use super::oauth::SigningIn;
+use super::resources::Resources;
 use super::{Settings, cache, lock, tool};
 
 /// How long a turn waits for a server that shows no sign of life, if there is a list or it has failed before.
@@ -21,6 +23,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(5 * 60);
 
 pub(super) struct Catalogue {
     client: Arc<Client>,
+    pub(super) resources: Arc<Resources>,
     state: Mutex<State>,
     /// Where the list is kept. Held while that file is read or written.
     file: tokio::sync::Mutex<Option<PathBuf>>,
@@ -35,6 +38,10 @@ struct State {
     failures: u32,
     unreported: Option<String>,
     attempt: Option<Attempt>,
+    /// The sign-in that a listing has begun, until a refresh has seen its end.
+    signing_in: Option<SigningIn>,
+    /// A user who has turned that down is not asked again, unless by a call or by the app.
+    has_asked: bool,
 }
 
 /// A listing in a task of its own, which goes on when a turn stops waiting for it.
@@ -49,7 +56,13 @@ struct Attempt {
 
 impl Catalogue {
     pub(super) fn new(settings: Arc<Settings>) -> Self {
-        Self { client: Arc::new(Client::new(settings)), state: Mutex::default(), file: tokio::sync::Mutex::default() }
+        let client = Arc::new(Client::new(settings));
+        Self {
+            resources: Arc::new(Resources::new(client.clone())),
+            client,
+            state: Mutex::default(),
+            file: tokio::sync::Mutex::default(),
+        }
     }
 
     pub(super) fn tools(&self) -> Arc<[Arc<dyn Tool>]> {
@@ -64,10 +77,38 @@ impl Catalogue {
         if !online {
             return Ok(());
         }
-        if let Some(attempt) = self.attempt() {
-            self.wait_for(attempt).await?;
+        loop {
+            if let Some(attempt) = self.attempt() {
+                self.wait_for(attempt).await?;
+            }
+            // The user is in the browser, and a turn without any of the tools would be of no use to them.
+            let Some(signing_in) = lock(&self.state).signing_in.clone() else { break };
+            let outcome = signing_in.await;
+            let mut state = lock(&self.state);
+            if state.signing_in.take().is_some() {
+                state.unreported = outcome.err().map(|fault| self.client.endpoint.describe(&fault));
+                state.due = state.due.filter(|_| state.unreported.is_some());
+                state.failures = u32::from(state.unreported.is_some());
+            }
         }
         lock(&self.state).unreported.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) async fn sign_in(&self) -> Result<(), String> {
+        let endpoint = &self.client.endpoint;
+        let signing_in = async {
+            let challenge = match self.client.list().await {
+                Err(Fault::SignIn(challenge)) => Some(challenge),
+                // Some servers show their tools to all, and want a token only for a call.
+                listed => listed.map(|_| endpoint.authority.as_ref().and_then(|authority| authority.wish()))?,
+            };
+            let Some(challenge) = challenge else { return Ok(()) };
+            endpoint.sign_in(challenge).await?;
+            self.client.list().await.map(drop)
+        };
+        signing_in.await.map_err(|fault| endpoint.describe(&fault))?;
+        self.start_afresh();
+        Ok(())
     }
 
     pub(super) fn reconnect(&self) {
@@ -126,6 +167,13 @@ impl Catalogue {
                 let backoff = (FIRST_BACKOFF * (1 << state.failures.min(8))).min(LONGEST_BACKOFF);
                 (state.due, state.failures) = (Some(Instant::now() + backoff), state.failures.saturating_add(1));
                 state.unreported = Some(self.client.endpoint.describe(&fault));
+                // With a list at hand, the browser can wait until a tool is called.
+                if let Fault::SignIn(challenge) = fault
+                    && state.listed.is_none()
+                    && !std::mem::replace(&mut state.has_asked, true)
+                {
+                    state.signing_in = Some(self.client.endpoint.sign_in(challenge));
+                }
                 return;
             }
         };

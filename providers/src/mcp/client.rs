@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequestParams, CallToolResult};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
@@ -12,10 +11,10 @@ use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::fault::Fault;
 use super::listing::Listing;
-use super::{Settings, lock};
+use super::{Settings, handshake, lock};
 
 const CONNECT_TIME: Duration = Duration::from_secs(20);
-const LIST_TIME: Duration = Duration::from_secs(20);
+const LOOK_UP_TIME: Duration = Duration::from_secs(20);
 
 pub(super) struct Client {
     pub(super) endpoint: Arc<Endpoint>,
@@ -43,34 +42,46 @@ impl Client {
     }
 
     pub(super) async fn list(&self) -> Result<Listing, Fault> {
-        let mut may_retry = true;
-        loop {
-            let connection = self.connection().await?;
+        self.look_up("list", |connection| async move {
             connection.listen().await;
             // Cleared first, so that a change during the listing counts.
             self.stale.store(false, Ordering::Relaxed);
-            match self.list_on(&connection).await {
-                Err(Fault::Expired | Fault::Lost(_)) if std::mem::take(&mut may_retry) => {}
-                listed => return listed,
+            Listing::fetch(&connection).await
+        })
+        .await
+    }
+
+    /// Has `ask` get something `wanted` by requests that change nothing, and so may be sent again.
+    pub(super) async fn look_up<T, Asking>(
+        &self,
+        wanted: &str,
+        ask: impl Fn(Arc<Connection>) -> Asking,
+    ) -> Result<T, Fault>
+    where
+        Asking: Future<Output = Result<T, Fault>>,
+    {
+        let connection = self.connection().await?;
+        let (again, fault) = match self.in_time(wanted, &connection, ask(connection.clone())).await {
+            Err(fault @ (Fault::Expired | Fault::Lost(_))) => (self.connection().await?, fault),
+            Err(fault) if fault.refusal().is_some() && connection.link.has_session() => {
+                (self.connection().await?, fault)
             }
+            outcome => return outcome,
+        };
+        // A refusal stands if the session has proved sound.
+        if Arc::ptr_eq(&again, &connection) && !matches!(fault, Fault::Lost(_)) {
+            return Err(fault);
         }
+        self.in_time(wanted, &again, ask(again.clone())).await
     }
 
     /// A connection that is ready for a call. If there is none, no call was sent.
     pub(super) async fn prepare(&self, needs_schemas: bool) -> Result<Arc<Connection>, Fault> {
         let connection = self.connection().await?;
         if needs_schemas && !connection.has_listed() {
-            self.list_on(&connection).await.map_err(Fault::before_the_call)?;
+            self.in_time("list", &connection, Listing::fetch(&connection)).await.map_err(Fault::before_the_call)?;
         }
         Ok(connection)
-    }
-
-    pub(super) async fn call(
-        &self,
-        connection: &Arc<Connection>,
-        request: CallToolRequestParams,
-    ) -> Result<CallToolResult, Fault> {
-        connection.call(request).await.inspect_err(|fault| self.after(fault, connection))
     }
 
     /// A session is kept, because it may hold the server's state, and does not depend on a socket.
@@ -88,14 +99,18 @@ impl Client {
         if let Some(connection) = current {
             connection.close().await;
         }
-        self.endpoint.forget_credential();
+        self.endpoint.forget_token().await;
         self.stale.store(true, Ordering::Relaxed);
     }
 
-    async fn list_on(&self, connection: &Arc<Connection>) -> Result<Listing, Fault> {
-        let listed = timeout(LIST_TIME, Listing::fetch(connection)).await;
-        let listed = listed.unwrap_or_else(|_| Err(Fault::Unreachable(format!("no list came in {LIST_TIME:?}"))));
-        listed.inspect_err(|fault| self.after(fault, connection))
+    async fn in_time<T>(
+        &self,
+        wanted: &str,
+        connection: &Arc<Connection>,
+        asking: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let late = |_| Err(Fault::Unreachable(format!("no {wanted} came in {LOOK_UP_TIME:?}")));
+        timeout(LOOK_UP_TIME, asking).await.unwrap_or_else(late).inspect_err(|fault| self.after(fault, connection))
     }
 
     async fn connection(&self) -> Result<Arc<Connection>, Fault> {
@@ -123,15 +138,17 @@ impl Client {
         }
         lock(&self.current).take();
         self.stale.store(true, Ordering::Relaxed);
-        let connection = Arc::new(Box::pin(Connection::open(&self.endpoint, &self.stale)).await?);
+        let connection = Arc::new(Box::pin(handshake::open(&self.endpoint, &self.stale)).await?);
         Ok(lock(&self.current).insert(connection).clone())
     }
 
     /// Gives up a connection that `fault` has put in doubt.
-    fn after(&self, fault: &Fault, connection: &Arc<Connection>) {
+    pub(super) fn after(&self, fault: &Fault, connection: &Arc<Connection>) {
         let broken = matches!(fault, Fault::Lost(_) | Fault::Unreachable(_)) && !connection.link.has_session();
         if broken || matches!(fault, Fault::Expired) {
             lock(&self.current).take_if(|current| Arc::ptr_eq(current, connection));
+        } else if connection.link.has_session() && fault.puts_the_session_in_doubt() {
+            connection.doubt();
         }
         // A refusal may mean that the tool is gone, and a failure that the server has been replaced.
         self.stale.store(true, Ordering::Relaxed);

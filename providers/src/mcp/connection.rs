@@ -1,24 +1,19 @@
-//! One connection: its handshake, its news of changes, and its requests.
+//! One connection: its health, its news of changes, and its list of tools.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ClientConfig, ClientRequest, Implementation,
-    ListToolsResult, PaginatedRequestParams, PingRequest, ProtocolVersion, SubscriptionFilter,
-};
-use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::model::{ClientRequest, ErrorCode, ListToolsResult, PaginatedRequestParams, PingRequest, SubscriptionFilter};
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::DropGuard;
 
-use super::endpoint::Endpoint;
 use super::fault::Fault;
-use super::link::Link;
-use super::socket::Socket;
-use super::{lock, streamable};
+use super::handshake::Service;
+use super::link::{Carrier, Link};
+use super::lock;
 
 const CLOSE_TIME: Duration = Duration::from_secs(2);
 /// Some servers hold back a stream's headers until its first event.
@@ -26,56 +21,55 @@ const LISTEN_TIME: Duration = Duration::from_millis(500);
 /// A router forgets a quiet socket without a word to either end.
 const TRUSTED_SILENCE: Duration = Duration::from_secs(30);
 const PING_TIME: Duration = Duration::from_secs(3);
-const MAX_CONTINUATIONS: u32 = 8;
-const CONTINUATION_PAUSE: Duration = Duration::from_millis(50);
 
 /// Dropping it ends the session in the background.
 pub(super) struct Connection {
     pub(super) link: Arc<Link>,
-    peer: Peer<RoleClient>,
-    service: Mutex<Option<RunningService<RoleClient, ClientConfig>>>,
+    pub(super) peer: Peer<RoleClient>,
+    /// Before the service, whose end would otherwise answer a question that is left open.
+    _ends_link: DropGuard,
+    service: Mutex<Option<Service>>,
     subscription: Mutex<Option<JoinHandle<()>>>,
     listed: AtomicBool,
-    _ends_link: DropGuard,
+    in_doubt: AtomicBool,
 }
 
 impl Connection {
-    pub(super) async fn open(endpoint: &Arc<Endpoint>, stale: &Arc<AtomicBool>) -> Result<Self, Fault> {
-        let link = || Link::new(endpoint.clone(), stale.clone());
-        let either =
-            ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
-        match Self::shake_hands(link(), either).await {
-            // rmcp falls back only after a well-formed error. Old servers also give a bare status, or hang up.
-            Err(Fault::Refused(_) | Fault::Lost(_)) => Self::shake_hands(link(), ClientLifecycleMode::Initialize).await,
-            opened => opened,
+    pub(super) fn new(link: Arc<Link>, service: Service, ends_link: DropGuard) -> Self {
+        Self {
+            link,
+            peer: service.peer().clone(),
+            _ends_link: ends_link,
+            service: Mutex::new(Some(service)),
+            subscription: Mutex::default(),
+            listed: AtomicBool::new(false),
+            in_doubt: AtomicBool::new(false),
         }
     }
 
-    async fn shake_hands(link: Arc<Link>, mode: ClientLifecycleMode) -> Result<Self, Fault> {
-        let _ends_link = link.ended.clone().drop_guard();
-        let mut client = ClientConfig::default();
-        client.client_info = Implementation::new("agentlib", env!("CARGO_PKG_VERSION"));
-        client.protocol_version = ProtocolVersion::V_2025_11_25;
-        let service = match is_socket(&link) {
-            true => client.serve_with_lifecycle(Socket::open(link.clone()).await?, mode).await?,
-            false => client.serve_with_lifecycle(streamable::transport(link.clone()), mode).await?,
-        };
-        // Its cache would answer for a server that is down.
-        service.set_response_cache_config(ClientCacheConfig::disabled()).await;
-        let (peer, service) = (service.peer().clone(), Mutex::new(Some(service)));
-        Ok(Self { link, peer, service, subscription: Mutex::default(), listed: AtomicBool::new(false), _ends_link })
-    }
-
-    /// Asks a quiet socket first, since a call that is written to a dead one has an unknown outcome.
+    /// Asks a quiet socket or stream first, since a call whose answer cannot come has an unknown outcome.
     pub(super) async fn is_alive(&self) -> bool {
         if self.link.ended.is_cancelled() || self.peer.is_transport_closed() {
             return false;
         }
-        if !is_socket(&self.link) || self.link.silence() < TRUSTED_SILENCE {
+        if self.in_doubt.swap(false, Ordering::Relaxed) {
+            return !self.check_session().await.is_some_and(|fault| fault.puts_the_session_in_doubt());
+        }
+        if self.link.carrier == Carrier::Streamable || self.link.silence() < TRUSTED_SILENCE {
             return true;
         }
         let ping = self.peer.send_request(ClientRequest::PingRequest(PingRequest::default()));
         matches!(timeout(PING_TIME, ping).await, Ok(Ok(_) | Err(ServiceError::McpError(_))))
+    }
+
+    /// Has the session checked before its next use, since the server may have been restarted.
+    pub(super) fn doubt(&self) {
+        self.in_doubt.store(true, Ordering::Relaxed);
+    }
+
+    /// How a request fails that any sound session would answer. Not every server has `ping`.
+    pub(super) async fn check_session(&self) -> Option<Fault> {
+        timeout(PING_TIME, self.page(None)).await.ok()?.err()
     }
 
     /// Has the server tell of changes to its list from now on, if it can.
@@ -98,38 +92,23 @@ impl Connection {
     pub(super) async fn page(&self, cursor: Option<String>) -> Result<ListToolsResult, Fault> {
         self.link.note_request();
         let page = self.peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
-        let page = page.map_err(|error| self.link.explain(error))?;
-        self.listed.fetch_or(page.next_cursor.is_none(), Ordering::Relaxed);
-        Ok(page)
+        let has_tools = self.peer.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
+        match page {
+            // It has only resources.
+            Err(ServiceError::McpError(error)) if !has_tools && error.code == ErrorCode::METHOD_NOT_FOUND => {
+                Ok(ListToolsResult::default())
+            }
+            page => page.map_err(|error| self.link.explain(error)),
+        }
+    }
+
+    pub(super) fn note_listed(&self) {
+        self.listed.store(true, Ordering::Relaxed);
     }
 
     /// Whether rmcp has seen the tools' schemas, from which it learns which arguments go in headers too.
     pub(super) fn has_listed(&self) -> bool {
         self.listed.load(Ordering::Relaxed)
-    }
-
-    /// Dropping the future cancels the request, in the way of the connection's revision.
-    pub(super) async fn call(&self, mut request: CallToolRequestParams) -> Result<CallToolResult, Fault> {
-        for round in 0..=MAX_CONTINUATIONS {
-            self.link.note_request();
-            let response = self.peer.call_tool_once(request.clone()).await.map_err(|error| match error {
-                ServiceError::McpError(error) => error.into(),
-                // An earlier round has run.
-                error if round > 0 => Fault::Lost(format!("it broke off midway, and {}", self.link.explain(error))),
-                error => self.link.explain(error),
-            })?;
-            request.request_state = match response {
-                CallToolResponse::Complete(result) => return Ok(result),
-                CallToolResponse::InputRequired(wanted) if wanted.input_requests.iter().flatten().next().is_some() => {
-                    return Err(Fault::Refused("the tool asks for input, which this client cannot give".into()));
-                }
-                // The server has put the call aside, and asks to be handed its state to go on from.
-                CallToolResponse::InputRequired(paused) if paused.request_state.is_some() => paused.request_state,
-                _ => break,
-            };
-            sleep(CONTINUATION_PAUSE * round).await;
-        }
-        Err(Fault::Lost("it did not finish the call".into()))
     }
 
     pub(super) async fn close(&self) {
@@ -154,8 +133,4 @@ async fn subscribe(peer: Peer<RoleClient>, link: Arc<Link>) {
         }
     };
     link.ended.run_until_cancelled(following).await;
-}
-
-fn is_socket(link: &Link) -> bool {
-    link.endpoint.settings.url.scheme().starts_with("ws")
 }

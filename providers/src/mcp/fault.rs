@@ -2,10 +2,15 @@
 
 use agentlib_core::transport::TransportError;
 use rmcp::ServiceError;
-use rmcp::model::ErrorData;
+use rmcp::model::{ErrorCode, ErrorData};
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
+
+use super::oauth::Challenge;
+
+/// Revision 2025-11-25 turns a call down with this until the user has visited some pages.
+pub(super) const VISITS_REQUIRED: ErrorCode = ErrorCode(-32042);
 
 /// Why a request has no result. Whatever is not known to be one of the others is `Lost`.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -19,9 +24,18 @@ pub(super) enum Fault {
     /// It did not run, for lack of the right credentials.
     #[error("denies access: {0}")]
     Denied(String),
-    /// The server has answered that it failed.
+    /// It did not run, and might once the user has signed in.
+    #[error("wants the user to sign in")]
+    SignIn(Challenge),
+    /// The server has answered that it will not do it.
     #[error("refused the request: {0}")]
     Refused(String),
+    /// Likewise, for now.
+    #[error("is busy: {0}")]
+    Busy(String),
+    /// The server has answered that it failed, perhaps midway.
+    #[error("failed: {0}")]
+    Failed(String),
     /// Its list is past a limit.
     #[error("lists {0}")]
     Excessive(&'static str),
@@ -31,6 +45,27 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    /// Whether a server may have answered so because it does not know this handshake or transport.
+    pub(super) fn may_be_a_rebuff(&self) -> bool {
+        // A gateway may forbid the methods that it does not know.
+        matches!(self, Self::Refused(_) | Self::Lost(_)) || matches!(self, Self::Denied(cause) if cause == "status 403")
+    }
+
+    /// The words of a refusal that may only mean that the session is gone.
+    pub(super) fn refusal(&self) -> Option<&str> {
+        match self {
+            Self::Refused(cause) | Self::Denied(cause) => Some(cause),
+            Self::Failed(cause) if speaks_of_the_session(cause) => Some(cause),
+            Self::SignIn(challenge) if challenge.is_bare() => Some("status 401"),
+            _ => None,
+        }
+    }
+
+    /// Whether the session had better be checked before it is used again.
+    pub(super) fn puts_the_session_in_doubt(&self) -> bool {
+        self.refusal().is_some() || matches!(self, Self::Lost(_) | Self::Expired)
+    }
+
     /// For a step that comes before a call, whose loss leaves no doubt about the call itself.
     pub(super) fn before_the_call(self) -> Self {
         match self {
@@ -38,6 +73,12 @@ impl Fault {
             other => other,
         }
     }
+}
+
+/// As servers do that have been restarted.
+pub(super) fn speaks_of_the_session(cause: &str) -> bool {
+    let words = cause.to_lowercase();
+    ["session", "initializ", "initialis"].iter().any(|sign| words.contains(sign))
 }
 
 impl From<TransportError> for Fault {

@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::fault::Fault;
+use super::pages::Pages;
 use super::start_of;
 
 pub(super) const MAX_LIST_BYTES: usize = 4 << 20;
-const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 1000;
 const MAX_DESCRIPTION_BYTES: usize = 4 << 10;
 /// How long a list is used without news of a change: what the server says, within these.
@@ -28,9 +28,12 @@ impl Listing {
     /// Fails past a limit, since a part of a list would take away tools that the server has.
     pub(super) async fn fetch(connection: &Connection) -> Result<Self, Fault> {
         let mut listing = Self { tools: Vec::new(), lifetime: LIFETIME.1 };
-        let (mut cursor, mut names, mut bytes) = (None, BTreeSet::new(), 0);
-        for _ in 0..MAX_PAGES {
-            let page = connection.page(cursor).await?;
+        let (mut pages, mut names, mut bytes) = (Pages::default(), BTreeSet::new(), 0);
+        loop {
+            let page = match connection.page(pages.cursor.clone()).await {
+                Err(fault) if pages.ends_with(&fault) => break,
+                page => page?,
+            };
             let lifetime = page.ttl_ms.map_or(LIFETIME.1, Duration::from_millis);
             listing.lifetime = lifetime.clamp(LIFETIME.0, listing.lifetime);
             for tool in page.tools.into_iter().map(Listed::of).filter(|tool| names.insert(tool.name.clone())) {
@@ -40,13 +43,12 @@ impl Listing {
                 }
                 listing.tools.push(tool);
             }
-            // An empty cursor is still a cursor.
-            cursor = page.next_cursor;
-            if cursor.is_none() {
-                return Ok(listing);
+            if !pages.go_on(page.next_cursor, listing.tools.len())? {
+                break;
             }
         }
-        Err(Fault::Excessive("over 100 pages of tools"))
+        connection.note_listed();
+        Ok(listing)
     }
 }
 
@@ -62,7 +64,7 @@ pub(super) struct Listed {
 
 impl Listed {
     fn of(tool: Tool) -> Self {
-        let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default();
+        let description = tool.description.as_deref().unwrap_or_default();
         let hints = tool.annotations.unwrap_or_default();
         let read_only = hints.read_only_hint == Some(true);
         Self {

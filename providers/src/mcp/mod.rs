@@ -1,22 +1,31 @@
-//! The tools of an MCP server.
+//! The tools and resources of an MCP server.
 //!
 //! rmcp speaks the protocol. What may be sent twice is decided here, and never by it.
 
 mod cache;
+mod call;
 mod catalogue;
 mod client;
 mod connection;
 mod endpoint;
 mod events;
 mod fault;
+mod handshake;
 mod link;
 mod listing;
 mod message;
+mod oauth;
+mod pages;
+mod questions;
+mod repair;
+mod resources;
+mod secrets;
+mod settings;
 mod socket;
+mod sse;
 mod streamable;
 mod tool;
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -24,17 +33,17 @@ use std::time::Duration;
 use agentlib_core::BoxFuture;
 use agentlib_core::tool::{Tool, ToolSource};
 use agentlib_core::transport::Transport;
+use agentlib_core::vfs::RemoteFiles;
 use catalogue::Catalogue;
 pub(crate) use message::MAX_MESSAGE_BYTES;
-use url::Url;
+pub use oauth::{OAuth, SignInError, TokenStore};
+pub use settings::InvalidMcpServer;
+use settings::Settings;
 
-use crate::cleartext::is_exposed;
 use crate::credential::{Credential, Credentials};
 
-/// Leaves over half of a tool's 64 bytes to its own name.
-const MAX_NAME_BYTES: usize = 24;
-
-/// An MCP server, whose tools an agent has as `mcp.SERVER.TOOL`.
+/// An MCP server, whose tools an agent has as `mcp.SERVER.TOOL`, and whose resources are the files
+/// under `/mcp/SERVER`.
 ///
 /// Making one touches neither the network nor the certificates. Clones share their connection,
 /// unless a setting is changed. Settings name tools as the server does, without the prefix.
@@ -49,36 +58,13 @@ impl McpServer {
     /// The server at an `http`, `https`, `ws` or `wss` address. Its `name` is up to 24 ASCII
     /// letters, digits, hyphens and underscores.
     pub fn new(name: impl Into<String>, url: impl AsRef<str>) -> Result<Self, InvalidMcpServer> {
-        let name = name.into();
-        // With a dot, two servers' tools could have one name.
-        let legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        if !legal || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
-            return Err(InvalidMcpServer::Name);
-        }
-        let url = Url::parse(url.as_ref()).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"));
-        let settings = Settings {
-            name,
-            url: url.ok_or(InvalidMcpServer::Address)?,
-            credentials: Credentials::None,
-            headers: Vec::new(),
-            transport: None,
-            allowed: None,
-            idempotent: BTreeSet::new(),
-            repeatable: BTreeSet::new(),
-            harmless: BTreeSet::new(),
-            high_impact: BTreeSet::new(),
-            allow_http: false,
-            trust_annotations: false,
-            wait_for_network: false,
-            timeout: None,
-        };
-        Ok(Self { settings, catalogue: Arc::default() })
+        Ok(Self { settings: Settings::new(name.into(), url.as_ref())?, catalogue: Arc::default() })
     }
 
     /// Sends one bearer token throughout.
     #[must_use]
     pub fn credential(self, credential: Credential) -> Self {
-        self.with(|settings| settings.credentials = Credentials::Fixed(credential))
+        self.with(|settings| (settings.credentials, settings.oauth) = (Credentials::Fixed(credential), None))
     }
 
     /// Calls `fetch` for a bearer token before the first request, and once more whenever the server
@@ -88,7 +74,14 @@ impl McpServer {
     where
         Fut: Future<Output = Result<Credential, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
     {
-        self.with(|settings| settings.credentials = Credentials::Fetched(Arc::new(move || Box::pin(fetch()))))
+        let fetched = Credentials::Fetched(Arc::new(move || Box::pin(fetch())));
+        self.with(|settings| (settings.credentials, settings.oauth) = (fetched, None))
+    }
+
+    /// Has the user sign in when the server wants that, and renews the token from then on.
+    #[must_use]
+    pub fn oauth(self, oauth: OAuth) -> Self {
+        self.with(|settings| (settings.credentials, settings.oauth) = (Credentials::None, Some(oauth)))
     }
 
     /// Adds a header to each request. Its value is treated as a secret.
@@ -107,6 +100,13 @@ impl McpServer {
     #[must_use]
     pub fn allow(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(|settings| settings.allowed.get_or_insert_default().extend(tools.into_iter().map(Into::into)))
+    }
+
+    /// Whether tools can read the server's resources, which takes no consent. By default they can,
+    /// unless [`allow`](Self::allow) limits what is offered.
+    #[must_use]
+    pub fn resources(self, offer: bool) -> Self {
+        self.with(|settings| settings.resources = Some(offer))
     }
 
     /// Says that these tools may be run again after a kill or a broken connection. By default none may.
@@ -164,8 +164,15 @@ impl McpServer {
         self.with(|settings| settings.timeout = Some(timeout))
     }
 
-    /// Tells the server that the session is over, within two seconds, and forgets a fetched token.
-    /// Calls in flight break off. A later use connects again.
+    /// Has the user sign in now, as from a button, unless they are signed in or the server has no
+    /// [sign-in](Self::oauth). Otherwise that happens when a run first needs it.
+    pub async fn sign_in(&self) -> Result<(), SignInError> {
+        self.check().map_err(|error| SignInError(error.to_string()))?;
+        self.catalogue().sign_in().await.map_err(SignInError)
+    }
+
+    /// Tells the server that the session is over, within seconds, and forgets a fetched or stored token.
+    /// Calls in flight and a sign-in break off. A later use connects again.
     pub async fn close(&self) {
         if let Some(catalogue) = self.catalogue.get() {
             catalogue.close().await;
@@ -201,51 +208,18 @@ impl ToolSource for McpServer {
     fn reconnect(&self) {
         self.catalogue().reconnect();
     }
+
+    fn files(&self) -> Option<(String, Arc<dyn RemoteFiles>)> {
+        let Settings { name, resources, allowed, .. } = &self.settings;
+        let are_offered = resources.unwrap_or(allowed.is_none()) && self.check().is_ok();
+        are_offered.then(|| (format!("/mcp/{name}"), self.catalogue().resources.clone() as _))
+    }
 }
 
 /// Leaves out the address, which may hold a key.
 impl fmt::Debug for McpServer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("McpServer").field("name", &self.settings.name).finish_non_exhaustive()
-    }
-}
-
-/// What is wrong with an [`McpServer`]'s name or address.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum InvalidMcpServer {
-    /// The name cannot be part of a tool's.
-    #[error("an MCP server's name must be 1 to {MAX_NAME_BYTES} ASCII letters, digits, hyphens and underscores")]
-    Name,
-    /// The address does not parse, or has another scheme.
-    #[error("an MCP server's address must be an http, https, ws or wss URL")]
-    Address,
-    /// The address has no TLS and is not on this device, and the app has not allowed that.
-    #[error("an MCP server beyond this device needs https or wss, unless plain http is allowed")]
-    Cleartext,
-}
-
-#[derive(Clone)]
-struct Settings {
-    name: String,
-    url: Url,
-    credentials: Credentials,
-    headers: Vec<(String, String)>,
-    transport: Option<Arc<dyn Transport>>,
-    allowed: Option<BTreeSet<String>>,
-    idempotent: BTreeSet<String>,
-    repeatable: BTreeSet<String>,
-    harmless: BTreeSet<String>,
-    high_impact: BTreeSet<String>,
-    allow_http: bool,
-    trust_annotations: bool,
-    wait_for_network: bool,
-    timeout: Option<Duration>,
-}
-
-impl Settings {
-    fn check(&self) -> Result<(), InvalidMcpServer> {
-        if is_exposed(&self.url) && !self.allow_http { Err(InvalidMcpServer::Cleartext) } else { Ok(()) }
     }
 }
 

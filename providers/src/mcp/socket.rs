@@ -58,7 +58,7 @@ impl rmcp::transport::Transport<RoleClient> for Socket {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
             match self.link.ended.run_until_cancelled(self.incoming.next()).await? {
-                Some(Ok(json)) => match self.link.take_in(&json) {
+                Some(Ok(json)) => match self.link.take_in(&json, None) {
                     Some(message) => return Some(message),
                     None => continue,
                 },

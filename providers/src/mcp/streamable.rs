@@ -8,7 +8,7 @@ use agentlib_core::BoxStream;
 use agentlib_core::transport::{HttpRequest, HttpResponse};
 use futures_util::{StreamExt, stream};
 use http::{HeaderName, HeaderValue};
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, RequestId};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::streamable_http_client::{
@@ -17,14 +17,12 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::Sse;
 
-use super::events::{Body, events};
-use super::fault::Fault;
+use super::events::{events, is_event_stream, whole};
+use super::fault::{Fault, VISITS_REQUIRED, speaks_of_the_session};
 use super::link::Link;
-use super::message::{MAX_MESSAGE_BYTES, TOO_LARGE};
 
-const SESSION_HEADER: &str = "mcp-session-id";
-/// Requests have shorter limits of their own. This one finds a stream of news that has died.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+pub(super) const SESSION_HEADER: &str = "mcp-session-id";
+const MAX_NOTICE_BYTES: usize = 512;
 const FIRST_RESUMPTION: Duration = Duration::from_millis(100);
 const MAX_RESUMPTIONS: usize = 6;
 
@@ -70,7 +68,10 @@ impl StreamableHttpClient for Streamable {
         let request = HttpRequest::get("").header("accept", "text/event-stream");
         let opening = async {
             match last_event {
-                Some(id) => self.open(request.header("last-event-id", id), session, headers).await,
+                Some(id) => {
+                    let call = self.0.questions.call_at(&id);
+                    self.open(request.header("last-event-id", id), session, headers, call).await
+                }
                 None => self.listen(request, session, headers).await,
             }
         };
@@ -79,6 +80,9 @@ impl StreamableHttpClient for Streamable {
     }
 
     async fn delete_session(&self, _: Arc<str>, session: Arc<str>, _: Option<String>, headers: Headers) -> Outcome<()> {
+        if self.0.questions.any_open() {
+            return Ok(());
+        }
         let mut request = HttpRequest::get("");
         request.method = "DELETE";
         self.send(request, Some(session), headers).await?;
@@ -99,28 +103,45 @@ impl Streamable {
         let in_session = session.is_some();
         let response = self.send(request, session, headers).await?;
         let (status, session) = (response.status, response.header(SESSION_HEADER).map(String::from));
-        let id = if let JsonRpcMessage::Request(request) = &message { Some(&request.id) } else { None };
+        let request = if let JsonRpcMessage::Request(request) = &message { Some(request) } else { None };
+        let id = request.map(|request| &request.id);
         match status {
             404 if in_session => return Err(Fault::Expired),
+            408 | 429 => return Err(Fault::Busy(format!("status {status}"))),
             200..300 if id.is_none() => return Ok(StreamableHttpPostResponse::Accepted),
-            200..300 if session.is_some() => self.0.note_session(),
+            200..300 => session.iter().for_each(|session| self.0.note_session(session)),
             _ => {}
         }
         if is_event_stream(&response) {
-            return Ok(StreamableHttpPostResponse::Sse(events(response.body, self.0.clone()).map(Ok).boxed(), session));
+            let is_call = request.is_some_and(|request| matches!(request.request, ClientRequest::CallToolRequest(_)));
+            let events = events(response.body, self.0.clone(), id.filter(|_| is_call).cloned());
+            return Ok(StreamableHttpPostResponse::Sse(events.map(Ok).boxed(), session));
         }
         let answers = |theirs: Option<&RequestId>| id.zip(theirs).is_some_and(|(a, b)| a.to_string() == b.to_string());
         let body = whole(response.body).await;
-        match body.as_ref().ok().and_then(|body| self.0.take_in(body)) {
+        let is_refused_in_session = in_session && (400..500).contains(&status);
+        match body.as_ref().ok().and_then(|body| self.0.take_in(body, None)) {
             Some(JsonRpcMessage::Response(answer)) if answers(Some(&answer.id)) => {
                 Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Response(answer), session))
             }
-            // Some servers say so with a 400, before they have read the request's id.
+            Some(JsonRpcMessage::Error(refusal))
+                if is_refused_in_session && answers(refusal.id.as_ref()) && refusal.error.code != VISITS_REQUIRED =>
+            {
+                Err(refusal.error.into())
+            }
             Some(JsonRpcMessage::Error(refusal))
                 if in_session
-                    && status == 400
-                    && !answers(refusal.id.as_ref())
-                    && refusal.error.message.to_lowercase().contains("session") =>
+                    && status == 200
+                    && refusal.id.is_none()
+                    && speaks_of_the_session(&refusal.error.message) =>
+            {
+                Err(Fault::Expired)
+            }
+            // Some servers say so with a 400, before they have read the request's id.
+            message
+                if is_refused_in_session
+                    && !matches!(&message, Some(JsonRpcMessage::Error(refusal)) if answers(refusal.id.as_ref()))
+                    && body.as_ref().is_ok_and(|body| is_about_the_session(body)) =>
             {
                 Err(Fault::Expired)
             }
@@ -143,7 +164,7 @@ impl Streamable {
         headers: Headers,
     ) -> Outcome<BoxStream<'static, Sse>> {
         self.0.may_listen.notified().await;
-        let opened = self.open(request, session, headers).await;
+        let opened = self.open(request, session, headers, None).await;
         self.0.listening.cancel();
         let (link, ended) = (self.0.clone(), self.0.clone());
         let news = opened?.map(|event| Sse { id: None, retry: None, ..event });
@@ -160,10 +181,11 @@ impl Streamable {
         request: HttpRequest,
         session: Option<Arc<str>>,
         headers: Headers,
+        call: Option<RequestId>,
     ) -> Outcome<BoxStream<'static, Sse>> {
         let response = self.send(request, session, headers).await?;
         match response.status {
-            _ if is_event_stream(&response) => Ok(events(response.body, self.0.clone())),
+            _ if is_event_stream(&response) => Ok(events(response.body, self.0.clone(), call)),
             status @ (409 | 429 | 500..) => Err(Fault::Lost(format!("status {status}")).into()),
             // Not `SessionExpired`, for which rmcp makes up an error that looks like the server's answer.
             _ => Err(StreamableHttpError::ServerDoesNotSupportSse),
@@ -179,8 +201,7 @@ impl Streamable {
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
         request.headers.extend(headers.iter().map(|(name, value)| (name.to_string(), text(value))));
         request.headers.extend(session.map(|session| (SESSION_HEADER.into(), session.to_string())));
-        request.idle_timeout = self.0.endpoint.settings.timeout.unwrap_or_default().max(IDLE_TIMEOUT);
-        self.0.endpoint.send(request, &|transport, request| transport.send(request)).await
+        self.0.endpoint.fetch(request).await
     }
 }
 
@@ -194,19 +215,7 @@ impl SseRetryPolicy for Resumption {
     }
 }
 
-fn is_event_stream(response: &HttpResponse) -> bool {
-    let kind = response.header("content-type").and_then(|kind| kind.split(';').next());
-    response.status == 200 && kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("text/event-stream"))
-}
-
-async fn whole(mut body: Body) -> Result<Vec<u8>, Fault> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = body.next().await {
-        // Whatever a transport calls it, the request has left by now.
-        bytes.extend(chunk.map_err(|error| Fault::Lost(error.to_string()))?);
-        if bytes.len() > MAX_MESSAGE_BYTES {
-            return Err(Fault::Lost(TOO_LARGE.into()));
-        }
-    }
-    Ok(bytes)
+/// A long page may have the word for any reason.
+fn is_about_the_session(body: &[u8]) -> bool {
+    body.len() <= MAX_NOTICE_BYTES && speaks_of_the_session(&String::from_utf8_lossy(body))
 }

@@ -9,8 +9,8 @@ use agentlib_core::tool::{Schema, Tool, ToolContext, ToolError, ToolSpec};
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 
+use super::call::Call;
 use super::client::Client;
-use super::fault::Fault;
 use super::listing::Listed;
 use super::start_of;
 
@@ -63,63 +63,18 @@ impl Tool for McpTool {
     fn execute(&self, arguments: Value, context: ToolContext) -> BoxFuture<'static, Result<String, ToolError>> {
         let tool = self.clone();
         Box::pin(async move {
-            let result = tool.call(arguments, &context).await?;
+            let Value::Object(arguments) = arguments else {
+                return Err(ToolError::new("the arguments must be an object"));
+            };
+            let request = CallToolRequestParams::new(tool.name).with_arguments(arguments);
+            let result = Call::new(tool.client.clone(), tool.spec.clone(), context, request).run().await?;
+            let (endpoint, output) = (&tool.client.endpoint, output_of(&result));
             match result.is_error {
-                Some(true) => Err(ToolError::new(tool.client.endpoint.redacted(output_of(&result)))),
-                _ => Ok(output_of(&result)),
+                // The SDKs say so for any exception, also for one after the effect.
+                Some(true) => Err(Call::failure(&tool.spec, endpoint.redacted(output))),
+                _ => Ok(output),
             }
         })
-    }
-}
-
-impl McpTool {
-    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<CallToolResult, ToolError> {
-        let Value::Object(arguments) = arguments else { return Err(ToolError::new("the arguments must be an object")) };
-        let request = CallToolRequestParams::new(self.name.clone()).with_arguments(arguments);
-        let has_headers = self.spec.schema.as_json().to_string().contains("x-mcp-header");
-        let mut may_retry = true;
-        loop {
-            check_privacy(context)?;
-            if context.is_offline() {
-                return Err(self.error(&Fault::Unreachable("the device is offline".into())));
-            }
-            let connection = tokio::select! {
-                biased;
-                () = context.cancelled() => return Err(ToolError::new("it was cancelled before it was sent")),
-                prepared = self.client.prepare(has_headers) => prepared.map_err(|fault| self.error(&fault))?,
-            };
-            // The run may have become local-only during the handshake.
-            check_privacy(context)?;
-            let outcome = tokio::select! {
-                biased;
-                outcome = self.client.call(&connection, request.clone()) => outcome,
-                () = context.cancelled() => return Err(ToolError::unknown_outcome("it was cancelled on its way")),
-            };
-            match outcome {
-                Err(Fault::Expired) if may_retry => {}
-                Err(Fault::Lost(_)) if may_retry && self.spec.idempotent => {}
-                outcome => return outcome.map_err(|fault| self.error(&fault)),
-            }
-            may_retry = false;
-        }
-    }
-
-    fn error(&self, fault: &Fault) -> ToolError {
-        let endpoint = &self.client.endpoint;
-        match fault {
-            Fault::Lost(_) => ToolError::unknown_outcome(endpoint.describe(fault)),
-            Fault::Unreachable(_) if endpoint.settings.wait_for_network => {
-                ToolError::not_sent(endpoint.describe(fault))
-            }
-            _ => ToolError::new(endpoint.describe(fault)),
-        }
-    }
-}
-
-fn check_privacy(context: &ToolContext) -> Result<(), ToolError> {
-    match context.is_local_only() {
-        true => Err(ToolError::new("the run is local-only, so nothing is sent to an MCP server")),
-        false => Ok(()),
     }
 }
 

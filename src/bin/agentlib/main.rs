@@ -2,6 +2,7 @@
 
 mod agent_file;
 mod args;
+mod browser;
 mod conversation;
 mod device;
 mod doctor;
@@ -19,6 +20,7 @@ mod runs;
 mod servers;
 mod setup;
 mod sh;
+mod sign_in;
 mod signals;
 mod tools;
 mod wipe;
@@ -58,6 +60,7 @@ async fn dispatch(Cli { global, command }: Cli, output: &mut Output) -> Result<S
         Command::Models(command) => models::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Doctor(flags) => doctor::run(&global, flags, output).await.map(|()| Status::Finished),
         Command::Push(command) => push::run(&global, command, output).await,
+        Command::Mcp(command) => sign_in::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Memory(command) => wipe::memory(&global, command, output).map(|()| Status::Finished),
         Command::Wipe { yes } => wipe::everything(&global, yes, output).map(|()| Status::Finished),
     }

@@ -106,7 +106,7 @@ impl Output {
             RunEvent::OutcomeUnknown { name, .. } => {
                 self.note(&format!("[{name} was cut off, and may or may not have run]"))
             }
-            RunEvent::ToolParked { reason, .. } => self.note(&format!("[waiting for the network: {reason}]")),
+            RunEvent::ToolParked { reason, .. } => self.note(&format!("[waiting: {reason}]")),
             RunEvent::ToolSourceFailed { source, error, .. } => self.note(&format!("[{source}: {error}]")),
             RunEvent::HookFailed { hook, error, .. } => self.note(&format!("[{hook:?}: {error}]")),
             RunEvent::Finished { stop: Stop::MaxTokens, .. } => {
@@ -144,6 +144,6 @@ fn print(text: &str) -> io::Result<()> {
 }
 
 /// A model or a file must not be able to send commands to the terminal.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && !"\n\t".contains(character), "")
 }

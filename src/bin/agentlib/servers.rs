@@ -1,9 +1,10 @@
 //! From flags and an agent file's marks to MCP servers.
 
-use agentlib::{Credential, InvalidMcpServer, McpServer};
+use agentlib::{Credential, InvalidMcpServer, McpServer, SqliteStore};
 
 use crate::args::Marks;
 use crate::failure::Failure;
+use crate::{browser, sign_in};
 
 /// The servers of each `NAME=URL`. Marks and `high_impact` name a tool as `mcp.SERVER.TOOL`.
 pub(crate) fn servers(
@@ -11,6 +12,7 @@ pub(crate) fn servers(
     marks: &Marks,
     high_impact: &[String],
     allow_http: bool,
+    store: &SqliteStore,
 ) -> Result<Vec<McpServer>, Failure> {
     let (mut names, mut servers) = (Vec::new(), Vec::new());
     for flag in flags {
@@ -22,25 +24,34 @@ pub(crate) fn servers(
             let own = tools.iter().filter_map(|tool| split(tool).filter(|(server, _)| *server == name));
             own.map(|(_, tool)| tool.into()).collect()
         };
-        let server = McpServer::new(name, url)
-            .map_err(Failure::usage)?
-            .allow_http(allow_http)
+        let server = checked(name, url, allow_http)?
             .harmless(own(&marks.harmless))
             .idempotent(own(&marks.idempotent))
             .repeatable(own(&marks.repeatable))
             .high_impact(own(high_impact))
             .trust_annotations(marks.trust_hints.iter().any(|trusted| trusted == name));
-        server.check().map_err(|error| {
-            Failure::usage(format!(
-                "{error}{}",
-                if error == InvalidMcpServer::Cleartext { " with --allow-http" } else { "" }
-            ))
-        })?;
-        let token = std::env::var(format!("AGENTLIB_MCP_TOKEN_{}", name.to_uppercase().replace('-', "_")));
-        servers.push(token.map(Credential::bearer).into_iter().fold(server, McpServer::credential));
+        servers.push(match variable("TOKEN", name) {
+            Some(token) => server.credential(Credential::bearer(token)),
+            None => server.oauth(sign_in::oauth(name, url, store, browser::is_attended())?),
+        });
         names.push(name);
     }
     Ok(servers)
+}
+
+pub(crate) fn checked(name: &str, url: &str, allow_http: bool) -> Result<McpServer, Failure> {
+    let server = McpServer::new(name, url).map_err(Failure::usage)?.allow_http(allow_http);
+    server.check().map(|()| server).map_err(|error| {
+        Failure::usage(format!(
+            "{error}{}",
+            if error == InvalidMcpServer::Cleartext { " with --allow-http" } else { "" }
+        ))
+    })
+}
+
+/// The environment's `AGENTLIB_MCP_SETTING_SERVER`.
+pub(crate) fn variable(setting: &str, server: &str) -> Option<String> {
+    std::env::var(format!("AGENTLIB_MCP_{setting}_{}", server.to_uppercase().replace('-', "_"))).ok()
 }
 
 /// The server and the tool of `mcp.SERVER.TOOL`.

@@ -67,7 +67,7 @@ pub(crate) async fn config(
     flags: &RunFlags,
     store: &SqliteStore,
 ) -> Result<(RunConfig, Vec<McpServer>), Failure> {
-    let (agent, servers) = tools::agent(global, &flags.tools, None)?;
+    let (agent, servers) = tools::agent(global, &flags.tools, None, store)?;
     let (listed, sampling) = models(global, &flags.models, &flags.generation).await?;
     let mut config = listed.config(agent, global, &flags.models).store(store.clone()).sampling(sampling);
     if let Some(most) = flags.generation.max_tokens {

@@ -62,7 +62,7 @@ impl Script {
         };
         let sh = Sh::new().output_limit(OUTPUT_BYTES).attach(terminal);
         let sh = self.time_limit.map(Duration::from_secs).into_iter().fold(sh, Sh::time_limit);
-        let (agent, servers) = tools::agent(global, &flags.tools, Some(sh))?;
+        let (agent, servers) = tools::agent(global, &flags.tools, Some(sh), store)?;
         let turns = [ScriptedTurn::call("sh", json!({"script": self.text})), ScriptedTurn::default()];
         let config = RunConfig::new(agent, ScriptedProvider::new(turns).named("sh")).store(store.clone());
         let config = tools::configure(config, &flags.tools)?.device_state(device::overrides(global, &flags.models));

@@ -6,7 +6,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use agentlib::vfs::FolderMount;
-use agentlib::{AgentSpec, Hook, McpServer, RunConfig, Sh, Skills};
+use agentlib::{AgentSpec, Hook, McpServer, RunConfig, Sh, Skills, SqliteStore};
 
 use crate::agent_file::{self, Described};
 use crate::args::{Global, Marks, ToolFlags};
@@ -18,6 +18,7 @@ pub(crate) fn agent(
     global: &Global,
     flags: &ToolFlags,
     sh: Option<Sh>,
+    store: &SqliteStore,
 ) -> Result<(AgentSpec, Vec<McpServer>), Failure> {
     let Described { agent, mut marks, high_impact } = match &flags.agent {
         Some(path) => agent_file::read(path, sh, flags.agent_name.as_deref())?,
@@ -31,7 +32,7 @@ pub(crate) fn agent(
     marks.idempotent.extend(idempotent);
     marks.repeatable.extend(repeatable);
     marks.trust_hints.extend(trust_hints);
-    let servers = servers::servers(&flags.mcp, &marks, &high_impact, global.allow_http)?;
+    let servers = servers::servers(&flags.mcp, &marks, &high_impact, global.allow_http, store)?;
     Ok((servers.iter().cloned().fold(agent, AgentSpec::tool_source), servers))
 }
 

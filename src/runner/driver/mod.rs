@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentlib_core::run::{
-    Batch, CallId, Durability, Effect, HookEvent, Input, Output, Record, Refusal, RunEvent, RunStatus, Stop,
+    Batch, CallId, Durability, Effect, HookEvent, Input, Output, Record, Refusal, Response, RunEvent, RunStatus, Stop,
 };
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
@@ -52,6 +52,8 @@ pub(super) struct Driver {
     reserved: Option<(CallId, FileTurn)>,
     /// The parents that wait for these child calls.
     parents: HashMap<CallId, Reply<Delivery>>,
+    /// The calls that wait for the user.
+    inquirers: HashMap<CallId, Reply<Response>>,
     /// The pushes that have yet to take effect, by id.
     letters: Vec<(String, Letter)>,
     /// Those and the others, so that none is screened or applied twice.
@@ -87,6 +89,7 @@ impl Driver {
             reviews: HashMap::new(),
             executing: HashMap::new(),
             parents: HashMap::new(),
+            inquirers: HashMap::new(),
             letters: Vec::new(),
             letter_ids: HashSet::new(),
             watcher: None,
@@ -275,7 +278,18 @@ impl Driver {
                 self.tasks.spawn(call.clone().execute(execution));
                 self.executing.insert(id, call);
             }
+            Effect::Respond { id, response } => {
+                if let Some(reply) = self.inquirers.remove(&id) {
+                    reply.send(Ok(response)).ok();
+                }
+            }
             Effect::Abandon(id) => {
+                // After a hand-over its question is still open, on the other device.
+                if let Some(reply) = self.inquirers.remove(&id)
+                    && shared.machine().state().check_owned().is_ok()
+                {
+                    reply.send(Err(Refusal::NoQuestion(id.clone()).into())).ok();
+                }
                 self.reviews.remove(&id).inspect(|review| review.abort());
                 turns.extend(self.executing.remove(&id).and_then(|call| call.abandon()).map(|turn| (id, turn)));
             }

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use agentlib_core::run::{
-    Batch, Cursor, Durability, Follower, HookEvent, Input, Message, Output, Refusal, Reversal, RunEvent, RunStatus,
-    Snapshot, ToolCall, ToolResult,
+    Batch, CallId, Cursor, Durability, Follower, HookEvent, Input, Inquiry, Message, Output, Refusal, Response,
+    Reversal, RunEvent, RunStatus, Snapshot, ToolCall, ToolResult,
 };
 use agentlib_core::vfs::Reading;
 use tokio::sync::oneshot;
@@ -29,6 +29,7 @@ pub(in crate::runner) enum Request {
     Subscribe(Cursor, Reply<Events>),
     Emit(RunEvent),
     Child(ToolCall, Vec<Reading>, Reply<Delivery>),
+    Inquire(CallId, Inquiry, Reply<Response>),
     Snapshot(String, Reply<Snapshot>),
     Revert(u64, Reply<Reversal>),
     /// Let go of the store's locks until `Reclaim`.
@@ -77,6 +78,12 @@ impl Driver {
                     && let Some(reply) = self.parents.remove(&id)
                 {
                     answer(reply, Err(refusal));
+                }
+            }
+            Request::Inquire(id, inquiry, reply) => {
+                match self.feed(Input::Inquire { id: id.clone(), inquiry }).await? {
+                    Ok(()) => drop(self.inquirers.insert(id, reply)),
+                    Err(refusal) => answer(reply, Err(refusal)),
                 }
             }
             Request::Snapshot(label, reply) => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use agentlib_core::BoxFuture;
-use agentlib_core::run::{Checkpoint, Input, Refusal, ToolCall};
+use agentlib_core::run::{Checkpoint, Input, Inquiry, Refusal, Response, ToolCall};
 use agentlib_core::tool::{CallHost, ToolError, ToolSpec};
 use agentlib_core::vfs::{Edit, Reading, Turnstile};
 use serde_json::Value;
@@ -64,6 +64,46 @@ impl CallHost for Call {
             }
             outcome
         })
+    }
+
+    fn ask(&self, inquiry: Inquiry) -> BoxFuture<'_, Result<Response, ToolError>> {
+        Box::pin(async {
+            let (_wait, _asking) = (Wait::begin(self, false), Asking::begin(self));
+            match self.shared.request(|reply| Request::Inquire(self.id.clone(), inquiry, reply)).await {
+                answered @ (Ok(_) | Err(Error::Refused(_))) => Ok(answered?),
+                // The question outlives this Runner.
+                Err(_) => std::future::pending().await,
+            }
+        })
+    }
+
+    fn idle<'a>(&'a self, reason: String, wait: BoxFuture<'a, ()>) -> BoxFuture<'a, Result<(), ToolError>> {
+        Box::pin(async {
+            let _wait = Wait::begin(self, false);
+            self.shared.input(Input::Idle { id: self.id.clone(), reason }).await?;
+            tokio::select! {
+                () = self.cancelled() => {}
+                () = wait => {}
+            }
+            Ok(self.shared.input(Input::GoingOn(self.id.clone())).await?)
+        })
+    }
+}
+
+/// Dropping it takes the call's question back, if that is still open.
+struct Asking<'a>(&'a Call);
+
+impl<'a> Asking<'a> {
+    fn begin(call: &'a Call) -> Self {
+        call.is_asking.store(true, Ordering::Relaxed);
+        Self(call)
+    }
+}
+
+impl Drop for Asking<'_> {
+    fn drop(&mut self) {
+        self.0.is_asking.store(false, Ordering::Relaxed);
+        self.0.shared.report(Input::GoingOn(self.0.id.clone()));
     }
 }
 

@@ -1,6 +1,7 @@
 //! One run of a tool: its overlay, its turn at the files, its time limit and its child calls.
 
 mod host;
+mod remote;
 
 use std::io::ErrorKind;
 use std::pin::pin;
@@ -11,7 +12,7 @@ use agentlib_core::BoxFuture;
 use agentlib_core::run::{CallId, Checkpoint, Execution, Input, Outcome, ToolCall, ToolResult};
 use agentlib_core::tool::{CallHost, ToolContext, ToolError, ToolErrorKind};
 use agentlib_core::transport::TransportError;
-use agentlib_core::vfs::{Edit, Files, Overlay, Recorder, Turnstile, Vfs, VfsError};
+use agentlib_core::vfs::{Edit, Fetch, Files, Look, Overlay, Recorder, Turnstile, Vfs, VfsError};
 use futures_util::FutureExt;
 use tokio::sync::{OnceCell, OwnedMutexGuard, watch};
 use tokio::task::unconstrained;
@@ -48,6 +49,7 @@ pub(super) struct Call {
     parent: Option<Arc<Call>>,
     overlay: Arc<Overlay>,
     recorder: Arc<Recorder>,
+    fetched: Arc<Mutex<remote::Spent>>,
     /// How many calls an earlier run of it made.
     earlier_calls: usize,
     /// Its calls are out of step with those, so any further one might be a repeat.
@@ -62,6 +64,7 @@ pub(super) struct Call {
     children: AtomicU32,
     /// How many things it is waiting on the run for, which stops its clock.
     waits: watch::Sender<usize>,
+    is_asking: AtomicBool,
     abandoned: watch::Sender<bool>,
 }
 
@@ -87,6 +90,7 @@ impl Call {
             id: execution.call.id.clone(),
             parent,
             recorder,
+            fetched: Arc::default(),
             earlier_calls: execution.earlier_calls.len(),
             diverged: AtomicBool::new(false),
             early_edits: Mutex::default(),
@@ -95,6 +99,7 @@ impl Call {
             children_turn: Arc::default(),
             children: AtomicU32::new(0),
             waits: watch::Sender::new(0),
+            is_asking: AtomicBool::new(false),
             abandoned: watch::Sender::new(false),
         })
     }
@@ -141,6 +146,8 @@ impl Call {
         };
         let ended = match in_time {
             Some(ended) => ended,
+            // It must learn that its question is off, or it would take this for the run's closing.
+            None if idempotent && self.is_asking.load(Ordering::Relaxed) => return drop(running.await),
             None if idempotent => return,
             // It is left to run, because its late result settles the unknown outcome.
             None => running.await,
@@ -270,6 +277,10 @@ impl Call {
 impl Turnstile for Call {
     fn enter(&self) -> BoxFuture<'_, ()> {
         Box::pin(async { *self.entered.get_or_init(|| self.take_turn()).await })
+    }
+
+    fn fetch(&self, look: Look, path: &str) -> Option<Fetch> {
+        remote::fetch(&self.shared, &self.recorder, &self.fetched, look, path)
     }
 }
 

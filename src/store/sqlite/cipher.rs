@@ -59,14 +59,36 @@ pub struct InvalidStoreKey;
 pub(super) enum Place<'a> {
     KeyCheck,
     RunId,
-    Record { run: &'a str, seq: u64 },
-    Draft { run: &'a str },
-    Settings { run: &'a str },
-    Push { run: &'a str, id: &'a str },
+    Record {
+        run: &'a str,
+        seq: u64,
+    },
+    Draft {
+        run: &'a str,
+    },
+    Settings {
+        run: &'a str,
+    },
+    Push {
+        run: &'a str,
+        id: &'a str,
+    },
+    #[cfg(feature = "cli")]
+    Tokens {
+        server: &'a str,
+    },
     Agent,
-    MemoryPath { agent: &'a str },
-    MemoryEntry { agent: &'a str, path: &'a str },
-    MemoryContent { agent: &'a str, path: &'a str },
+    MemoryPath {
+        agent: &'a str,
+    },
+    MemoryEntry {
+        agent: &'a str,
+        path: &'a str,
+    },
+    MemoryContent {
+        agent: &'a str,
+        path: &'a str,
+    },
 }
 
 impl Place<'_> {
@@ -78,6 +100,8 @@ impl Place<'_> {
             Self::Draft { run } => &["draft", run],
             Self::Settings { run } => &["settings", run],
             Self::Push { run, id } => &["push", run, id],
+            #[cfg(feature = "cli")]
+            Self::Tokens { server } => &["tokens", server],
             Self::Agent => &["agent"],
             Self::MemoryPath { agent } => &["memory path", agent],
             Self::MemoryEntry { agent, path } => &["memory entry", agent, path],

@@ -12,7 +12,7 @@ use rusqlite::{Connection, params};
 use super::access::Session;
 use super::cipher::{Place, column};
 use super::fault::Fault;
-use super::layout::{CACHE, MEMORY};
+use super::layout::{CACHE, MEMORY, TOKENS};
 use super::sealed_memory::{self, Rows};
 use super::{database, delete, files, journal, locks, pushes};
 use crate::folder::FolderMount;
@@ -54,6 +54,7 @@ pub(super) fn erase_plaintext(session: &mut Session<'_>) -> Result<(), Fault> {
     // The memories may go only once the database that holds them is known to count, as it is by now.
     drop(session.read()?);
     CACHE.erase(session.folder)?;
+    TOKENS.erase(session.folder)?;
     MEMORY.erase(session.folder)?;
     delete::reclaim(session)?;
     session.checkpoint()?;

@@ -24,6 +24,7 @@ pub(super) struct Shelf {
 pub(super) const MEMORY: Shelf = Shelf { name: "memory", is_ours: is_hash };
 pub(super) const CACHE: Shelf = Shelf { name: "cache", is_ours: |name| is_hash(name) || name == "shared" };
 pub(super) const LOCKS: Shelf = Shelf { name: "locks", is_ours: |name| name.parse::<u64>().is_ok() };
+pub(super) const TOKENS: Shelf = Shelf { name: "tokens", is_ours: |name| name.split('.').next().is_some_and(is_hash) };
 pub(super) const CALIBRATION: Shelf =
     Shelf { name: "calibration", is_ours: |name| name.split_once('.').is_some_and(|(stem, _)| is_hash(stem)) };
 

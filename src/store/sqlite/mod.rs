@@ -12,6 +12,8 @@ mod locks;
 mod pushes;
 mod reserve;
 mod sealed_memory;
+#[cfg(feature = "cli")]
+mod tokens;
 mod wipe;
 
 use std::path::{Path, PathBuf};

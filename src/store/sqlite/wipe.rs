@@ -10,7 +10,7 @@ use super::access::Handle;
 use super::database::{self, APPLICATION_ID, Sharing};
 use super::fault::{Fault, if_room};
 use super::generation::Generation;
-use super::layout::{CACHE, CALIBRATION, DEVICE_KEY, JOURNAL, LOCKS, MEMORY, MOVES, database_files};
+use super::layout::{CACHE, CALIBRATION, DEVICE_KEY, JOURNAL, LOCKS, MEMORY, MOVES, TOKENS, database_files};
 use super::locks::{self, Lock};
 use super::{files, pushes, reserve};
 
@@ -59,6 +59,7 @@ fn wipe_store(folder: &Path) -> Result<(), Fault> {
     let mirrored = pushes::mirror(folder, &used);
     MEMORY.erase(folder)?;
     CACHE.erase(folder)?;
+    TOKENS.erase(folder)?;
     LOCKS.empty(folder)?;
     mirrored.or_else(|_| pushes::mirror(folder, &used))
 }

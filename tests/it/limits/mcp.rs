@@ -70,3 +70,52 @@ async fn a_call_has_8_continuations() {
         assert_has(&outputs(&runner)[0], output);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_probe_holds_up_the_old_handshake_for_less_than_2_seconds() {
+    let transport = Server::new(|request, _| {
+        let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let result = match body["method"].as_str() {
+            Some("server/discover") => return None,
+            Some("initialize") => {
+                json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "a", "version": "1"}})
+            }
+            _ => tools(1)?,
+        };
+        response(200, &[], json!({"jsonrpc": "2.0", "id": body["id"], "result": result}))
+    });
+    let server = McpServer::new("quiet", ADDRESS).unwrap().transport(transport);
+    assert_eq!((taking(1, server.refresh(None, true)).await, server.tools().len()), (Ok(()), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_waits_2_minutes_for_resources_and_20_seconds_for_one() {
+    let transport = Server::new(|request, _| {
+        let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let result = match body["method"].as_str() {
+            Some("initialize") => json!({
+                "protocolVersion": "2025-11-25", "capabilities": {"resources": {}}, "serverInfo": {"name": "a", "version": "1"},
+            }),
+            Some("resources/list") => json!({"resources": [{"uri": "db://slow"}]}),
+            Some("resources/read") => return None,
+            _ if body["id"].is_null() => return response(202, &[], ""),
+            _ => {
+                return response(
+                    200,
+                    &[],
+                    json!({"jsonrpc": "2.0", "id": body["id"], "error": {"code": -32601, "message": "no"}}),
+                );
+            }
+        };
+        response(200, &[], json!({"jsonrpc": "2.0", "id": body["id"], "result": result}))
+    });
+    let server = McpServer::new("slow", ADDRESS).unwrap().transport(transport);
+    assert_eq!(server.refresh(None, true).await, Ok(()), "a server need not have tools");
+    let script = ScriptedTurn::call("sh", json!({"script": "for n in $(seq 9); do cat /mcp/slow/db/slow; done"}));
+    let agent = agent([]).tool(Sh::new()).tool_source(server);
+    let config = RunConfig::new(agent, ScriptedProvider::new([script, say("Done.")])).allow_repeats_after_kill();
+    let runner = Runner::start(config).await.unwrap();
+    taking(120, runner.ask("Go")).await.unwrap();
+    let count = |cause| outputs(&runner)[0].matches(cause).count();
+    assert_eq!((count("no content came in 20s"), count("waits 2 minutes")), (6, 3));
+}

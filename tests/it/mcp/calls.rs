@@ -66,6 +66,30 @@ async fn a_refusal_is_an_ordinary_error() {
 }
 
 #[tokio::test]
+async fn a_tool_that_fails_may_have_taken_effect_unless_it_is_idempotent() {
+    type Case = (fn(&Received) -> Answer, bool);
+    let cases: [Case; 4] = [
+        (|_| Answer::Result(json!({"isError": true, "content": [{"type": "text", "text": "no paper"}]})), true),
+        (|call| Answer::Whole(200, String::new(), error_for(call, -32603, "no paper")), true),
+        (|call| Answer::Whole(200, String::new(), error_for(call, -32602, "Output validation: no paper")), true),
+        (|call| Answer::Whole(200, String::new(), error_for(call, -32602, "no paper of that size")), false),
+    ];
+    for ((answer, has_run), idempotent) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
+        let mock = Mock::new();
+        mock.on("tools/call", move |call| Some(answer(call)));
+        let model = ScriptedProvider::new([call("mcp.demo.send", "a"), call("mcp.demo.send", "a"), say("Sorry.")]);
+        let agent = agent([]).tool_source(mock.server().idempotent(idempotent.then_some("send")));
+        let runner = Runner::start(RunConfig::new(agent, model).allow_repeats_after_kill().without_consent("mcp.*"));
+        let runner = runner.await.unwrap();
+        runner.ask("Print it").await.unwrap();
+        let is_in_doubt = has_run && !idempotent;
+        assert_has(&outputs(&runner)[0], "no paper");
+        assert_eq!(outputs(&runner)[0].contains(MAY_HAVE_RUN), is_in_doubt);
+        assert_eq!(mock.count("tools/call"), if is_in_doubt { 1 } else { 2 }, "the model cannot repeat it blindly");
+    }
+}
+
+#[tokio::test]
 async fn only_an_idempotent_call_is_sent_again_after_a_broken_connection() {
     let mock = Mock::new();
     mock.on("tools/call", |call| (call.earlier != 1).then_some(Answer::Dropped));

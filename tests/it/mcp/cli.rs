@@ -1,13 +1,13 @@
 //! `agentlib sh --mcp`, with the official servers.
 
-use super::python::Python;
+use super::peers::Peer;
 use super::*;
 use crate::support::program::Program;
 
 const SCRIPT: &str = "mcp.demo.revision | jq -r .result
 mcp.demo.contacts --limit 3 | jq -r '.contacts[] | select(.city == \"Oslo\") | .name' | xargs -n1 mcp.demo.send --to";
 
-fn pipe_through(python: &Python, url: &str, revision: &str) {
+fn pipe_through(python: &Peer, url: &str, revision: &str) {
     let (program, words) = (Program::new(), format!("sh --yes --mcp demo={url} -c"));
     let before = python.logged("sent").len();
     let outcome = program.succeed(&words, SCRIPT);
@@ -26,13 +26,13 @@ fn pipe_through(python: &Python, url: &str, revision: &str) {
 
 #[test]
 fn a_script_pipes_tools_over_http_in_both_revisions() {
-    let Some(python) = Python::http() else { return };
+    let Some(python) = Peer::http() else { return };
     pipe_through(&python, &python.url("http", "mcp"), "2026-07-28");
     pipe_through(&python, &python.url("http", "old"), "2025-11-25");
 }
 
 #[test]
 fn a_script_pipes_tools_over_a_websocket() {
-    let Some(python) = Python::websocket(false) else { return };
+    let Some(python) = Peer::websocket(false) else { return };
     pipe_through(&python, &python.url("ws", ""), "2025-11-25");
 }

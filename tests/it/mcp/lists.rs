@@ -44,7 +44,7 @@ async fn a_list_past_a_limit_leaves_the_known_tools() {
         assert_eq!(names(&server), ["send"]);
     };
     refreshed(&server).await;
-    mock.on("tools/list", |_| Some(Answer::Result(json!({"tools": [], "nextCursor": "again"}))));
+    mock.on("tools/list", |request| Some(Answer::Result(json!({"tools": [], "nextCursor": request.earlier}))));
     refused("over 100 pages").await;
     assert_eq!(mock.count("tools/list"), 101);
     mock.on("tools/list", |_| Some(Answer::tools((0..1001).map(|number| format!("tool{number}")))));
@@ -61,6 +61,10 @@ async fn an_unsound_tool_costs_only_itself() {
     let mock = Mock::new();
     let tools = json!([
         {"name": "no_schema"},
+        {"name": "quoted", "inputSchema": r#"{"type": "object", "required": ["a"]}"#},
+        {"name": "ornate", "description": 7, "inputSchema": [], "outputSchema": 1, "icons": {}, "annotations": {"readOnlyHint": "yes"}},
+        {"name": "broken", "inputSchema": {"type": "whatever", "properties": {"a": {"$ref": "#/nowhere"}}}},
+        {"name": 7},
         7,
         listed(""),
         listed(&"n".repeat(257)),
@@ -69,8 +73,63 @@ async fn an_unsound_tool_costs_only_itself() {
     ]);
     mock.on("tools/list", move |_| Some(Answer::Result(json!({"tools": tools}))));
     let server = mock.server();
-    assert_eq!(refreshed(&server).await, ["wordy"]);
-    assert_eq!(server.tools()[0].spec().description, "€".repeat(1365));
+    assert_eq!(refreshed(&server).await, ["no_schema", "quoted", "ornate", "broken", "wordy"]);
+    assert_eq!(server.tools()[4].spec().description, "€".repeat(1365));
+    let runner = start(&server).await;
+    for name in ["no_schema", "ornate", "wordy"] {
+        assert_eq!(output_of(&runner, name, json!({})).await, "done");
+    }
+    assert_has(failure_of(&runner, "quoted", json!({})).await, "required");
+}
+
+#[tokio::test]
+async fn json_that_a_strict_parser_refuses_costs_no_tool_and_no_result() {
+    let mock = Mock::new();
+    let deep = format!("{}{{}}{}", r#"{"not":"#.repeat(200), "}".repeat(200));
+    let tools = format!(
+        r#"[{{"name": "cut", "description": "\ud83d\ude00 \\ud83d \ud83d"}}, {{"name": "deep", "inputSchema": {deep}}},
+            {{"name": "vast", "inputSchema": {{"minimum": -Infinity, "maximum": 1e999, "default": NaN}}}}]"#
+    );
+    let answer = |id: &Value, result: &str| {
+        Answer::Whole(
+            200,
+            String::new(),
+            format!("\u{feff}{{\"jsonrpc\": \"2.0\", \"id\": {id}, \"result\": {result}}}"),
+        )
+    };
+    mock.on("tools/list", move |request| Some(answer(&request.body["id"], &format!(r#"{{"tools": {tools}}}"#))));
+    mock.on("tools/call", move |call| {
+        Some(answer(&call.body["id"], r#"{"content": [{"type": "text", "text": "a\udc00"}]}"#))
+    });
+    let server = mock.server();
+    assert_eq!(refreshed(&server).await, ["cut", "deep", "vast"]);
+    assert_eq!(server.tools()[0].spec().description, "😀 \\ud83d \u{fffd}");
+    assert_eq!(output_of(&start(&server).await, "vast", json!({})).await, "a\u{fffd}");
+}
+
+#[tokio::test]
+async fn a_list_ends_however_its_cursors_go_wrong() {
+    type Page = fn(&str, usize) -> Option<(&'static str, Value)>;
+    let cases: [(Page, &[&str], usize); 7] = [
+        (|_, _| Some(("a", json!(""))), &["a"], 2),
+        (|_, _| Some(("a", json!("more"))), &["a"], 2),
+        (|_, _| Some(("a", json!(false))), &["a"], 1),
+        (|_, earlier| (earlier == 0).then(|| ("a", json!(""))), &["a"], 2),
+        (|cursor, _| Some(if cursor == "x" { ("b", json!("y")) } else { ("a", json!("x")) }), &["a", "b"], 3),
+        (|_, earlier| Some((["a", "b", "c"][earlier.min(2)], json!("next"))), &["a", "b", "c"], 4),
+        (|_, earlier| Some(("a", json!(earlier))), &["a"], 11),
+    ];
+    for (page, tools, requests) in cases {
+        let mock = Mock::new();
+        mock.on("tools/list", move |request| {
+            Some(match page(request.body["params"]["cursor"].as_str().unwrap_or_default(), request.earlier) {
+                Some((name, next)) => Answer::Result(json!({"tools": [listed(name)], "nextCursor": next})),
+                None => Answer::Error("that is no cursor".into()),
+            })
+        });
+        assert_eq!(refreshed(&mock.server()).await, tools);
+        assert_eq!(mock.count("tools/list"), requests);
+    }
 }
 
 #[tokio::test]
@@ -150,16 +209,4 @@ async fn a_stream_of_news_that_ends_is_reopened_by_a_refresh_and_not_before() {
     assert_eq!(mock.count("GET"), 1);
     eventually(async || refreshed(&server).await == ["send"] && mock.count("GET") > 1).await;
     assert!(mock.count("tools/list") > 1);
-}
-
-#[tokio::test]
-async fn an_old_server_is_reached_however_it_takes_the_new_handshake() {
-    let rebuffs: [fn() -> Answer; 4] =
-        [|| Answer::Error("unknown".into()), || Answer::status(404), || Answer::status(500), || Answer::Dropped];
-    for rebuff in rebuffs {
-        let mock = Mock::new();
-        mock.on("server/discover", move |_| Some(rebuff()));
-        assert_eq!(refreshed(&mock.server()).await, ["send"]);
-        assert_eq!(mock.received("tools/list")[0].header("mcp-protocol-version"), "2025-11-25");
-    }
 }

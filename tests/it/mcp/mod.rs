@@ -2,10 +2,14 @@
 
 mod calls;
 mod cli;
+mod handshakes;
 mod lists;
+mod oauth;
 mod official;
 mod offline;
-mod python;
+mod peers;
+mod questions;
+mod resources;
 mod secrets;
 mod sockets;
 
@@ -17,9 +21,14 @@ use agentlib::*;
 use crate::support::*;
 
 const UNKNOWN: &str = "The outcome is unknown";
+const MAY_HAVE_RUN: &str = "It may have taken effect";
 
 /// A run whose model takes each message for a call, as `request` writes it.
 fn config(server: &McpServer) -> RunConfig {
+    config_of(agent([]).tool_source(server.clone()))
+}
+
+fn config_of(agent: AgentSpec) -> RunConfig {
     let model = ScriptedProvider::from_fn(|request| {
         let last = request.messages.last().unwrap();
         match serde_json::from_str::<(String, Value)>(&last.text()) {
@@ -27,10 +36,7 @@ fn config(server: &McpServer) -> RunConfig {
             Err(_) => say(&request.tools.iter().fold("Tools:".into(), |all, tool| format!("{all} {}", tool.name))),
         }
     });
-    RunConfig::new(agent([]).tool_source(server.clone()), model)
-        .allow_repeats_after_kill()
-        .without_consent("mcp.*")
-        .run_id("run")
+    RunConfig::new(agent, model).allow_repeats_after_kill().without_consent("mcp.*").run_id("run")
 }
 
 async fn start(server: &McpServer) -> Runner {

@@ -2,11 +2,11 @@
 
 use agentlib::transport::HttpTransport;
 
-use super::python::Python;
+use super::peers::Peer;
 use super::*;
 
 /// Calls, errors, a change to the list and a cancellation.
-async fn exercise(python: &Python, server: &McpServer, revision: &str) -> Runner {
+async fn exercise(python: &Peer, server: &McpServer, revision: &str) -> Runner {
     let runner = start(server).await;
     assert_eq!(output_of(&runner, "revision", json!({})).await, json!({"result": revision}).to_string());
     let add = server.tools().iter().map(|tool| tool.spec()).find(|spec| spec.name == "mcp.demo.add").unwrap();
@@ -44,7 +44,7 @@ async fn exercise(python: &Python, server: &McpServer, revision: &str) -> Runner
 }
 
 /// The server dies between an effect and its answer, and another takes its place.
-async fn crash_and_restart(python: &mut Python, runner: &Runner) {
+async fn crash_and_restart(python: &mut Peer, runner: &Runner) {
     doubt_of(runner, "crash", json!({})).await;
     python.restart();
     output_of(runner, "send", json!({"to": "Bo"})).await;
@@ -54,7 +54,7 @@ async fn crash_and_restart(python: &mut Python, runner: &Runner) {
 
 #[tokio::test]
 async fn http_speaks_the_2026_revision() {
-    let Some(mut python) = Python::http() else { return };
+    let Some(mut python) = Peer::http() else { return };
     let (server, cache) = (python.server("http", "mcp"), python.folder.path().join("store"));
     let runner = exercise(&python, &server, "2026-07-28").await;
     assert_has(doubt_of(&runner, "large", json!({"size": 5 << 20})).await, "over 8 MiB");
@@ -72,7 +72,7 @@ async fn http_speaks_the_2026_revision() {
 
 #[tokio::test]
 async fn http_speaks_the_2025_revision() {
-    let Some(mut python) = Python::http() else { return };
+    let Some(mut python) = Peer::http() else { return };
     let server = python.server("http", "old");
     let runner = exercise(&python, &server, "2025-11-25").await;
     assert_eq!(python.logged("deleted"), [""; 0], "a resume keeps the session");
@@ -83,7 +83,7 @@ async fn http_speaks_the_2025_revision() {
 
 #[tokio::test]
 async fn a_websocket_speaks_the_2025_revision() {
-    let Some(mut python) = Python::websocket(false) else { return };
+    let Some(mut python) = Peer::websocket(false) else { return };
     let server = python.server("ws", "");
     let runner = exercise(&python, &server, "2025-11-25").await;
     assert_eq!(python.logged("opened"), ["opened for mcp"; 2], "a resume replaces the socket");
@@ -93,7 +93,7 @@ async fn a_websocket_speaks_the_2025_revision() {
 
 #[tokio::test]
 async fn a_secure_websocket_has_the_trust_of_its_transport() {
-    let Some(python) = Python::websocket(true) else { return };
+    let Some(python) = Peer::websocket(true) else { return };
     let stranger = python.server("wss", "");
     assert_has(stranger.refresh(None, true).await.unwrap_err(), "certificate");
 

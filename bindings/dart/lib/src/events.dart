@@ -127,7 +127,7 @@ final class ToolResult extends RunEvent {
   bool get isError => _json.at('is_error');
 }
 
-/// A call waits for [Runner.answer].
+/// A call waits for [Runner.answer], or if it has a [form] for [Runner.answerForm].
 final class Question extends RunEvent {
   Question._(super.json) : super._();
 
@@ -137,8 +137,14 @@ final class Question extends RunEvent {
   /// What to ask the user.
   String get text => _json.at('question');
 
-  /// The call may repeat an effect, so only the user may say yes, and never a rule of the app's.
+  /// The call may repeat an effect, or its tool asks, so only the user may say yes, and never a rule of the app's.
   bool get needsUser => _json.at('needs_user');
+
+  /// The JSON Schema of the values that the tool asks for, which is a flat object.
+  Map<String, Object?>? get form => _json.at('form');
+
+  /// A page that the tool asks the user to visit. Show it, open it only if they agree, and say yes once they are back.
+  String? get url => _json.at('url');
 }
 
 /// A call waits for [Runner.supplyResult] or a push.

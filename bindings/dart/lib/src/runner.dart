@@ -103,6 +103,10 @@ final class Runner {
   /// Says yes, also to that question about the tool's later calls in this run. For [Question.needsUser] it is one yes.
   Future<void> answerAlways(String callId) => _call('run.answer_always', {'call': callId});
 
+  /// Gives the user's [values] for a [Question.form]. If they do not fit, it fails and the question stays open.
+  Future<void> answerForm(String callId, Map<String, Object?> values) =>
+      _call('run.answer_form', {'call': callId, 'values': values});
+
   /// Gives a deferred call its result, or settles a call whose outcome is unknown.
   Future<void> supplyResult(String callId, String output, {bool isError = false}) =>
       _call('run.supply_result', {'call': callId, 'output': output, 'is_error': isError});

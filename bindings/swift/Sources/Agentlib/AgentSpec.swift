@@ -49,52 +49,6 @@ public struct Sh: Sendable {
     }
 }
 
-/// An MCP server. What is left unset has the library's default.
-public struct McpServer: Sendable {
-    /// Its name.
-    public var name: String
-    /// Its address.
-    public var url: URL
-    /// Asked for a token, which is never stored.
-    public var credentials: Credential.Source?
-    /// Sent with each request.
-    public var headers: [String: String] = [:]
-    /// The only tools to offer.
-    public var allow: [String]?
-    /// The tools that are safe to run twice.
-    public var idempotent: [String]?
-    /// The tools that a request may call again with the same arguments.
-    public var repeatable: [String]?
-    /// The tools that run without a question. The user is asked about all others.
-    public var harmless: [String]?
-    /// The tools that need consent, whatever the server says.
-    public var highImpact: [String]?
-    /// Believes what the server says of its own tools.
-    public var trustAnnotations = false
-    /// Allows `http` and `ws` beyond loopback, where others can read everything.
-    public var allowHTTP = false
-    /// Parks a call while there is no network.
-    public var waitForNetwork = false
-    /// A call's time, in seconds.
-    public var timeout: TimeInterval?
-
-    public init(name: String, url: URL, credentials: Credential.Source? = nil) {
-        self.name = name
-        self.url = url
-        self.credentials = credentials
-    }
-
-    func encoded(in scope: Scope) -> Fields {
-        [
-            "name": name, "url": url.absoluteString, "credentials": Credential.register(credentials, in: scope),
-            "headers": headers.nonEmpty, "allow": allow, "idempotent": idempotent, "high_impact": highImpact,
-            "trust_annotations": trustAnnotations, "wait_for_network": waitForNetwork,
-            "timeout_ms": milliseconds(timeout), "repeatable": repeatable, "harmless": harmless,
-            "allow_http": allowHTTP,
-        ]
-    }
-}
-
 /// An agent that another calls as a tool. What is left unset has the library's default.
 public struct Subagent: Sendable {
     /// The agent, whose name is the tool's.

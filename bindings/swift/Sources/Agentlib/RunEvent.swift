@@ -115,7 +115,7 @@ public class RunEvent: CustomStringConvertible, @unchecked Sendable {
         public var isError: Bool { json["is_error"].flag }
     }
 
-    /// A call waits for `Runner.answer`.
+    /// A call waits for `Runner.answer`, or if it has a `form` for `Runner.answerForm`.
     public final class Question: RunEvent, @unchecked Sendable {
         /// The call.
         public var call: ToolCall { ToolCall(json: json) }
@@ -123,8 +123,14 @@ public class RunEvent: CustomStringConvertible, @unchecked Sendable {
         /// What to ask the user.
         public var text: String { json["question"].text }
 
-        /// The call may repeat an effect, so only the user may say yes, and never a rule of the app's.
+        /// The call may repeat an effect, or its tool asks, so only the user may say yes, and no rule of the app's.
         public var needsUser: Bool { json["needs_user"].flag }
+
+        /// The JSON Schema of the values that the tool asks for, which is a flat object.
+        public var form: [String: JSON]? { json["form"].asObject }
+
+        /// A page to visit. Show it, open it only if the user agrees, and say yes once they are back.
+        public var url: String? { json["url"].asString }
     }
 
     /// A call waits for `Runner.supplyResult` or a push.

@@ -157,6 +157,11 @@ public final class Runner: Identifiable, Sendable {
     /// Says yes, also to that question about the tool's later calls in this run. For `needsUser` it is one yes.
     public func answerAlways(_ callID: String) async throws { try await call("run.answer_always", ["call": callID]) }
 
+    /// Gives the user's values for a question's form. If they do not fit, it throws and the question stays open.
+    public func answerForm(_ callID: String, values: [String: JSON]) async throws {
+        try await call("run.answer_form", ["call": callID, "values": JSON.object(values)])
+    }
+
     /// Gives the result of a call that was deferred, or whose outcome is unknown.
     public func supplyResult(_ callID: String, output: String, isError: Bool = false) async throws {
         try await call("run.supply_result", ["call": callID, "output": output, "is_error": isError])

@@ -21,7 +21,7 @@ pub(super) struct Traits {
     pub(super) repeatable: bool,
     high_impact: bool,
     local_only: bool,
-    remote: bool,
+    pub(super) remote: bool,
     fingerprint: String,
 }
 
@@ -33,6 +33,11 @@ impl Traits {
             (spec.name.clone(), Self { idempotent, repeatable, high_impact, local_only, remote, fingerprint })
         };
         specs.iter().map(traits).collect()
+    }
+
+    /// Whether a revert cannot undo a call of it.
+    pub(super) fn lasts(&self) -> bool {
+        self.high_impact || !self.idempotent
     }
 
     pub(super) fn runs_once(&self) -> bool {
@@ -71,13 +76,18 @@ impl Concern {
         match input {
             Input::Answer { answer: Answer::Always, .. } => Self::AllCalls,
             Input::Answer { id, .. }
+            | Input::Respond { id, .. }
             | Input::Reviewed { id, .. }
             | Input::Returned { id, .. }
             | Input::Overdue(id)
             | Input::Child { call: ToolCall { id, .. }, .. }
             | Input::Supply(ToolResult { id, .. })
             | Input::Resolved { result: ToolResult { id, .. }, .. } => Self::Family(id.clone()),
-            Input::Stalled { .. } | Input::Checkpoint { .. } => Self::NoCall,
+            Input::Stalled { .. }
+            | Input::Checkpoint { .. }
+            | Input::Inquire { .. }
+            | Input::Idle { .. }
+            | Input::GoingOn(_) => Self::NoCall,
             _ => Self::AllCalls,
         }
     }
@@ -122,8 +132,11 @@ impl Machine {
             }
             return;
         }
+        if self.is_call_executing(id) {
+            return self.pass_on_response(id);
+        }
         let wanted = id.parent().is_none_or(|parent| activity.is_some() && self.is_call_executing(&parent));
-        if !wanted || open.stage == Stage::Deferred {
+        if !wanted || matches!(open.stage, Stage::Deferred | Stage::Inquiring) {
             return;
         }
         match activity {
@@ -149,8 +162,8 @@ impl Machine {
                 .refuse(&id, format!("{name} cannot be used, because this run's data must stay on the device."));
         }
         // A call that is run again keeps the arguments that it was started on.
-        if let (Stage::Started { .. }, Some(terms)) = (&open.stage, &open.terms)
-            && terms.tool == tool.fingerprint
+        if let Some(terms) = &open.terms
+            && (open.inquiry.is_some() || matches!(open.stage, Stage::Started { .. }) && terms.tool == tool.fingerprint)
         {
             arguments = terms.arguments.clone();
         }
@@ -161,7 +174,7 @@ impl Machine {
         if tool.local_only && !self.state.local_only {
             self.record(Record::LocalOnly);
         }
-        let lasting = tool.high_impact || !tool.idempotent;
+        let lasting = tool.lasts();
         if lasting {
             self.snapshot_before(&id);
         }
@@ -175,6 +188,7 @@ impl Machine {
             checkpoint: started.checkpoint.clone(),
             readings: started.readings.clone(),
             earlier_calls: self.earlier_calls(&id),
+            answered: started.answered(),
         }));
         self.activities.insert(id, Activity::Executing { stalled: false });
     }
@@ -222,7 +236,7 @@ impl Machine {
         }
         let waits_outside = |open: &OpenCall| match (&open.stage, self.activities.get(&open.call.id)) {
             (Stage::Asking(_), Some(Activity::Allowed { .. })) | (_, Some(Activity::Parked)) => true,
-            (stage, _) => *stage == Stage::Deferred,
+            (stage, _) => matches!(stage, Stage::Deferred | Stage::Inquiring),
         };
         // Otherwise the call whose turn it was has ended, and a stalled one is about to go on.
         let may_hold_turn = |id: &CallId| id.depth() > 0 || self.holder_of_files().as_ref() == Some(id);
@@ -252,6 +266,7 @@ impl Machine {
     fn is_working(&self, id: &CallId) -> bool {
         matches!(self.activities.get(id), Some(Activity::Executing { stalled: false }))
             && self.activities.range(id.descendants()).next().is_none()
+            && !self.is_inquiring(id)
     }
 
     /// It covers the arguments, because a run resumed from an old export may give a new call an

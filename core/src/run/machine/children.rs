@@ -70,9 +70,15 @@ impl Machine {
         let earlier = |id: CallId| {
             let (call, fate) = match (self.state.done.get(&id), self.state.open_call(&id)) {
                 (Some(done), _) => (&done.call, if done.result.is_error { "failed" } else { "ran" }),
-                (None, Some(OpenCall { call, stage: Stage::Waiting | Stage::Asking(_) | Stage::Parked, .. })) => {
-                    (call, "did not run")
-                }
+                (
+                    None,
+                    Some(OpenCall {
+                        call,
+                        stage: Stage::Waiting | Stage::Asking(_) | Stage::Parked,
+                        inquiry: None,
+                        ..
+                    }),
+                ) => (call, "did not run"),
                 (None, open) => (&open?.call, "may have run"),
             };
             Some(EarlierCall { call: call.clone(), fate: if self.is_unsettled(&id) { "may have run" } else { fate } })

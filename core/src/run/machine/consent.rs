@@ -5,11 +5,13 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::iter::successors;
 
+use serde_json::Map;
+
 use super::calls::Traits;
 use super::{Answer, Machine, Refusal};
 use crate::run::call::{OpenCall, Stage, Terms};
 use crate::run::effects::key;
-use crate::run::{CallId, Question, Record, ToolCall};
+use crate::run::{CallId, Question, Record, Response, ToolCall};
 
 const TWIN: &str = "Not run: this turn has the same call already, and it runs once.";
 const REPEAT: &str = "Not run: this same call has run already in this request, and it runs once. Do not repeat it \
@@ -52,7 +54,10 @@ impl Machine {
             }
         };
         let call = ToolCall::new(id.clone(), open.call.name.clone(), terms.arguments.clone());
-        self.record_synced(Record::Asked { question: Question { call, text, needs_user }, tool: terms.tool.clone() });
+        self.record_synced(Record::Asked {
+            question: Question::of_consent(call, text, needs_user),
+            tool: terms.tool.clone(),
+        });
         false
     }
 
@@ -70,7 +75,7 @@ impl Machine {
             return Some(Doubt::Refuse(TWIN));
         }
         // One that is run again after a kill has been through this.
-        let is_new = !matches!(open.stage, Stage::Started { .. });
+        let is_new = !matches!(open.stage, Stage::Started { .. }) && open.inquiry.is_none();
         let earlier = self.state.effects.earlier(&open.call, &terms.arguments);
         let (key, made) = earlier.filter(|_| is_new && id.is_by_model() && !tool.repeatable)?;
         Some(match &made.told {
@@ -103,6 +108,10 @@ impl Machine {
     }
 
     pub(super) fn handle_answer(&mut self, id: CallId, answer: Answer) -> Result<(), Refusal> {
+        if self.is_inquiring(&id) {
+            let response = if answer == Answer::No { Response::Declined } else { Response::Accepted(Map::new()) };
+            return self.handle_response(id, response);
+        }
         let Some(open) = self.state.open_call(&id).filter(|open| matches!(open.stage, Stage::Asking(_))) else {
             return Err(Refusal::NoQuestion(id));
         };

@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::provider::{Draft, ModelEvent};
 use crate::route::Obstacle;
 use crate::run::{
-    CallId, Checkpoint, Compaction, Execution, FailureKind, HookEvent, Message, Record, Stop, ToolCall, ToolResult,
+    CallId, Checkpoint, Compaction, Execution, FailureKind, HookEvent, Inquiry, Message, Record, Response, Stop,
+    ToolCall, ToolResult,
 };
 use crate::tool::ToolSpec;
 use crate::vfs::{Edit, Reading, Unwritten};
@@ -28,6 +29,8 @@ pub enum Input {
     Cancel,
     /// The user's answer about a call.
     Answer { id: CallId, answer: Answer },
+    /// The user's `response` to the inquiry of a call.
+    Respond { id: CallId, response: Response },
     /// The result of a deferred or unsettled call, which the hooks have seen.
     Supply(ToolResult),
     /// This deferred call has waited too long.
@@ -78,6 +81,12 @@ pub enum Input {
     SubagentTools { id: CallId, tools: Arc<[ToolSpec]> },
     /// An executing call saves its progress.
     Checkpoint { id: CallId, checkpoint: Checkpoint },
+    /// An executing call asks the user.
+    Inquire { id: CallId, inquiry: Inquiry },
+    /// An executing call has nothing on its way, and waits for this `reason`.
+    Idle { id: CallId, reason: String },
+    /// An executing call ends that wait, or no longer wants its answer.
+    GoingOn(CallId),
     /// An executing call starts or stops waiting for its turn at the files.
     Stalled { id: CallId, stalled: bool },
 }
@@ -169,6 +178,8 @@ pub enum Effect {
     Review(ToolCall),
     /// Run a call.
     Execute(Execution),
+    /// Give an executing call the `response` to its inquiry.
+    Respond { id: CallId, response: Response },
     /// Try to find out what became of a `call`.
     Settle { call: ToolCall, idempotency_key: String, reason: String },
     /// Stop waiting for this call's review, execution or settlement.
@@ -213,6 +224,9 @@ pub enum Refusal {
     /// It has been answered already, or was never asked.
     #[error("call {0} has no open question; it was answered already, or never asked")]
     NoQuestion(CallId),
+    /// The question stays open for a better one.
+    #[error("the answer does not fit the question: {0}")]
+    InvalidAnswer(String),
     /// It has its result already, or was never made.
     #[error("call {0} is not waiting for a result; it has one already, or was never made")]
     NotWaiting(CallId),

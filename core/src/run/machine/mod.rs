@@ -3,6 +3,7 @@
 mod calls;
 mod children;
 mod consent;
+mod inquiries;
 mod io;
 mod limits;
 mod repeats;
@@ -137,7 +138,7 @@ impl Machine {
             self.state.check_owned()?;
         }
         let concern = Concern::of(&input);
-        let answers = matches!(input, Input::Answer { .. } | Input::Supply(_));
+        let answers = matches!(input, Input::Answer { .. } | Input::Respond { .. } | Input::Supply(_));
         match input {
             Input::Continue => {
                 (self.held, self.stranded) = (false, false);
@@ -147,6 +148,7 @@ impl Machine {
             Input::User(message) => self.handle_user(message)?,
             Input::Cancel => self.cancel("was cancelled"),
             Input::Answer { id, answer } => self.handle_answer(id, answer)?,
+            Input::Respond { id, response } => self.handle_response(id, response)?,
             Input::Supply(result) => self.handle_supplied(result)?,
             Input::Overdue(id) => self.handle_overdue(&id),
             Input::Snapshot(label) => {
@@ -184,6 +186,9 @@ impl Machine {
             Input::Subagent { id, records } => self.handle_subagent(id, records)?,
             Input::SubagentTools { id, tools } => self.handle_subagent_tools(id, &tools)?,
             Input::Checkpoint { id, checkpoint } => self.handle_checkpoint(id, checkpoint)?,
+            Input::Inquire { id, inquiry } => self.handle_inquiry(id, inquiry)?,
+            Input::Idle { id, reason } => self.handle_idle(id, reason)?,
+            Input::GoingOn(id) => self.handle_going_on(id)?,
             Input::Stalled { id, stalled } => self.handle_stalled(&id, stalled),
         }
         // Whoever answers is told again if that was not enough.

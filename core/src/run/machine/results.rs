@@ -46,10 +46,13 @@ impl Machine {
             Outcome::NotSent(reason) if self.is_unsettled(&id) => {
                 self.complete(ToolResult::error(id, reason), Vec::new())
             }
-            Outcome::Cut(reason) if executing => match self.state.open_call(&id).map(|open| &open.stage) {
-                Some(Stage::Started { idempotent: false }) => self.mark_unknown(&id, &reason),
-                _ => self.refuse(&id, format!("The call {reason}.")),
-            },
+            Outcome::Cut(reason) if executing => {
+                self.start_again(&id);
+                match self.state.open_call(&id).map(|open| &open.stage) {
+                    Some(Stage::Started { idempotent: false }) => self.mark_unknown(&id, &reason),
+                    _ => self.refuse(&id, format!("The call {reason}.")),
+                }
+            }
             _ => {}
         }
     }
@@ -151,9 +154,11 @@ impl Machine {
                 Stage::Waiting | Stage::Asking(_) | Stage::Parked if open.subagent.is_some() => {
                     self.refuse(&id, format!("The call {reason}."))
                 }
-                Stage::Waiting | Stage::Asking(_) | Stage::Parked => {
+                Stage::Waiting | Stage::Asking(_) | Stage::Parked if open.inquiry.is_none() => {
                     self.refuse(&id, format!("The call {reason}, and did not run."))
                 }
+                Stage::Waiting | Stage::Asking(_) | Stage::Parked | Stage::Inquiring => self
+                    .refuse(&id, format!("The call {reason} after it had asked the user. A part of it may have run.")),
                 Stage::Started { idempotent: true } => self.refuse(&id, format!("The call {reason}.")),
                 Stage::Unknown(earlier) => self.conclude_unseen(Self::unknown_result(id, earlier), false),
                 Stage::Started { idempotent: false } | Stage::Deferred => {

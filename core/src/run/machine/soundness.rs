@@ -4,10 +4,11 @@
 use alloc::collections::BTreeSet;
 
 use super::limits::{MAX_CALL_DEPTH, check_depth};
-use crate::run::call::OpenCall;
+use crate::run::call::{OpenCall, Stage};
 use crate::run::state::Step;
 use crate::run::timeline::Span;
-use crate::run::{CallId, Message, Role, RunState, StateError};
+use crate::run::{CallId, Message, Response, Role, RunState, StateError};
+use crate::tool::Schema;
 
 impl RunState {
     /// Refuses a state from which the machine could never move on, or that a journal could not hold.
@@ -56,6 +57,7 @@ impl RunState {
         step_fits
             && open.iter().all(rooted)
             && made.iter().all(tracked)
+            && self.open.iter().all(|open| open.stage != Stage::Inquiring || open.inquiry.is_some())
             && self.done.iter().all(|(id, done)| *id == done.result.id)
     }
 
@@ -81,6 +83,14 @@ impl RunState {
         let is_shallow = |open: &OpenCall| {
             open.terms.as_ref().is_none_or(|terms| check_depth(&terms.arguments).is_ok())
                 && open.checkpoint.as_ref().is_none_or(|checkpoint| check_depth(&checkpoint.value).is_ok())
+                && open.inquiry.as_ref().is_none_or(|inquiry| {
+                    let mut values = inquiry.form.iter().map(Schema::as_json).chain([&inquiry.state]);
+                    values.all(|value| check_depth(value).is_ok())
+                })
+                && match open.response.as_deref() {
+                    Some(Response::Accepted(values)) => values.values().all(|value| check_depth(value).is_ok()),
+                    _ => true,
+                }
         };
         let mut values = calls.map(|call| &call.arguments).chain(self.unsettled.iter().map(|each| &each.ran_with));
         values.all(|value| check_depth(value).is_ok()) && self.open.iter().all(is_shallow)

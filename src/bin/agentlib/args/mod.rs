@@ -2,8 +2,8 @@ mod push;
 
 use std::path::PathBuf;
 
-use agentlib::EngineKind;
 use agentlib::models::Quant;
+use agentlib::{EngineKind, Value};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 pub(crate) use push::{MakePush, OpenPush, PushCommand};
@@ -24,7 +24,8 @@ Environment:
   AGENTLIB_MODELS                                              Where local models live
   AGENTLIB_STORE_KEY                                           64 hex digits that encrypt the data folder
   HF_TOKEN, HF_ENDPOINT, HF_HUB_OFFLINE                        The hub that they come from
-  AGENTLIB_MCP_TOKEN_NAME                                      The token for --mcp NAME=URL
+  AGENTLIB_MCP_TOKEN_NAME                                      The token for --mcp NAME=URL, in place of a sign-in
+  BROWSER                                                      The program that shows a sign-in page
 
 Exit status: 0 finished, 1 failed, 2 wrong usage, 3 paused";
 
@@ -93,16 +94,33 @@ pub(crate) enum Command {
     /// Make and open signed pushes
     #[command(subcommand)]
     Push(PushCommand),
+    /// Sign in to an MCP server, or out of it
+    #[command(subcommand)]
+    Mcp(McpCommand),
     /// Show the CPU, the memory and the engines, calibrate the models, and say what the route would pick
     Doctor(DoctorFlags),
     /// Erase what an agent keeps in /memory
     #[command(subcommand)]
     Memory(MemoryCommand),
-    /// Erase all runs, memories and caches of the data folder, and the device's push key
+    /// Erase all runs, memories, caches and sign-ins of the data folder, and the device's push key
     Wipe {
         /// Go ahead. It cannot be undone
         #[arg(long)]
         yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum McpCommand {
+    /// Sign in with a browser, and keep the tokens in the data folder
+    SignIn {
+        #[arg(value_name = "NAME=URL")]
+        server: String,
+    },
+    /// Erase the tokens
+    SignOut {
+        #[arg(value_name = "NAME=URL")]
+        server: String,
     },
 }
 
@@ -190,6 +208,14 @@ pub(crate) struct Answers {
     /// Say no to the question about this call
     #[arg(long, value_name = "CALL")]
     pub(crate) decline: Vec<String>,
+    /// Fill in the form that this call asks for, with a JSON object
+    #[arg(long, value_name = "CALL=JSON", value_parser = filled_form)]
+    pub(crate) fill: Vec<(String, Value)>,
+}
+
+fn filled_form(flag: &str) -> Result<(String, Value), String> {
+    let (call, json) = flag.split_once('=').ok_or("it takes a call's id, = and a JSON object")?;
+    Ok((call.into(), serde_json::from_str(json).map_err(|error| format!("it is not JSON: {error}"))?))
 }
 
 #[derive(Args)]
@@ -240,12 +266,12 @@ pub(crate) struct ToolFlags {
     /// Offer the skills in this folder, and mount it read-only at /skills
     #[arg(long, value_name = "DIR")]
     pub(crate) skills: Option<PathBuf>,
-    /// Add the tools of the MCP server at an http, https, ws or wss address. It can be repeated
+    /// Add the tools and resources of the MCP server at an http, https, ws or wss address. It can be repeated
     #[arg(long, value_name = "NAME=URL")]
     pub(crate) mcp: Vec<String>,
     #[command(flatten)]
     pub(crate) marks: Marks,
-    /// Approve every question, but for those about a call that may repeat an effect
+    /// Approve every question, but for a server's own and those about a call that may repeat an effect
     #[arg(long)]
     pub(crate) yes: bool,
     /// Take the run from another process that has it open

@@ -80,7 +80,7 @@ public open class RunEvent internal constructor(json: Fields) : JsonRecord(json)
         public val isError: Boolean get() = json.flag("is_error")
     }
 
-    /** A call waits for [Runner.answer]. */
+    /** A call waits for [Runner.answer], or if it has a [form] for [Runner.answerForm]. */
     public class Question internal constructor(json: Fields) : RunEvent(json) {
         /** The call. */
         public val call: ToolCall get() = ToolCall(json)
@@ -88,8 +88,14 @@ public open class RunEvent internal constructor(json: Fields) : JsonRecord(json)
         /** What to ask the user. */
         public val text: String get() = json.string("question")
 
-        /** The call may repeat an effect, so only the user may say yes, and never a rule of the app's. */
+        /** The call may repeat an effect, or its tool asks, so only the user may say yes, and no rule of the app's. */
         public val needsUser: Boolean get() = json.flag("needs_user")
+
+        /** The JSON Schema of the values that the tool asks for, which is a flat object. */
+        public val form: Map<String, Any?>? get() = json["form"]?.asFields()
+
+        /** A page to visit. Show it, open it only if the user agrees, and say yes once they are back. */
+        public val url: String? get() = json["url"] as String?
     }
 
     /** A call waits for [Runner.supplyResult] or a push. */

@@ -62,6 +62,10 @@ public class Runner private constructor(
     /** Says yes, also to that question about the tool's later calls in this run. For `needsUser` it is one yes. */
     public suspend fun answerAlways(callId: String): Unit = perform("answer_always", "call" to callId)
 
+    /** Gives the user's [values] for a question's form. If they do not fit, it fails and the question stays open. */
+    public suspend fun answerForm(callId: String, values: Map<String, Any?>): Unit =
+        perform("answer_form", "call" to callId, "values" to values)
+
     /** Gives a deferred call its result, or settles a call whose outcome is unknown. */
     public suspend fun supplyResult(callId: String, output: String, isError: Boolean = false): Unit =
         perform("supply_result", "call" to callId, "output" to output, "is_error" to isError)

@@ -101,6 +101,7 @@ fun main(arguments: Array<String>) {
         platformTests()
         closingTests()
         serverTests()
+        mcpTests()
         lastTests()
     }
     scratch.deleteRecursively()

@@ -12,7 +12,7 @@ import kotlinx.coroutines.*
 import kotlinx.coroutines.flow.*
 
 /** A server on loopback, which records the `Authorization` of each request. */
-private class Mock(handle: HttpExchange.() -> Unit) : AutoCloseable {
+class Mock(handle: HttpExchange.() -> Unit) : AutoCloseable {
     val tokens = CopyOnWriteArrayList<String?>()
     private val server = HttpServer.create(InetSocketAddress("127.0.0.1", 0), 0).apply {
         createContext("/") { exchange ->
@@ -26,9 +26,9 @@ private class Mock(handle: HttpExchange.() -> Unit) : AutoCloseable {
     override fun close() = server.stop(0)
 }
 
-private fun HttpExchange.header(name: String): String? = requestHeaders.getFirst(name)
+fun HttpExchange.header(name: String): String? = requestHeaders.getFirst(name)
 
-private fun HttpExchange.reply(status: Int, body: String, type: String = "application/json") {
+fun HttpExchange.reply(status: Int, body: String, type: String = "application/json") {
     responseHeaders.add("content-type", type)
     sendResponseHeaders(status, 0)
     responseBody.write(body.encodeToByteArray())

@@ -1,10 +1,13 @@
 //! `run` and `resume`.
 
+mod form;
+mod questions;
+
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use agentlib::store::Store;
-use agentlib::{Events, McpServer, Message, Part, Question, Role, RunEvent, RunStatus, Runner, Stop, json};
+use agentlib::{Events, McpServer, Message, Part, Role, RunEvent, RunStatus, Runner, Stop, json};
 
 use crate::args::{Answers, Global, RunFlags};
 use crate::failure::{Failure, Status};
@@ -141,9 +144,12 @@ impl<'a> Conversation<'a> {
     /// Wakes the run, and follows the work that it has left.
     pub(crate) async fn finish(&mut self) -> Result<Status, Failure> {
         let unfinished = self.runner.status() != RunStatus::Idle;
-        let Answers { approve, always, decline } = std::mem::take(&mut self.answers);
+        let Answers { approve, always, decline, fill } = std::mem::take(&mut self.answers);
         for (id, approve) in decline.iter().map(|id| (id, false)).chain(approve.iter().map(|id| (id, true))) {
             self.runner.answer(&id.into(), approve).await?;
+        }
+        for (id, values) in fill {
+            self.runner.answer_form(&id.into(), values).await?;
         }
         for id in always {
             self.runner.answer_always(&id.into()).await?;
@@ -248,31 +254,6 @@ impl<'a> Conversation<'a> {
                 None => {}
             }
         }
-    }
-
-    /// Puts one question, and says whether it got an answer. The run pauses again if there are more.
-    async fn put_question(&mut self) -> Result<bool, Failure> {
-        let questions = self.runner.questions();
-        if let Some(question) = questions.iter().find(|question| self.approve_all && !question.needs_user) {
-            return Ok(self.runner.answer(&question.call.id, true).await.map(|()| true)?);
-        }
-        let Some(Question { call, text, needs_user, .. }) = questions.first() else { return Ok(false) };
-        let question = format!("{text} {}", call.arguments);
-        if !std::io::stdin().is_terminal() {
-            let flags = if *needs_user { format!("--approve {0} or --decline {0}", call.id) } else { "--yes".into() };
-            self.output.note(&format!("{question} Resume with {flags}, or on a terminal, to answer."));
-            return Ok(false);
-        }
-        let choices = if *needs_user { "[y/N]" } else { "[y/N/always]" };
-        match self.read(format!("{question} {choices} ")).await? {
-            Some(Line::Text(answer)) => match answer.to_lowercase().as_str() {
-                "a" | "always" => self.runner.answer_always(&call.id).await?,
-                answer => self.runner.answer(&call.id, ["y", "yes"].contains(&answer)).await?,
-            },
-            Some(Line::Interrupted) => self.runner.cancel().await?,
-            Some(Line::End) | None => return Ok(false),
-        }
-        Ok(true)
     }
 
     /// A line, or `None` if the system asks us to stop first.

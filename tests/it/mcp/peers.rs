@@ -1,4 +1,4 @@
-//! The official Python servers, in `tests/sdk`.
+//! The servers of the official SDKs, in `tests/sdk`.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -7,28 +7,37 @@ use agentlib::McpServer;
 use tempfile::TempDir;
 
 use super::eventually;
+use crate::support::peer;
 
-pub(super) struct Python {
+pub(super) struct Peer {
     command: Command,
     child: Child,
     pub(super) folder: TempDir,
     port: u16,
 }
 
-impl Python {
+impl Peer {
     pub(super) fn http() -> Option<Self> {
-        Self::start("AGENTLIB_TEST_MCP_HTTP", "mcp_http.py", None)
+        Self::python("AGENTLIB_TEST_MCP_HTTP", "mcp_http.py", None)
     }
 
     pub(super) fn websocket(tls: bool) -> Option<Self> {
-        Self::start("AGENTLIB_TEST_MCP_WEBSOCKET", "mcp_websocket.py", tls.then_some("tls"))
+        Self::python("AGENTLIB_TEST_MCP_WEBSOCKET", "mcp_websocket.py", tls.then_some("tls"))
     }
 
-    fn start(variable: &str, script: &str, option: Option<&str>) -> Option<Self> {
-        let skipped = |_: &_| eprintln!("skipped: {variable} is not set; ./x test sets it");
-        let mut command = Command::new(std::env::var(variable).inspect_err(skipped).ok()?);
-        let folder = tempfile::tempdir().unwrap();
+    pub(super) fn typescript() -> Option<Self> {
+        peer("AGENTLIB_TEST_MCP_TYPESCRIPT")?;
+        Self::start(Command::new("node"), "mcp_typescript.mjs", None)
+    }
+
+    fn python(variable: &str, script: &str, option: Option<&str>) -> Option<Self> {
+        let mut command = Command::new(peer(variable)?);
         command.args(["-B", "-W", "ignore::DeprecationWarning"]);
+        Self::start(command, script, option)
+    }
+
+    fn start(mut command: Command, script: &str, option: Option<&str>) -> Option<Self> {
+        let folder = tempfile::tempdir().unwrap();
         command.arg(format!("{}/tests/sdk/{script}", env!("CARGO_MANIFEST_DIR"))).arg(folder.path());
         command.args(option).stdout(Stdio::piped());
         let (child, port) = launch(&mut command, 0);
@@ -64,7 +73,7 @@ impl Python {
     }
 }
 
-impl Drop for Python {
+impl Drop for Peer {
     fn drop(&mut self) {
         self.stop();
     }
