@@ -192,6 +192,10 @@ pub fn random_row(kind: TensorType, width: usize, random: &mut Rng) -> Vec<u8> {
         TensorType::Q5_K => &[(0, 530.0), (2, 530.0 / 15.5)],
         TensorType::Q6_K => &[(208, 1370.0)],
         TensorType::Q3_K => &[(108, 43.0)],
+        TensorType::Q5_1 => &[(0, 9.2), (2, -9.2 / 15.5)],
+        TensorType::Q2_K => &[(80, 14.0), (82, 14.0 / 1.5)],
+        TensorType::IQ4_NL => &[(0, 68.0)],
+        TensorType::IQ4_XS => &[(0, 1260.0)],
         _ => &[],
     };
     for block in row.chunks_exact_mut(kind.block_bytes) {

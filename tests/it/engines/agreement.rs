@@ -77,6 +77,17 @@ fn logits_agree_with_llama_cpps_for_each_architecture_and_type() {
     }
 }
 
+/// llama.cpp rounds activations for BF16 too.
+#[test]
+fn so_do_those_of_the_rarer_types() {
+    use TensorType as T;
+    for kind in [T::BF16, T::Q4_1, T::Q5_1, T::Q2_K, T::Q3_K, T::IQ4_NL, T::IQ4_XS] {
+        // Only the tuned pass scales RoPE.
+        let model = Synthetic { scales_rope: true, ..small("llama") };
+        assert!(distance_from_llama(&model, Mix::All(kind)) < QUANTIZED_TOLERANCE);
+    }
+}
+
 #[test]
 fn so_do_those_of_odd_shapes_and_of_stretched_rope() {
     let odd = Synthetic { width: 96, hidden: 160, heads: 6, kv_heads: 1, head: 48, ..small("qwen3") };
@@ -92,7 +103,8 @@ fn so_do_those_of_odd_shapes_and_of_stretched_rope() {
 }
 
 #[test]
-fn candle_transformers_runs_the_other_types_and_refuses_what_it_would_get_wrong() {
+fn candle_transformers_runs_other_heads_and_refuses_what_it_would_get_wrong() {
+    let small = |architecture| Synthetic { heads: small(architecture).width / 8, head: 8, ..small(architecture) };
     for architecture in ["llama", "qwen2", "qwen3"] {
         for kind in [TensorType::Q4_1, TensorType::Q3_K] {
             assert!(distance_from_llama(&small(architecture), Mix::All(kind)) < QUANTIZED_TOLERANCE);
@@ -106,7 +118,7 @@ fn candle_transformers_runs_the_other_types_and_refuses_what_it_would_get_wrong(
     let path = written(&Synthetic { scales_rope: true, ..small("llama") }, Mix::All(TensorType::Q4_1));
     assert_has(
         error_of(load(EngineKind::Candle, &path)),
-        "lacks Q4_1 weights, and candle-transformers lacks scaled RoPE",
+        "lacks heads of 8 values, and candle-transformers lacks scaled RoPE",
     );
     assert!(load(EngineKind::Auto, &path).is_ok());
 }

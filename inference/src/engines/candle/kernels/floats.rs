@@ -1,6 +1,6 @@
-//! A panel of F32 or F16 rows times any number of tokens.
+//! A panel of F32, F16 or BF16 rows times any number of tokens.
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::ahead::Ahead;
 use super::simd::Simd;
@@ -26,6 +26,13 @@ impl Float for f16 {
     #[inline(always)]
     unsafe fn load<S: Simd>(from: *const Self) -> S::Floats {
         S::load_f16(from)
+    }
+}
+
+impl Float for bf16 {
+    #[inline(always)]
+    unsafe fn load<S: Simd>(from: *const Self) -> S::Floats {
+        S::load_bf16(from)
     }
 }
 

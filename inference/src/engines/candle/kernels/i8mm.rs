@@ -24,7 +24,8 @@ struct TokenPair {
     quants: [int8x16_t; 4],
     starts: [int32x4_t; 2],
     scale: float32x4_t,
-    total: float32x4_t,
+    /// Of the whole block, or with [`Second::Offsets`] of each half.
+    totals: [float32x4_t; 2],
 }
 
 impl Tiles<S> for Pairs {
@@ -94,11 +95,16 @@ unsafe fn multiply_pairs<F: Format, const P: usize>(tile: &Tile<S>, tokens: usiz
 #[inline(always)]
 unsafe fn interleave<F: Format>(tile: &Tile<S>, block: usize, [a, b]: [usize; 2]) -> TokenPair {
     let (a, b) = (&*tile.input.add(a * tile.input_stride + block), &*tile.input.add(b * tile.input_stride + block));
+    let (of_a, of_b) =
+        if F::SECOND == Second::Offsets { (a.half_totals(), b.half_totals()) } else { ([a.total; 2], [b.total; 2]) };
     let mut pair = TokenPair {
         quants: [vdupq_n_s8(0); 4],
         starts: [vdupq_n_s32(0); 2],
         scale: vcombine_f32(vdup_n_f32(a.scale), vdup_n_f32(b.scale)),
-        total: vcombine_f32(vdup_n_f32(a.total), vdup_n_f32(b.total)),
+        totals: [
+            vcombine_f32(vdup_n_f32(of_a[0]), vdup_n_f32(of_b[0])),
+            vcombine_f32(vdup_n_f32(of_a[1]), vdup_n_f32(of_b[1])),
+        ],
     };
     for (step, quants) in pair.quants.iter_mut().enumerate() {
         *quants = vcombine_s8(vld1_s8(a.quants.as_ptr().add(8 * step)), vld1_s8(b.quants.as_ptr().add(8 * step)));
@@ -142,8 +148,11 @@ unsafe fn add_half<F: Format, const P: usize, const HALF: usize>(
         for pair in 0..P {
             let (input, sum) = (&*inputs.add(pair), &mut sums[pair][rows]);
             *sum = vfmaq_f32(*sum, vfmaq_f32(bias, vreinterpretq_f32_s32(dots[pair][rows]), scale), input.scale);
-            if F::SECOND == Second::Offset {
-                *sum = vfmaq_f32(*sum, twice(&raw const (*weights).scales[1], rows % 2), input.total);
+            if F::SECOND == Second::Offset || F::SECOND == Second::Offsets {
+                *sum = vfmaq_f32(*sum, twice(&raw const (*weights).scales[1], rows % 2), input.totals[0]);
+            }
+            if F::SECOND == Second::Offsets {
+                *sum = vfmaq_f32(*sum, twice(&raw const (*weights).biases[1], rows % 2), input.totals[1]);
             }
         }
     }

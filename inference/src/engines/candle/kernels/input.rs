@@ -29,6 +29,13 @@ impl InputBlock {
     pub(super) fn start(&self, start: Start) -> u32 {
         self.starts[start as usize]
     }
+
+    /// The sums of the first 16 activations, and of the rest.
+    #[inline(always)]
+    pub(super) fn half_totals(&self) -> [f32; 2] {
+        let (early, late) = (self.start(Start::FirstHalfMinus32), self.start(Start::SecondHalfMinus32));
+        [(MAGIC - f32::from_bits(early)) * (self.scale / 32.0), (MAGIC - f32::from_bits(late)) * (self.scale / 32.0)]
+    }
 }
 
 /// # Safety

@@ -43,15 +43,22 @@ use crate::dequantize::dequantize;
 const PANEL: usize = 32;
 
 /// The types of weights that the kernels take, in the order of [`Set::multiply`].
-pub(super) const TYPES: [TensorType; 8] = [
+pub(super) const TYPES: [TensorType; 15] = [
     TensorType::F32,
     TensorType::F16,
+    TensorType::BF16,
     TensorType::Q8_0,
     TensorType::Q4_0,
     TensorType::Q5_0,
     TensorType::Q4_K,
     TensorType::Q5_K,
     TensorType::Q6_K,
+    TensorType::Q4_1,
+    TensorType::Q5_1,
+    TensorType::Q2_K,
+    TensorType::Q3_K,
+    TensorType::IQ4_NL,
+    TensorType::IQ4_XS,
 ];
 
 /// The kernels of an instruction set that this CPU has.
@@ -62,7 +69,7 @@ pub(super) struct Kernels(&'static Set);
 struct Product<'a> {
     weights: &'a [u8],
     width: usize,
-    /// The input for F32 and F16 weights.
+    /// The input for weights that are floats.
     floats: &'a [f32],
     /// The input for quantized ones.
     blocks: &'a [InputBlock],

@@ -21,6 +21,7 @@ const PIECE_BYTES: usize = PIECE * PANEL * 48;
 pub(super) struct Ready<S: Simd> {
     pub(super) quants: [S::Ints; 8],
     pub(super) scales: [S::Floats; 2],
+    /// With [`Second::Offsets`], the second is the late offset.
     pub(super) biases: [S::Floats; 2],
 }
 
@@ -196,6 +197,13 @@ unsafe fn add_half<S: Simd, F: Format, const R: usize, const T: usize, const HAL
             *sum = S::mul_add(scaled, S::floats(input.scale), *sum);
             if F::SECOND == Second::Offset {
                 *sum = S::mul_add((*weights).scales[1], S::floats(input.total), *sum);
+            } else if F::SECOND == Second::Offsets {
+                let [early, late] = input.half_totals();
+                *sum = S::mul_add(
+                    (*weights).biases[1],
+                    S::floats(late),
+                    S::mul_add((*weights).scales[1], S::floats(early), *sum),
+                );
             }
         }
     }
@@ -214,11 +222,12 @@ struct Summing<S: Simd, F> {
 
 impl<S: Simd, F: Format> Sink<S> for Summing<S, F> {
     #[inline(always)]
-    unsafe fn take(&mut self, Unpacked { quants, scales }: Unpacked<S>) {
+    unsafe fn take_with_offset(&mut self, Unpacked { quants, scales }: Unpacked<S>, late: S::Floats) {
         let bytes = S::LANES * F::BYTES / F::BLOCKS;
         self.far.advance(bytes);
         self.near.advance(bytes);
-        let biases = [S::mul(scales[0], S::floats(-MAGIC)), S::mul(scales[1], S::floats(-MAGIC))];
+        let second = if F::SECOND == Second::Offsets { late } else { S::mul(scales[1], S::floats(-MAGIC)) };
+        let biases = [S::mul(scales[0], S::floats(-MAGIC)), second];
         let mut sums = [[self.sum]];
         add_block::<S, F, 1, 1>(&mut sums, &Ready { quants, scales, biases }, self.input, 0);
         (self.sum, self.input) = (sums[0][0], self.input.add(1));
@@ -234,7 +243,7 @@ struct Keeping<S: Simd, F, M> {
 
 impl<S: Simd, F: Format, M: Tiles<S>> Sink<S> for Keeping<S, F, M> {
     #[inline(always)]
-    unsafe fn take(&mut self, Unpacked { mut quants, scales }: Unpacked<S>) {
+    unsafe fn take_with_offset(&mut self, Unpacked { mut quants, scales }: Unpacked<S>, late: S::Floats) {
         self.ahead.step();
         M::arrange(&mut quants);
         (*self.next).quants = quants;
@@ -244,6 +253,9 @@ impl<S: Simd, F: Format, M: Tiles<S>> Sink<S> for Keeping<S, F, M> {
         }
         for index in 0..if F::SECOND == Second::Scale { 2 } else { 1 } {
             (*self.next).biases[index] = S::mul(scales[index], S::floats(-MAGIC));
+        }
+        if F::SECOND == Second::Offsets {
+            (*self.next).biases[1] = late;
         }
         self.next = self.next.add(1);
     }

@@ -1,10 +1,10 @@
 //! The kernels, compiled once for each instruction set, whatever flags the app is built with.
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::attention::{self, Span};
 use super::floats::{self, Float};
-use super::formats::{Format, Q4_0, Q4K, Q5_0, Q5K, Q6K, Q8_0};
+use super::formats::{Format, Iq4Nl, Iq4Xs, Q2K, Q3K, Q4_0, Q4_1, Q4K, Q5_0, Q5_1, Q5K, Q6K, Q8_0};
 use super::input::{self, InputBlock};
 use super::quantized::{self, Dots};
 use super::{PANEL, Pairing, Product, TYPES, rowwise, simd};
@@ -72,12 +72,19 @@ macro_rules! set {
             multiply: [
                 [float::<f32>, float::<f32>],
                 [float::<f16>, float::<f16>],
+                [float::<bf16>, float::<bf16>],
                 [one::<Q8_0>, many::<Q8_0>],
                 [one::<Q4_0>, many::<Q4_0>],
                 [one::<Q5_0>, many::<Q5_0>],
                 [one::<Q4K>, many::<Q4K>],
                 [one::<Q5K>, many::<Q5K>],
                 [one::<Q6K>, many::<Q6K>],
+                [one::<Q4_1>, many::<Q4_1>],
+                [one::<Q5_1>, many::<Q5_1>],
+                [one::<Q2K>, many::<Q2K>],
+                [one::<Q3K>, many::<Q3K>],
+                [one::<Iq4Nl>, many::<Iq4Nl>],
+                [one::<Iq4Xs>, many::<Iq4Xs>],
             ],
             queries: $queries,
             attend,

@@ -74,7 +74,7 @@ fn products_equal_the_references_for_every_type_and_size() {
 
 #[test]
 fn the_largest_quants_overflow_nothing() {
-    for (kernels, kind) in Kernels::available().flat_map(|kernels| TYPES[2..].iter().map(move |kind| (kernels, *kind)))
+    for (kernels, kind) in Kernels::available().flat_map(|kernels| TYPES[3..].iter().map(move |kind| (kernels, *kind)))
     {
         for (byte, input, tokens) in
             [(0xff, 1.0, 1), (0xff, -1.0, 3), (0x80, -1.0, 1), (0x80, 1.0, 3), (0x7f, 1.0, 2), (0, 1.0, 2)]
@@ -83,7 +83,9 @@ fn the_largest_quants_overflow_nothing() {
             for block in weights.chunks_mut(kind.block_bytes) {
                 let scales = match kind {
                     TensorType::Q6_K => &mut block[208..],
-                    TensorType::Q4_K | TensorType::Q5_K => &mut block[..4],
+                    TensorType::Q3_K => &mut block[108..],
+                    TensorType::Q2_K => &mut block[80..],
+                    TensorType::Q4_1 | TensorType::Q5_1 | TensorType::Q4_K | TensorType::Q5_K => &mut block[..4],
                     _ => &mut block[..2],
                 };
                 scales.chunks_mut(2).for_each(|scale| scale.copy_from_slice(&[0xff, 0x3b]));

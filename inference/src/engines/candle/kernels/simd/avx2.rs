@@ -1,6 +1,6 @@
 use std::arch::x86_64::*;
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::{Simd, operations};
 
@@ -100,12 +100,16 @@ impl Simd for Avx2 {
         fn shift_left(a: __m256i, bits: u32) -> __m256i = _mm256_sllv_epi32(a, Self::ints(bits));
         fn shift_right(a: __m256i, bits: u32) -> __m256i = _mm256_srlv_epi32(a, Self::ints(bits));
         fn shift_right_signed(a: __m256i, bits: u32) -> __m256i = _mm256_srav_epi32(a, Self::ints(bits));
+        fn look_up(table: &[u8; 16], a: __m256i) -> __m256i =
+            _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(table.as_ptr().cast())), a);
         fn from_ints(a: __m256i) -> __m256 = _mm256_cvtepi32_ps(a);
         fn from_bits(a: __m256i) -> __m256 = _mm256_castsi256_ps(a);
         fn to_bits(a: __m256) -> __m256i = _mm256_castps_si256(a);
         fn floats(value: f32) -> __m256 = _mm256_set1_ps(value);
         fn load(from: *const f32) -> __m256 = _mm256_loadu_ps(from);
         fn store(to: *mut f32, a: __m256) = _mm256_storeu_ps(to, a);
+        fn load_bf16(from: *const bf16) -> __m256 =
+            Self::from_bits(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))));
         fn load_f16(from: *const f16) -> __m256 = _mm256_cvtph_ps(_mm_loadu_si128(from.cast()));
         fn store_f16(to: *mut f16, a: __m256) =
             _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a));

@@ -1,6 +1,6 @@
 use std::arch::x86_64::*;
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::{Simd, operations};
 
@@ -76,6 +76,8 @@ impl Simd for Avx512 {
         fn shift_left(a: __m512i, bits: u32) -> __m512i = _mm512_sllv_epi32(a, Self::ints(bits));
         fn shift_right(a: __m512i, bits: u32) -> __m512i = _mm512_srlv_epi32(a, Self::ints(bits));
         fn shift_right_signed(a: __m512i, bits: u32) -> __m512i = _mm512_srav_epi32(a, Self::ints(bits));
+        fn look_up(table: &[u8; 16], a: __m512i) -> __m512i =
+            _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table.as_ptr().cast())), a);
         fn from_ints(a: __m512i) -> __m512 = _mm512_cvtepi32_ps(a);
         fn from_low_f16(a: __m512i) -> __m512 = _mm512_cvtph_ps(_mm512_cvtepi32_epi16(a));
         fn from_bits(a: __m512i) -> __m512 = _mm512_castsi512_ps(a);
@@ -83,6 +85,8 @@ impl Simd for Avx512 {
         fn floats(value: f32) -> __m512 = _mm512_set1_ps(value);
         fn load(from: *const f32) -> __m512 = _mm512_loadu_ps(from);
         fn store(to: *mut f32, a: __m512) = _mm512_storeu_ps(to, a);
+        fn load_bf16(from: *const bf16) -> __m512 =
+            Self::from_bits(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))));
         fn load_f16(from: *const f16) -> __m512 = _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()));
         fn store_f16(to: *mut f16, a: __m512) =
             _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a));

@@ -11,7 +11,7 @@ pub(super) mod avx512;
 pub(super) mod neon;
 pub(super) mod plain;
 
-use half::f16;
+use half::{bf16, f16};
 
 /// 1.5 × 2²³. Adding a small integer to its bits adds that integer to its value, so a dot product
 /// that starts from those bits needs no conversion.
@@ -62,6 +62,8 @@ pub(super) trait Simd {
     unsafe fn shift_left(a: Self::Ints, bits: u32) -> Self::Ints;
     unsafe fn shift_right(a: Self::Ints, bits: u32) -> Self::Ints;
     unsafe fn shift_right_signed(a: Self::Ints, bits: u32) -> Self::Ints;
+    /// Each byte of `a`, which is below 16, becomes that entry of `table`.
+    unsafe fn look_up(table: &[u8; 16], a: Self::Ints) -> Self::Ints;
     unsafe fn from_ints(a: Self::Ints) -> Self::Floats;
     unsafe fn from_low_f16(a: Self::Ints) -> Self::Floats;
     unsafe fn from_bits(a: Self::Ints) -> Self::Floats;
@@ -71,6 +73,7 @@ pub(super) trait Simd {
     unsafe fn load(from: *const f32) -> Self::Floats;
     unsafe fn store(to: *mut f32, a: Self::Floats);
     unsafe fn load_f16(from: *const f16) -> Self::Floats;
+    unsafe fn load_bf16(from: *const bf16) -> Self::Floats;
     unsafe fn store_f16(to: *mut f16, a: Self::Floats);
     /// Stores the low byte of each lane.
     unsafe fn store_bytes(to: *mut i8, a: Self::Ints);

@@ -1,7 +1,7 @@
 use std::arch::aarch64::*;
 use std::arch::asm;
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::{Simd, operations};
 
@@ -101,6 +101,8 @@ impl<const DOTPROD: bool> Simd for Neon<DOTPROD> {
         fn mul_ints(a: int32x4_t, b: int32x4_t) -> int32x4_t = vmulq_s32(a, b);
         fn shift_left(a: int32x4_t, bits: u32) -> int32x4_t = vshlq_s32(a, Self::ints(bits));
         fn shift_right_signed(a: int32x4_t, bits: u32) -> int32x4_t = vshlq_s32(a, vnegq_s32(Self::ints(bits)));
+        fn look_up(table: &[u8; 16], a: int32x4_t) -> int32x4_t =
+            vreinterpretq_s32_u8(vqtbl1q_u8(vld1q_u8(table.as_ptr()), vreinterpretq_u8_s32(a)));
         fn from_ints(a: int32x4_t) -> float32x4_t = vcvtq_f32_s32(a);
         fn from_low_f16(a: int32x4_t) -> float32x4_t = widen(vreinterpret_u16_s16(vmovn_s32(a)));
         fn from_bits(a: int32x4_t) -> float32x4_t = vreinterpretq_f32_s32(a);
@@ -108,6 +110,7 @@ impl<const DOTPROD: bool> Simd for Neon<DOTPROD> {
         fn floats(value: f32) -> float32x4_t = vdupq_n_f32(value);
         fn load(from: *const f32) -> float32x4_t = vld1q_f32(from);
         fn store(to: *mut f32, a: float32x4_t) = vst1q_f32(to, a);
+        fn load_bf16(from: *const bf16) -> float32x4_t = vreinterpretq_f32_u32(vshll_n_u16::<16>(vld1_u16(from.cast())));
         fn load_f16(from: *const f16) -> float32x4_t = widen(vld1_u16(from.cast()));
         fn add(a: float32x4_t, b: float32x4_t) -> float32x4_t = vaddq_f32(a, b);
         fn mul(a: float32x4_t, b: float32x4_t) -> float32x4_t = vmulq_f32(a, b);

@@ -1,4 +1,4 @@
-use half::f16;
+use half::{bf16, f16};
 
 use super::{MAGIC, Simd, operations};
 
@@ -38,6 +38,7 @@ impl Simd for Plain {
         fn shift_left(a: u32, bits: u32) -> u32 = a << bits;
         fn shift_right(a: u32, bits: u32) -> u32 = a >> bits;
         fn shift_right_signed(a: u32, bits: u32) -> u32 = (a.cast_signed() >> bits).cast_unsigned();
+        fn look_up(table: &[u8; 16], a: u32) -> u32 = u32::from_ne_bytes(a.to_ne_bytes().map(|at| table[usize::from(at & 15)]));
         fn from_ints(a: u32) -> f32 = a.cast_signed() as f32;
         fn from_low_f16(a: u32) -> f32 = f16::from_bits(a as u16).to_f32();
         fn from_bits(a: u32) -> f32 = f32::from_bits(a);
@@ -45,6 +46,7 @@ impl Simd for Plain {
         fn floats(value: f32) -> f32 = value;
         fn load(from: *const f32) -> f32 = *from;
         fn store(to: *mut f32, a: f32) = *to = a;
+        fn load_bf16(from: *const bf16) -> f32 = (*from).to_f32();
         fn load_f16(from: *const f16) -> f32 = (*from).to_f32();
         fn store_f16(to: *mut f16, a: f32) = *to = f16::from_f32(a);
         fn store_bytes(to: *mut i8, a: u32) = *to = a as i8;
