@@ -84,3 +84,15 @@ fn it_is_chosen_before_the_starter_model_and_writes_a_note_across_two_processes(
     assert!(2 * usage["cached_tokens"].as_u64().unwrap() >= usage["input_tokens"].as_u64().unwrap(), "{usage}");
     assert_eq!(program.read("notes/notes.md").to_lowercase().matches("tyres need air").count(), 1);
 }
+
+/// It writes the last two with an escape.
+#[tokio::test]
+async fn accents_reach_a_tool_as_the_model_meant_them() {
+    let (log, model) = (Log::default(), Arc::new(open(&GRANITE)));
+    let cities = ["Orléans", "Bogotá", "Málaga"];
+    for city in cities {
+        let config = RunConfig::new(AgentSpec::new("helper", "").tool(weather(&log)), model.clone()).max_turns(1);
+        so_far(Runner::start(config.max_tokens(48)).await.unwrap().ask(format!("How is the weather in {city}?")).await);
+    }
+    assert_eq!(log.all(), cities);
+}
