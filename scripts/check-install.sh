@@ -17,8 +17,9 @@ export CARGO_TARGET_DIR=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/install
 unset CARGO_BUILD_BUILD_DIR RUSTC_WRAPPER RUSTFLAGS
 
 add_a_note() {
-    "$1/bin/agentlib" run --model smollm2-135m --workspace "$1/notes" --data-dir "$1/data" "Add a note: buy oat milk"
-    grep -qi "buy oat milk" "$1/notes/notes.md" || fail "the note is missing"
+    "$1/bin/agentlib" run --model granite-4.0-350m --workspace "$1/notes" --data-dir "$1/data" \
+        "Write down that the tyres need air"
+    grep -qi "tyres need air" "$1/notes/notes.md" || fail "the note is missing"
 }
 
 from_git() {
