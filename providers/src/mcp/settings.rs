@@ -14,7 +14,7 @@ use crate::credential::Credentials;
 /// Leaves over half of a tool's 64 bytes to its own name.
 const MAX_NAME_BYTES: usize = 24;
 
-/// What is wrong with an [`McpServer`]'s name or address.
+/// What is wrong with an [`McpServer`](super::McpServer)'s name or address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidMcpServer {
