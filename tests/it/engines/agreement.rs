@@ -49,10 +49,9 @@ fn granite_agrees_in_each_form_of_its_settings_or_is_left_to_llama_cpp() {
         assert!(distance_from_llama(&model, FLOATS) < FLOAT_TOLERANCE);
     }
     let without_rope = granite([("rope.scaling.finetuned", Metadata::Bool(false))]);
-    for (model, mix, cause) in
-        [(without_rope, FLOATS, "without RoPE"), (granite([]), Mix::All(TensorType::Q4_1), "Granite's multipliers")]
-    {
-        let path = written(&model, mix);
+    let odd_heads = Synthetic { heads: granite([]).width / 8, head: 8, ..granite([]) };
+    for (model, cause) in [(without_rope, "without RoPE"), (odd_heads, "Granite's multipliers")] {
+        let path = written(&model, FLOATS);
         assert_has(error_of(load(EngineKind::Candle, &path)), cause);
         assert!(load(EngineKind::Auto, &path).is_ok());
     }

@@ -200,6 +200,6 @@ fn fault_23_a_local_fallback_does_not_cut_the_clouds_answers() {
     desk.cloud.answer([Answer::text("Hello.")]);
     desk.expect(0, "run --model openai-chat:m --model smollm2-135m --data-dir d Hi");
     desk.expect(0, "run --model openai-chat:m --model smollm2-135m --max-tokens 7 --data-dir d Hi");
-    let limits = desk.cloud.received().into_iter().map(|request| request.body["max_completion_tokens"].as_u64());
+    let limits = desk.cloud.received().into_iter().map(|request| request.body["max_tokens"].as_u64());
     assert_eq!(Vec::from_iter(limits), [None, Some(7)]);
 }
