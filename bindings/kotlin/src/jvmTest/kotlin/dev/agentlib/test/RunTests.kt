@@ -126,6 +126,15 @@ fun Suite.runTests() {
         Runner.reopen("daily", config).use { expect(it.transcript().messages.map(Message::text), listOf("Lost", "Hi")) }
     }
 
+    test("by default, work on a push stops soon enough for FCM's handler") {
+        val keyFile = File(newFolder(), "key").path
+        val trust = PushTrust(listOf(agentlib("push", "keygen", keyFile)), "agentlib")
+        val made = agentlib("push", "make", "--key", keyFile, "--readable", "--run-id", "daily", "--message", "Slow")
+        val config = config(Script { awaitCancellation() }).copy(store = Store(newFolder()), push = trust)
+        val runner = withTimeout(12.seconds) { Runner.resumeFromPush(checkNotNull(PushPayload.tryParse(made)), config) }
+        checkNotNull(runner).use { expect(it.transcript().messages.map(Message::text), listOf("Slow")) }
+    }
+
     test("a hook writes the summary of a compaction") {
         val hooks = Hooks().apply { recording() }
         hooks.register<HookEvent.PreCompact> { event, _ -> HookOutcome.replace("${event.messages.size} messages") }
