@@ -76,6 +76,8 @@ impl Offer {
         let arguments = match arguments {
             Value::Object(mut members) if offered.is_wrapped => members.remove(WRAPPER).unwrap_or(members.into()),
             Value::Object(members) => renamed(members, offered.keys.iter().map(|[own, legal]| (legal, own))),
+            // Broken JSON comes as a string, which such a tool's schema might take for its value.
+            broken if offered.is_wrapped => json!({"invalid_arguments": broken}),
             other => other,
         };
         (offered.tool.clone(), arguments)

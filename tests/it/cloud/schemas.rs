@@ -156,6 +156,16 @@ async fn arguments_that_are_no_object_go_inside_one() {
 }
 
 #[tokio::test]
+async fn broken_arguments_are_not_taken_for_the_string_that_a_tool_wants() {
+    let turn = Turn::default().and_call("f", r#"{"value": "hal"#).and_call("f", json!({"value": "whole"}));
+    let cloud = MockCloud::answering([Answer::Turn(turn), Answer::text("Done.")]);
+    let config = RunConfig::new(agent([echo(Schema::string().as_json())]), cloud.model("openai-chat"));
+    let runner = Runner::start(config).await.unwrap();
+    runner.ask("Go").await.unwrap();
+    assert_eq!(Vec::from_iter(results(&runner).iter().map(|result| result.is_error)), [true, false]);
+}
+
+#[tokio::test]
 async fn an_output_schema_is_cut_down_to_what_the_vendor_enforces() {
     let schema = Schema::object([("n", Schema::integer().with("minimum", 1).describe("A count."))]);
     let loose = Schema::object([("n", Schema::integer().optional())]);
