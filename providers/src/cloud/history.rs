@@ -19,9 +19,12 @@ pub(super) fn sendable(
     concessions: &Concessions,
 ) -> Result<Vec<Message>, ModelError> {
     let (mut sent, current) = (messages.to_vec(), last_request(messages));
-    for index in
-        unanswered(messages).filter(|index| concessions.contains(&Concession::WithoutText(id(&messages[*index]))))
-    {
+    // Most turns have nothing left out, and need not hash any message.
+    let withholds =
+        concessions.iter().any(|made| matches!(made, Concession::WithoutText(_) | Concession::WithoutImages(_)));
+    let lacks =
+        |part: fn(String) -> Concession, message: &Message| withholds && concessions.contains(&part(id(message)));
+    for index in unanswered(messages).filter(|index| lacks(Concession::WithoutText, &messages[*index])) {
         let marked = |part: &Part| match part {
             Part::Result(result) => {
                 let mut result = result.clone();
@@ -33,10 +36,8 @@ pub(super) fn sendable(
         let results: Vec<_> = messages[index].parts().iter().filter_map(marked).collect();
         sent[index] = if results.is_empty() { REFUSED_MARK.into() } else { Message::new(Role::Tool, results) };
     }
-    let has_refused_images = concessions.iter().any(|made| matches!(made, Concession::WithoutImages(_)));
     for (index, message) in sent.iter_mut().enumerate().filter(|(_, message)| message.images().next().is_some()) {
-        let is_refused =
-            has_refused_images && index < current && concessions.contains(&Concession::WithoutImages(id(message)));
+        let is_refused = index < current && lacks(Concession::WithoutImages, message);
         let part = |part: &Part| {
             let Part::Image { media_type, data } = part else { return Ok(part.clone()) };
             // Pickers label many a JPEG as a PNG, which Anthropic refuses.
@@ -70,7 +71,7 @@ fn unanswered(messages: &[Message]) -> impl Iterator<Item = usize> {
     messages.windows(2).enumerate().filter(move |(_, pair)| has_failed(pair)).map(|(index, _)| index)
 }
 
-fn last_request(messages: &[Message]) -> usize {
+pub(super) fn last_request(messages: &[Message]) -> usize {
     messages.iter().rposition(|message| message.role() == Role::User).unwrap_or(0)
 }
 

@@ -5,13 +5,14 @@ use std::collections::{HashMap, HashSet};
 
 use agentlib_core::digest::digest;
 use agentlib_core::provider::ModelRequest;
-use agentlib_core::run::{Message, Role, ToolCall};
+use agentlib_core::run::{Message, ToolCall};
 use agentlib_core::tool::ToolSpec;
 use agentlib_core::tool::node::describe;
 use serde_json::{Map, Value, json};
 
 use super::api::Api;
 use super::concession::{Concession, Concessions};
+use super::history::last_request;
 use super::schema;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -157,7 +158,7 @@ fn relevance<'a>(tools: &'a [ToolSpec], messages: &[Message]) -> HashMap<&'a str
     let about: Vec<_> = tools.iter().map(|tool| stems(&format!("{} {}", tool.name, tool.description))).collect();
     let mut uses = HashMap::<_, usize>::new();
     about.iter().flatten().for_each(|stem| *uses.entry(stem).or_default() += 1);
-    let last = messages.iter().rposition(|message| message.role() == Role::User).unwrap_or(0);
+    let last = last_request(messages);
     let said = |messages: &[Message]| stems(&Vec::from_iter(messages.iter().map(Message::text)).join(" "));
     let recent = &messages[last.saturating_sub(8)..last];
     let (asked, earlier) = (said(messages.get(last..=last).unwrap_or_default()), said(recent));
