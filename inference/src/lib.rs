@@ -22,6 +22,8 @@ pub mod prompt;
 mod relevance;
 mod session;
 mod steering;
+#[cfg(feature = "tuned")]
+mod tokenizer;
 mod turn;
 mod worker;
 

@@ -5,7 +5,6 @@ mod kv;
 mod network;
 #[cfg(feature = "candle")]
 mod stock;
-mod tokenizer;
 mod tuned;
 
 use std::sync::Arc;
@@ -14,7 +13,8 @@ use agentlib_core::decode::{Engine, EngineError, EngineSettings, Model, Vocabula
 use agentlib_models::gguf::Gguf;
 pub use kernels::Ceiling;
 use network::Network;
-use tokenizer::Tokenizer;
+
+use crate::tokenizer::Tokenizer;
 
 pub(super) struct Candle {
     gguf: Arc<Gguf>,

@@ -35,7 +35,7 @@ const END_NAMES: [&str; 16] = [
 /// Nor these, which llama.cpp takes for control tokens.
 const CONTROL_NAMES: [&str; 3] = ["<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"];
 
-pub(super) struct Tokenizer {
+pub(crate) struct Tokenizer {
     names: Strings,
     types: Vec<Type>,
     ends: Vec<Token>,
@@ -67,7 +67,7 @@ struct Named {
 }
 
 impl Tokenizer {
-    pub(super) fn new(gguf: &Gguf) -> Result<Self, String> {
+    pub(crate) fn new(gguf: &Gguf) -> Result<Self, String> {
         // With the defaults that llama.cpp has for each kind.
         let (scheme, [bos, eos], adds_bos) = match gguf.string("tokenizer.ggml.model").unwrap_or_default() {
             "gpt2" => {
