@@ -9,7 +9,6 @@
 
 mod cache;
 mod calibration;
-mod dequantize;
 pub mod device;
 pub mod engines;
 mod estimate;

@@ -2,6 +2,7 @@
 //!
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
+pub mod architectures;
 #[cfg(any(target_os = "linux", target_os = "android"))]
 pub mod bus_errors;
 mod catalogue;

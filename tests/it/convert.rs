@@ -112,10 +112,10 @@ async fn a_source_that_cannot_be_converted_is_named_and_leaves_nothing() {
     let weights = fs::read(source.join("model.safetensors")).unwrap();
     let cases = [
         (config("architectures", json!(["MambaForCausalLM"])), "\"MambaForCausalLM\" cannot be converted"),
-        (config("num_attention_heads", json!(0)), "impossible size"),
+        (config("num_attention_heads", json!(0)), "head_count is missing or impossible"),
         (config("num_hidden_layers", json!(3)), "lack the tensor for blk.2"),
         (config("vocab_size", json!(100)), "beyond the model's vocab_size"),
-        (config("vocab_size", json!(50_000)), "embeddings do not match"),
+        (config("vocab_size", json!(50_000)), "for token_embd.weight, and its config.json says [64, 50000]"),
         (config("rope_scaling", json!({"type": "dynamic"})), "\"dynamic\" cannot be converted"),
         (("config.json", b"{".to_vec()), "config.json: EOF"),
         (("model.safetensors", weights[..weights.len() / 2].to_vec()), "truncated"),

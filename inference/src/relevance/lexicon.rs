@@ -6,7 +6,7 @@ use agentlib_core::decode::{Token, Vocabulary};
 use agentlib_models::gguf::Gguf;
 
 use super::words::{Shape, Word};
-use crate::dequantize::dequantize;
+use agentlib_models::gguf::dequantize;
 
 /// Tokenizers number their tokens from the most frequent on. Rarity rises from the one to the other.
 const COMMON_TOKEN: f32 = 500.0;

@@ -1,4 +1,4 @@
-//! Converts a Llama-family model from safetensors to GGUF, a few rows at a time.
+//! Converts a model from safetensors to GGUF, a few rows at a time.
 
 mod config;
 mod quant;
@@ -15,6 +15,7 @@ pub use quant::Quant;
 use serde::de::DeserializeOwned;
 use weights::Weight;
 
+use crate::architectures::tensors::ROPE_DIVISORS;
 use crate::error::AtPath;
 use crate::gguf::{Gguf, GgufWriter, Metadata, TensorType};
 use crate::job::{Job, check_length, check_space, land};
@@ -39,7 +40,7 @@ pub(crate) fn is_source_file(name: &str) -> bool {
 pub(crate) fn check_source_file(source: &Path, name: &str) -> Result<(), ModelsError> {
     match name {
         "config.json" => Config::read(source).map(drop),
-        "tokenizer.json" => tokenizer::metadata(source, Config::read(source)?.vocab_size as usize).map(drop),
+        "tokenizer.json" => tokenizer::metadata(source, Config::read(source)?.description.vocabulary).map(drop),
         _ => Ok(()),
     }
 }
@@ -47,15 +48,14 @@ pub(crate) fn check_source_file(source: &Path, name: &str) -> Result<(), ModelsE
 /// Writes the model in the folder `source` to `path`.
 pub(crate) fn convert(source: &Path, name: &str, path: &Path, quant: Quant, job: &Job) -> Result<(), ModelsError> {
     let config = Config::read(source)?;
-    let weights = weights::find(source, &config, quant)?;
-    let mut metadata = config.metadata();
+    let mut metadata = config.metadata.clone();
     metadata.extend([
         ("general.name".into(), Metadata::String(name.into())),
         ("general.file_type".into(), Metadata::U32(quant.file_type())),
         ("general.quantization_version".into(), Metadata::U32(2)),
     ]);
-    metadata.extend(tokenizer::metadata(source, config.vocab_size as usize)?);
-    let rope = config.rope_factors().map_err(|problem| ModelsError::bad_file(source, problem))?;
+    metadata.extend(tokenizer::metadata(source, config.description.vocabulary)?);
+    let (weights, rope) = (weights::find(source, &config, quant)?, &config.rope_divisors);
 
     let bytes: u64 = weights.iter().map(Weight::size).sum();
     check_space(path.parent().unwrap_or(path), bytes)?;
@@ -64,7 +64,7 @@ pub(crate) fn convert(source: &Path, name: &str, path: &Path, quant: Quant, job:
     check_length(path, bytes + 2 * tokenizer_bytes + (1 << 20))?;
     let part = path.with_extension("gguf.part");
     let file = File::create(&part).at(&part)?;
-    let converted = write(&file, &part, &metadata, &weights, &rope, job).and_then(|()| match Gguf::open(&part) {
+    let converted = write(&file, &part, &metadata, &weights, rope, job).and_then(|()| match Gguf::open(&part) {
         Err(ModelsError::BadFile { problem, .. }) => Err(ModelsError::bad_file(source, problem)),
         checked => checked.and_then(|_| land(&file, &part, path)),
     });
@@ -86,7 +86,7 @@ fn write(
     let rope_shape = [rope.len()];
     let mut tensors: Vec<_> =
         weights.iter().map(|weight| (weight.name.as_str(), weight.shape.as_slice(), weight.kind)).collect();
-    tensors.extend((!rope.is_empty()).then_some(("rope_freqs.weight", &rope_shape[..], TensorType::F32)));
+    tensors.extend((!rope.is_empty()).then_some((ROPE_DIVISORS.name, &rope_shape[..], TensorType::F32)));
     let mut writer = GgufWriter::new(BufWriter::new(file), metadata, &tensors).at(path)?;
 
     let (mut done, total) = (0, weights.iter().map(Weight::size).sum());

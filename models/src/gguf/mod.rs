@@ -3,9 +3,11 @@
 //! llama.cpp ends the process on some malformed files, so every file is checked here first.
 
 mod check;
+mod dequantize;
 mod mapping;
 mod parse;
 mod types;
+mod vocabulary;
 mod write;
 
 use std::collections::BTreeMap;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use agentlib_core::digest::digest;
+pub use dequantize::{NONLINEAR_LEVELS, dequantize};
 pub use mapping::Mapping;
 use parse::{Cursor, Stored};
 use serde::Serialize;
@@ -21,6 +24,7 @@ pub use types::TensorType;
 pub use write::{GgufWriter, Metadata};
 
 use crate::ModelsError;
+use crate::architectures::Description;
 use crate::error::AtPath;
 
 /// A mapped GGUF file, all of whose metadata and tensors lie within it.
@@ -31,6 +35,7 @@ pub struct Gguf {
     map: Mapping,
     metadata: BTreeMap<String, Stored>,
     tensors: Vec<TensorInfo>,
+    description: Option<Description>,
     fingerprint: OnceLock<String>,
 }
 
@@ -75,8 +80,9 @@ impl Gguf {
         }
         let map = Mapping::open(path).at(path)?;
         let (metadata, tensors) = parse::parse(map.bytes()).map_err(|problem| ModelsError::bad_file(path, problem))?;
-        let gguf = Self { path: path.into(), map, metadata, tensors, fingerprint: OnceLock::new() };
-        check::check(&gguf).map_err(|problem| ModelsError::bad_file(path, problem))?;
+        let mut gguf =
+            Self { path: path.into(), map, metadata, tensors, description: None, fingerprint: OnceLock::new() };
+        gguf.description = check::check(&gguf).map_err(|problem| ModelsError::bad_file(path, problem))?;
         gguf.verify().map(|()| gguf)
     }
 
@@ -99,6 +105,11 @@ impl Gguf {
     /// Such as `llama` or `qwen3`.
     pub fn architecture(&self) -> &str {
         self.string("general.architecture").unwrap_or_default()
+    }
+
+    /// Its settings as types, if its architecture has a table.
+    pub fn description(&self) -> Option<&Description> {
+        self.description.as_ref()
     }
 
     /// A whole-number setting of the architecture, such as `block_count`.
@@ -207,6 +218,25 @@ impl Gguf {
             context: self.setting("context_length").unwrap_or(0),
             vocabulary: self.strings("tokenizer.ggml.tokens").map_or(0, |tokens| tokens.len() as u64),
         }
+    }
+
+    /// The numbers, the flags, the short strings, and the arrays of at most `most` numbers or flags.
+    fn small_metadata(&self, most: usize) -> impl Iterator<Item = (String, Metadata)> {
+        self.metadata.iter().filter_map(move |(key, stored)| {
+            let value = match *stored {
+                // No setting may be that large.
+                Stored::Integer(value) => Metadata::U32(value.try_into().unwrap_or(u32::MAX)),
+                Stored::Float(value) => Metadata::F32(value as f32),
+                Stored::Bool(value) => Metadata::Bool(value),
+                Stored::String(ref range) if range.len() <= most => Metadata::String(self.string(key)?.into()),
+                Stored::Array { count, .. } if count <= most => match self.flags(key) {
+                    Some(flags) => Metadata::Bools(flags.collect()),
+                    None => Metadata::I32s(self.integers(key)?.collect()),
+                },
+                _ => return None,
+            };
+            Some((key.clone(), value))
+        })
     }
 
     fn array(&self, key: &str, wanted: u32) -> Option<(usize, &[u8])> {

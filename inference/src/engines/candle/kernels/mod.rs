@@ -37,7 +37,7 @@ pub(super) use rowwise::Pairing;
 use sets::{SETS, Set};
 pub(super) use team::Team;
 
-use crate::dequantize::dequantize;
+use agentlib_models::gguf::dequantize;
 
 /// The rows of a matrix that are multiplied at once.
 const PANEL: usize = 32;

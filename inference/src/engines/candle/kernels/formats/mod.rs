@@ -8,7 +8,7 @@ pub(super) use superblocks::{Iq4Xs, Q2K, Q3K, Q4K, Q5K, Q6K};
 
 use super::input::Start;
 use super::simd::Simd;
-use crate::dequantize::NONLINEAR_LEVELS;
+use agentlib_models::gguf::NONLINEAR_LEVELS;
 
 const NIBBLES: u32 = 0x0f0f_0f0f;
 

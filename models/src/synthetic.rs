@@ -1,7 +1,6 @@
 //! Models of random weights, for tests and benchmarks. They compute like real ones and say nonsense.
 
-mod layers;
-
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::Path;
@@ -9,12 +8,13 @@ use std::path::Path;
 use fastrand::Rng;
 use half::{bf16, f16};
 
+use crate::architectures::tensors::{DOWN, EMBEDDINGS, Listed, Need, OUTPUT, ROPE_DIVISORS, VALUES};
+use crate::architectures::{Entries, Sizes, Table, key_of};
 use crate::gguf::{GgufWriter, Metadata, TensorType};
 
 const CONTROL_TOKENS: [&str; 3] = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
 
-/// The dimensions of a model of the architecture `llama`, `qwen2`, `qwen3`, `qwen35`, `lfm2`, `gemma3` or `gemma4`.
-/// For `granite`, the `overrides` give the multipliers.
+/// A model of any architecture that has a table.
 #[derive(Debug, Clone)]
 #[expect(missing_docs, reason = "the fields are the usual dimensions")]
 pub struct Synthetic {
@@ -32,7 +32,9 @@ pub struct Synthetic {
     pub tied: bool,
     /// Whether it has Llama 3's factors for RoPE.
     pub scales_rope: bool,
-    /// Metadata that is added, or replaces ours.
+    /// Settings that are added or replace ours, and that the tensors follow.
+    pub settings: Entries,
+    /// Metadata that is added or replaces ours, whatever the tensors are.
     pub overrides: Vec<(String, Metadata)>,
 }
 
@@ -48,101 +50,106 @@ pub enum Mix {
 }
 
 impl Synthetic {
+    /// With the sizes of a published model of that architecture.
+    pub fn published(table: &Table) -> Self {
+        let (Sizes { layers, width, hidden, heads, kv_heads, head, vocabulary }, settings) = (table.published)();
+        let (architecture, window, tied, scales_rope, overrides) = (table.name, 0, true, false, Vec::new());
+        Self {
+            architecture,
+            layers,
+            width,
+            hidden,
+            heads,
+            kv_heads,
+            head,
+            vocabulary,
+            window,
+            tied,
+            scales_rope,
+            settings,
+            overrides,
+        }
+    }
+
     /// Qwen3-0.6B's dimensions.
     pub fn qwen3_600m() -> Self {
-        Self {
-            architecture: "qwen3",
-            layers: 28,
-            width: 1024,
-            hidden: 3072,
-            heads: 16,
-            kv_heads: 8,
-            head: 128,
-            vocabulary: 151_936,
-            window: 0,
-            tied: true,
-            scales_rope: false,
-            overrides: Vec::new(),
-        }
+        Self::published(&crate::architectures::tables::qwen3::TABLE)
     }
 
     /// Writes the same file each time.
     pub fn write(&self, mix: Mix, path: &Path) -> io::Result<()> {
-        let tensors = self.tensors(mix);
+        let table = Table::named(self.architecture).ok_or_else(|| io::Error::other("no such architecture"))?;
+        let settings = self.all_settings(table);
+        let description = table.describe(settings.clone(), self.vocabulary).map_err(io::Error::other)?;
+        let tensors: Vec<_> = description.tensors().filter(|tensor| self.has(tensor)).collect();
         let listed: Vec<_> =
-            tensors.iter().map(|(name, shape, kind)| (name.as_str(), shape.as_slice(), *kind)).collect();
-        let mut writer = GgufWriter::new(BufWriter::new(File::create(path)?), &self.metadata(), &listed)?;
+            tensors.iter().map(|tensor| (&*tensor.name, &*tensor.shape, self.type_of(tensor, mix))).collect();
+        let mut writer = GgufWriter::new(BufWriter::new(File::create(path)?), &self.metadata(settings), &listed)?;
         let mut random = Rng::with_seed(6);
-        for (name, shape, kind) in listed {
+        for (tensor, (_, shape, kind)) in tensors.iter().zip(listed) {
             if let [width, rows] = *shape {
                 (0..rows).try_for_each(|_| writer.write(&random_row(kind, width, &mut random)))?;
             } else {
-                let (least, range) = match name {
-                    "rope_freqs.weight" => (1.0, 7.0),
-                    // A slow decay, so that a wrong state shows for many tokens.
-                    _ if name.ends_with("ssm_a") => (-0.03, 0.025),
-                    // Gemma 4 does not scale its scores, and would attend to a single token.
-                    _ if name.ends_with("q_norm.weight") && self.architecture == "gemma4" => (0.1, 0.1),
-                    _ if name.ends_with("bias") => (-0.5, 1.0),
-                    _ => (0.7, 0.6),
-                };
-                (0..shape[0]).try_for_each(|_| writer.write(&(least + range * random.f32()).to_le_bytes()))?;
+                let (least, most) = tensor.row.spread;
+                (0..shape[0]).try_for_each(|_| writer.write(&(least + (most - least) * random.f32()).to_le_bytes()))?;
             }
             writer.end_tensor()?;
         }
         writer.finish()
     }
 
-    fn tensors(&self, mix: Mix) -> Vec<(String, Vec<usize>, TensorType)> {
-        let Self { layers, width, vocabulary, .. } = *self;
+    fn has(&self, tensor: &Listed) -> bool {
+        tensor.row.need != Need::Rare
+            || (tensor.name == OUTPUT.name && !self.tied)
+            || (tensor.name == ROPE_DIVISORS.name && self.scales_rope)
+    }
+
+    fn type_of(&self, tensor: &Listed, mix: Mix) -> TensorType {
         let (usual, finer, embeddings) = match mix {
-            Mix::All(kind) => (kind, kind, kind),
+            _ if tensor.shape.len() == 1 || tensor.row.is_exact => return TensorType::F32,
+            Mix::All(kind) => return kind,
             Mix::Q4_0 => (TensorType::Q4_0, TensorType::Q4_0, TensorType::Q6_K),
             Mix::Q4KM => (TensorType::Q4_K, TensorType::Q6_K, TensorType::Q6_K),
         };
-        let mut tensors = Vec::new();
-        let mut add = |name: String, shape: Vec<usize>| {
-            let layer = name.split('.').nth(1).and_then(|layer| layer.parse::<usize>().ok()).unwrap_or(0);
-            let outer = layer < layers / 8 || layer >= 7 * layers / 8;
-            let is_sensitive = ["attn_v.weight", "ffn_down.weight"].iter().any(|end| name.ends_with(end));
-            let kind = match &*name {
-                _ if shape.len() == 1 || name.ends_with("conv.weight") || name.ends_with("conv1d.weight") => {
-                    TensorType::F32
-                }
-                "token_embd.weight" | "output.weight" | "per_layer_token_embd.weight" => embeddings,
-                _ if is_sensitive && (outer || (layer - layers / 8) % 3 == 2) => finer,
-                _ => usual,
-            };
-            tensors.push((name, shape, kind));
+        let (layer, eighth) = (tensor.layer.unwrap_or(0), self.layers / 8);
+        let is_picked = layer < eighth || layer >= 7 * self.layers / 8 || (layer - eighth) % 3 == 2;
+        let kind = match tensor.name {
+            ref name if name.ends_with(EMBEDDINGS.name) || name == OUTPUT.name => embeddings,
+            _ if is_picked && [VALUES.name, DOWN.name].contains(&tensor.row.name) => finer,
+            _ => usual,
         };
-        add("token_embd.weight".into(), vec![width, vocabulary]);
-        self.outer_tensors().into_iter().for_each(|(name, shape)| add(name.into(), shape));
-        for layer in 0..layers {
-            self.layer_tensors(layer).into_iter().for_each(|(part, shape)| add(format!("blk.{layer}.{part}"), shape));
+        match kind {
+            _ if tensor.shape[0].is_multiple_of(kind.block_values) => kind,
+            TensorType::Q4_K => TensorType::Q5_0,
+            _ => TensorType::Q8_0,
         }
-        tensors
     }
 
-    fn metadata(&self) -> Vec<(String, Metadata)> {
+    /// With whole keys. Later ones replace earlier ones.
+    fn all_settings(&self, table: &Table) -> BTreeMap<String, Metadata> {
+        let Self { layers, width, hidden, heads, kv_heads, head, vocabulary, window, .. } = *self;
         let sizes = [
-            ("block_count", self.layers),
+            ("block_count", layers),
             ("context_length", 40_960),
-            ("embedding_length", self.width),
-            ("feed_forward_length", self.hidden),
-            ("attention.head_count", self.heads),
-            ("attention.head_count_kv", self.kv_heads),
-            ("attention.key_length", self.head),
-            ("attention.value_length", self.head),
-            ("rope.dimension_count", self.head),
+            ("embedding_length", width),
+            ("feed_forward_length", hidden),
+            ("attention.head_count", heads),
+            ("attention.head_count_kv", kv_heads),
+            ("attention.key_length", head),
+            ("attention.value_length", head),
+            ("rope.dimension_count", head),
         ];
+        let sizes = sizes.into_iter().chain((window > 0).then_some(("attention.sliding_window", window)));
         let floats = [("attention.layer_norm_rms_epsilon", 1e-6), ("rope.freq_base", 1e6)];
-        let settings = sizes
-            .map(|(name, size)| (name, Metadata::U32(size as u32)))
-            .into_iter()
-            .chain(floats.map(|(name, value)| (name, Metadata::F32(value))));
-        let own = self.own_settings();
-        let settings = settings.filter(|(name, _)| own.iter().all(|(replaced, _)| replaced != name)).chain(own.clone());
+        (sizes.map(|(name, size)| (name, Metadata::U32(size as u32))))
+            .chain(floats.map(|(name, value)| (name, Metadata::F32(value))))
+            .chain((table.sample)(Sizes { layers, width, hidden, heads, kv_heads, head, vocabulary }))
+            .chain(self.settings.clone())
+            .map(|(name, value)| (key_of(table.name, name), value))
+            .collect()
+    }
 
+    fn metadata(&self, mut all: BTreeMap<String, Metadata>) -> Vec<(String, Metadata)> {
         let (mut tokens, merges) = byte_level_vocabulary(self.vocabulary - CONTROL_TOKENS.len());
         let kinds = tokens.iter().map(|_| 1).chain(CONTROL_TOKENS.map(|_| 3)).collect();
         tokens.extend(CONTROL_TOKENS.map(String::from));
@@ -155,11 +162,10 @@ impl Synthetic {
             ("bos_token_id", Metadata::U32(self.vocabulary as u32 - 3)),
             ("eos_token_id", Metadata::U32(self.vocabulary as u32 - 1)),
         ];
-        let mut metadata = vec![("general.architecture".into(), Metadata::String(self.architecture.into()))];
-        metadata.extend(settings.map(|(name, value)| (format!("{}.{name}", self.architecture), value)));
-        metadata.extend(tokenizer.map(|(name, value)| (format!("tokenizer.ggml.{name}"), value)));
-        metadata.retain(|(key, _)| self.overrides.iter().all(|(replaced, _)| replaced != key));
-        [metadata, self.overrides.clone()].concat()
+        all.insert("general.architecture".into(), Metadata::String(self.architecture.into()));
+        all.extend(tokenizer.map(|(name, value)| (format!("tokenizer.ggml.{name}"), value)));
+        all.extend(self.overrides.clone());
+        all.into_iter().collect()
     }
 }
 
@@ -167,7 +173,7 @@ impl Synthetic {
 fn byte_level_vocabulary(size: usize) -> (Vec<String>, Vec<String>) {
     let letters = (0x21..=0x7e).chain(0xa1..=0xac).chain(0xae..=0x143).filter_map(char::from_u32);
     let (mut tokens, mut merges): (Vec<_>, _) = (letters.map(String::from).collect(), Vec::new());
-    let mut stems: std::collections::VecDeque<_> = ['Ġ'].into_iter().chain('a'..='z').map(String::from).collect();
+    let mut stems: VecDeque<_> = ['Ġ'].into_iter().chain('a'..='z').map(String::from).collect();
     while let Some(stem) = stems.pop_front().filter(|_| tokens.len() < size) {
         for letter in ('a'..='z').take(size - tokens.len()) {
             merges.push(format!("{stem} {letter}"));

@@ -1,14 +1,14 @@
 //! The formats, value by value. It looks up embeddings, and the kernels are tested against it.
 
-use agentlib_models::gguf::TensorType;
 use half::{bf16, f16};
 
+use super::TensorType;
+
 /// What the nibbles of IQ4_NL and IQ4_XS stand for.
-pub(crate) const NONLINEAR_LEVELS: [i8; 16] =
-    [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
+pub const NONLINEAR_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 
 /// Fills `values` from one row of a type that the kernels cover.
-pub(crate) fn dequantize(kind: TensorType, row: &[u8], values: &mut [f32]) {
+pub fn dequantize(kind: TensorType, row: &[u8], values: &mut [f32]) {
     match kind {
         TensorType::F32 => {
             each(kind, row, values, |block, _| f32::from_le_bytes([block[0], block[1], block[2], block[3]]))
