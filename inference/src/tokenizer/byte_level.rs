@@ -1,10 +1,10 @@
 //! GPT-2's kind of tokenizer: words are split off by patterns, spelled in a byte alphabet and merged.
 
 use agentlib_core::decode::Token;
-use agentlib_models::gguf::Gguf;
 use fancy_regex::Regex;
 
 use super::merge::merge;
+use super::ranks::Ranks;
 use super::strings::Strings;
 
 const GPT2: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
@@ -13,33 +13,57 @@ const CONTRACTIONS: &str = "'[sStTmMdD]|'[rRvV][eE]|'[lL][lL]";
 pub(super) struct ByteLevel {
     /// Each splits what the one before has left.
     splits: Vec<Regex>,
-    /// Llama 3's kind: a word that is a token is not merged, and prompts start with BOS.
-    pub(super) like_llama_3: bool,
-    /// `left right`, numbered by rank.
-    merges: Strings,
+    style: Style,
+    ranks: Ranks,
+}
+
+/// How words are split off, by the best-known model that does it so.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Style {
+    Gpt2,
+    SmolLm,
+    Qwen2,
+    Qwen35,
+    Dbrx,
+    /// As DBRX, but a word that is a token is not merged, and prompts start with BOS.
+    Llama3,
+}
+
+impl Style {
+    /// By the name that GGUF has for the pre-tokenizer.
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "gpt-2" | "phi-2" | "olmo" | "mpt" | "roberta-bpe" | "granite-docling" | "trillion" => Self::Gpt2,
+            "smollm" | "starcoder" | "refact" | "exaone" | "minerva-7b" => Self::SmolLm,
+            "qwen2" | "deepseek-r1-qwen" | "megrez" | "stablelm2" => Self::Qwen2,
+            "qwen35" => Self::Qwen35,
+            "smaug-bpe" | "dbrx" => Self::Dbrx,
+            "llama-bpe" | "llama3" | "llama-v3" | "falcon3" | "lfm2" | "pixtral" | "midm-2.0" => Self::Llama3,
+            _ => return None,
+        })
+    }
+
+    fn patterns(self) -> Vec<String> {
+        let modern = |letters: &str, digits: &str| {
+            format!(
+                r"{CONTRACTIONS}|[^\r\n\p{{L}}\p{{N}}]?[{letters}]+|{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+            )
+        };
+        match self {
+            Self::Gpt2 => vec![GPT2.into()],
+            Self::SmolLm => vec![r"\p{N}".into(), GPT2.into()],
+            Self::Qwen2 => vec![modern(r"\p{L}", r"\p{N}")],
+            Self::Qwen35 => vec![modern(r"\p{L}\p{M}", r"\p{N}")],
+            Self::Dbrx | Self::Llama3 => vec![modern(r"\p{L}", r"\p{N}{1,3}")],
+        }
+    }
 }
 
 impl ByteLevel {
-    pub(super) fn new(gguf: &Gguf) -> Result<Self, String> {
-        let modern = |digits: &str| {
-            format!(
-                r"{CONTRACTIONS}|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-            )
-        };
-        let (patterns, like_llama_3) = match gguf.string("tokenizer.ggml.pre").unwrap_or("default") {
-            "gpt-2" | "phi-2" | "olmo" | "mpt" => (vec![GPT2.into()], false),
-            "smollm" | "starcoder" | "refact" | "exaone" => (vec![r"\p{N}".into(), GPT2.into()], false),
-            "qwen2" | "deepseek-r1-qwen" | "megrez" | "stablelm2" => (vec![modern(r"\p{N}")], false),
-            "smaug-bpe" | "dbrx" => (vec![modern(r"\p{N}{1,3}")], false),
-            "llama-bpe" | "llama3" | "llama-v3" | "falcon3" => (vec![modern(r"\p{N}{1,3}")], true),
-            other => return Err(format!("it lacks the pre-tokenizer {other:?}")),
-        };
-        let splits = patterns.iter().map(|pattern| Regex::new(pattern).map_err(|error| error.to_string()));
-        Ok(Self {
-            splits: splits.collect::<Result<_, _>>()?,
-            like_llama_3,
-            merges: Strings::new(gguf.strings("tokenizer.ggml.merges").ok_or("its tokenizer has no merges")?),
-        })
+    pub(super) fn new(style: Style, ranks: Ranks) -> Result<Self, String> {
+        let splits =
+            style.patterns().into_iter().map(|pattern| Regex::new(&pattern).map_err(|error| error.to_string()));
+        Ok(Self { splits: splits.collect::<Result<_, _>>()?, style, ranks })
     }
 
     pub(super) fn tokenize(&self, text: &str, names: &Strings, tokens: &mut Vec<Token>) {
@@ -58,20 +82,15 @@ impl ByteLevel {
             parts.retain(|part| !part.is_empty());
             words = parts;
         }
-        let (mut spelled, mut key) = (String::new(), Vec::new());
+        let mut spelled = String::new();
         for word in words {
             spelled.clear();
             spelled.extend(word.bytes().map(|byte| LETTERS[usize::from(byte)]));
-            if let Some(whole) = self.like_llama_3.then(|| names.find(spelled.as_bytes())).flatten() {
+            if let Some(whole) = (self.style == Style::Llama3).then(|| names.find(spelled.as_bytes())).flatten() {
                 tokens.push(whole);
                 continue;
             }
-            let rank = |both: &str, middle: usize| {
-                key.clear();
-                key.extend_from_slice(both.as_bytes());
-                key.insert(middle, b' ');
-                self.merges.find(&key)
-            };
+            let rank = |both: &str, middle| self.ranks.of(both, middle, names);
             // As in llama.cpp, a byte that has no token is left out.
             tokens.extend(merge(&spelled, rank).filter_map(|part| names.find(part.as_bytes())));
         }

@@ -1,64 +1,45 @@
 //! A tokenizer from the GGUF's own vocabulary, which gives the ids that llama.cpp gives.
 
 mod byte_level;
+mod gemma;
 mod merge;
+mod ranks;
+mod roles;
 mod sentencepiece;
 mod strings;
 
 use agentlib_core::decode::{EngineError, Token, TokenKind, Vocabulary};
 use agentlib_models::gguf::Gguf;
 use aho_corasick::{AhoCorasick, MatchKind};
-use byte_level::ByteLevel;
+use byte_level::{ByteLevel, Style};
+use ranks::Ranks;
+use roles::{Roles, Type};
 use sentencepiece::SentencePiece;
 use strings::Strings;
 
-/// Files often fail to mark these, and llama.cpp ends a turn at each.
-const END_NAMES: [&str; 16] = [
-    "<|im_end|>",
-    "<|endoftext|>",
-    "<|end_of_text|>",
-    "<|eot_id|>",
-    "<|eom_id|>",
-    "<|end|>",
-    "</s>",
-    "<eos>",
-    "<end_of_turn>",
-    "<turn|>",
-    "<|tool_response>",
-    "<｜end▁of▁sentence｜>",
-    "<|fim_pad|>",
-    "<|repo_name|>",
-    "<|file_sep|>",
-    "<reponame>",
-];
-
-/// Nor these, which llama.cpp takes for control tokens.
-const CONTROL_NAMES: [&str; 3] = ["<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"];
-
 pub(crate) struct Tokenizer {
     names: Strings,
-    types: Vec<Type>,
-    ends: Vec<Token>,
+    roles: Roles,
     scheme: Scheme,
     /// The tokens that are found by name: the added ones, and those with the control ones.
     named: [Named; 2],
-    bos: Option<Token>,
-    eos: Option<Token>,
     adds_bos: bool,
+    /// Phi-3's way: most tokens that are found by name take the blanks after them along.
+    strips_blanks: bool,
 }
 
 enum Scheme {
     ByteLevel(ByteLevel),
     SentencePiece(SentencePiece),
+    Gemma(Ranks),
 }
 
+/// Which scheme a file asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Type {
-    Normal,
-    Control,
-    Added,
-    Unused,
-    Byte,
+enum Kind {
+    ByteLevel(Style),
+    SentencePiece,
+    Gemma,
 }
 
 struct Named {
@@ -67,46 +48,37 @@ struct Named {
 }
 
 impl Tokenizer {
-    pub(crate) fn new(gguf: &Gguf) -> Result<Self, String> {
-        // With the defaults that llama.cpp has for each kind.
-        let (scheme, [bos, eos], adds_bos) = match gguf.string("tokenizer.ggml.model").unwrap_or_default() {
-            "gpt2" => {
-                let scheme = ByteLevel::new(gguf)?;
-                let adds_bos = scheme.like_llama_3;
-                (Scheme::ByteLevel(scheme), [11, 11], adds_bos)
-            }
-            "llama" => (Scheme::SentencePiece(SentencePiece::new(gguf)), [1, 2], true),
-            other => return Err(format!("it lacks the tokenizer {other:?}")),
-        };
-        let names = Strings::new(gguf.strings("tokenizer.ggml.tokens").ok_or("it has no tokenizer")?);
-        let known = |token: &u64| *token < names.count() as u64;
-        let role = |role: &str, default: Option<u64>| {
-            let stated = gguf.integer(&format!("tokenizer.ggml.{role}_token_id"));
-            stated.filter(known).or(default.filter(known)).map(|token| token as Token)
-        };
-        let (bos, eos) = (role("bos", Some(bos)), role("eos", Some(eos)));
+    /// Why the file's tokenizer is not one of ours, if so. It builds nothing.
+    #[allow(dead_code)]
+    pub(crate) fn lacks(gguf: &Gguf) -> Option<String> {
+        Kind::of(gguf).err()
+    }
 
-        let mut types: Vec<_> =
-            gguf.integers("tokenizer.ggml.token_type").into_iter().flatten().map(Type::of).collect();
-        types.resize(names.count(), Type::Normal);
-        let mut ends: Vec<_> = END_NAMES.iter().filter_map(|name| names.find(name.as_bytes())).collect();
-        let controls = CONTROL_NAMES.iter().filter_map(|name| names.find(name.as_bytes()));
-        controls.chain(ends.iter().copied()).for_each(|token| types[token as usize] = Type::Control);
-        ends.extend(
-            ["eot", "eom", "fim_pad", "fim_rep", "fim_sep"].into_iter().filter_map(|name| role(name, None)).chain(eos),
-        );
+    pub(crate) fn new(gguf: &Gguf) -> Result<Self, String> {
+        let kind = Kind::of(gguf)?;
+        let names = Strings::new(gguf.strings("tokenizer.ggml.tokens").ok_or("it has no tokenizer")?)?;
+        // With the BOS and EOS that llama.cpp takes for each kind.
+        let (scheme, usual) = match kind {
+            Kind::ByteLevel(style) => {
+                (Scheme::ByteLevel(ByteLevel::new(style, Ranks::new(gguf, &names)?)?), [Some(11); 2])
+            }
+            Kind::SentencePiece => (Scheme::SentencePiece(SentencePiece::new(gguf)), [Some(1), Some(2)]),
+            Kind::Gemma => (Scheme::Gemma(Ranks::new(gguf, &names)?), [None; 2]),
+        };
+        let roles = Roles::new(gguf, &names, usual);
+        let usually_adds_bos = matches!(kind, Kind::SentencePiece | Kind::ByteLevel(Style::Llama3));
+        let model = gguf.string("general.name").unwrap_or_default().to_lowercase();
         Ok(Self {
             named: [
-                Named::new(&names, &types, &[Type::Added])?,
-                Named::new(&names, &types, &[Type::Added, Type::Control])?,
+                Named::new(&names, &roles.types, &[Type::Added])?,
+                Named::new(&names, &roles.types, &[Type::Added, Type::Control])?,
             ],
-            adds_bos: gguf.flag("tokenizer.ggml.add_bos_token").unwrap_or(adds_bos),
+            // Gemma 4's first files deny that it needs one.
+            adds_bos: kind == Kind::Gemma || gguf.flag("tokenizer.ggml.add_bos_token").unwrap_or(usually_adds_bos),
+            strips_blanks: model.contains("phi-3") || model.contains("phi3"),
             names,
-            types,
-            ends,
+            roles,
             scheme,
-            bos,
-            eos,
         })
     }
 
@@ -115,18 +87,28 @@ impl Tokenizer {
             _ if text.is_empty() => {}
             Scheme::SentencePiece(scheme) => scheme.tokenize(text, &self.names, tokens),
             Scheme::ByteLevel(scheme) => scheme.tokenize(text, &self.names, tokens),
+            Scheme::Gemma(ranks) => gemma::tokenize(text, ranks, &self.names, tokens),
+        }
+    }
+
+    /// What is left of the text that follows a token which was found by name.
+    fn after<'a>(&self, token: Token, text: &'a str) -> &'a str {
+        match self.names.get(token) {
+            b"<unk>" | b"<s>" | b"<|endoftext|>" => text,
+            _ if self.strips_blanks => text.trim_start_matches([' ', '\t', '\n', '\r', '\x0b', '\x0c']),
+            _ => text,
         }
     }
 }
 
 impl Vocabulary for Tokenizer {
     fn size(&self) -> usize {
-        self.types.len()
+        self.roles.types.len()
     }
 
     fn kind(&self, token: Token) -> TokenKind {
-        match self.types.get(token as usize) {
-            _ if self.ends.contains(&token) => TokenKind::End,
+        match self.roles.types.get(token as usize) {
+            _ if self.roles.ends.contains(&token) => TokenKind::End,
             Some(Type::Control) | None => TokenKind::Control,
             Some(Type::Added) => TokenKind::Added,
             Some(Type::Normal | Type::Unused | Type::Byte) => TokenKind::Text,
@@ -135,9 +117,9 @@ impl Vocabulary for Tokenizer {
 
     fn piece(&self, token: Token, bytes: &mut Vec<u8>) {
         let name = self.names.get(token);
-        match (self.types.get(token as usize), &self.scheme) {
+        match (self.roles.types.get(token as usize), &self.scheme) {
             (Some(Type::Normal), Scheme::ByteLevel(_)) => byte_level::unspell(name, bytes),
-            (Some(Type::Normal), Scheme::SentencePiece(_)) => sentencepiece::unspell(name, bytes),
+            (Some(Type::Normal), _) => sentencepiece::unspell(name, bytes),
             (Some(Type::Control | Type::Added), _) => bytes.extend_from_slice(name),
             (Some(Type::Byte), _) => {
                 bytes.extend(
@@ -149,18 +131,19 @@ impl Vocabulary for Tokenizer {
     }
 
     fn tokenize(&self, text: &str, controls: bool, tokens: &mut Vec<Token>) -> Result<(), EngineError> {
-        let (named, mut start) = (&self.named[usize::from(controls)], 0);
-        for found in named.finder.find_iter(text) {
-            self.tokenize_plain(&text[start..found.start()], tokens);
-            tokens.push(named.tokens[found.pattern()]);
-            start = found.end();
+        let (named, mut rest) = (&self.named[usize::from(controls)], text);
+        while let Some(found) = named.finder.find(rest) {
+            let token = named.tokens[found.pattern()];
+            self.tokenize_plain(&rest[..found.start()], tokens);
+            tokens.push(token);
+            rest = self.after(token, &rest[found.end()..]);
         }
-        self.tokenize_plain(&text[start..], tokens);
+        self.tokenize_plain(rest, tokens);
         Ok(())
     }
 
     fn bos(&self) -> Option<Token> {
-        self.bos
+        self.roles.bos
     }
 
     fn adds_bos(&self) -> bool {
@@ -168,18 +151,20 @@ impl Vocabulary for Tokenizer {
     }
 
     fn eos(&self) -> Option<Token> {
-        self.eos
+        self.roles.eos
     }
 }
 
-impl Type {
-    fn of(number: i32) -> Self {
-        match number {
-            1 => Self::Normal,
-            2 | 3 => Self::Control,
-            4 => Self::Added,
-            6 => Self::Byte,
-            _ => Self::Unused,
+impl Kind {
+    fn of(gguf: &Gguf) -> Result<Self, String> {
+        match gguf.string("tokenizer.ggml.model").unwrap_or_default() {
+            "gpt2" => {
+                let name = gguf.string("tokenizer.ggml.pre").unwrap_or("default");
+                Style::named(name).map(Self::ByteLevel).ok_or_else(|| format!("it lacks the pre-tokenizer {name:?}"))
+            }
+            "llama" => Ok(Self::SentencePiece),
+            "gemma4" => Ok(Self::Gemma),
+            other => Err(format!("it lacks the tokenizer {other:?}")),
         }
     }
 }

@@ -6,7 +6,7 @@ use agentlib_models::gguf::Gguf;
 use super::merge::merge;
 use super::strings::Strings;
 
-const SPACE: &str = "▁";
+pub(super) const SPACE: &str = "▁";
 
 pub(super) struct SentencePiece {
     /// For each token. They sort as the scores do, but with the best first.
@@ -21,7 +21,7 @@ impl SentencePiece {
             if bits < 0 { bits ^ i32::MAX } else { bits }
         };
         Self {
-            ranks: gguf.floats("tokenizer.ggml.scores").into_iter().flatten().map(rank).collect(),
+            ranks: scores(gguf).into_iter().map(rank).collect(),
             adds_space: gguf.flag("tokenizer.ggml.add_space_prefix").unwrap_or(true),
         }
     }
@@ -29,14 +29,23 @@ impl SentencePiece {
     pub(super) fn tokenize(&self, text: &str, names: &Strings, tokens: &mut Vec<Token>) {
         let text = [if self.adds_space { " " } else { "" }, text].concat().replace(' ', SPACE);
         let rank = |both: &str, _| names.find(both.as_bytes()).map(|token| self.ranks.get(token as usize));
-        let byte_token = |byte: u8| names.find(format!("<0x{byte:02X}>").as_bytes()).or_else(|| names.find(&[byte]));
-        for part in merge(&text, rank) {
-            match names.find(part.as_bytes()) {
-                Some(token) => tokens.push(token),
-                None => tokens.extend(part.bytes().filter_map(byte_token)),
-            }
-        }
+        merge(&text, rank).for_each(|part| push_or_spell(part, names, tokens));
     }
+}
+
+/// Appends the token of this name, or else one for each of its bytes.
+pub(super) fn push_or_spell(name: &str, names: &Strings, tokens: &mut Vec<Token>) {
+    let byte_token = |byte: u8| names.find(format!("<0x{byte:02X}>").as_bytes()).or_else(|| names.find(&[byte]));
+    match names.find(name.as_bytes()) {
+        Some(token) => tokens.push(token),
+        None => tokens.extend(name.bytes().filter_map(byte_token)),
+    }
+}
+
+/// One for each token, or none. Some files have them as whole numbers.
+pub(super) fn scores(gguf: &Gguf) -> Vec<f32> {
+    let whole = || Some(gguf.integers("tokenizer.ggml.scores")?.map(|score| score as f32).collect());
+    gguf.floats("tokenizer.ggml.scores").map(Iterator::collect).or_else(whole).unwrap_or_default()
 }
 
 /// Appends the bytes that a token's name spells.

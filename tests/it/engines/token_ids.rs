@@ -13,7 +13,7 @@ const FRAGMENTS: &[&str] = &[
     "😀", "👩‍👩‍👧‍👦", "🇳🇴", "❤️", "👍🏽", "0", "7", "42", "2026", "1234567", "3.14", "١٢٣", "½", "Ⅷ", "²", "１２",
     " ", " ", " ", "  ", "    ", "\t", "\n", "\n\n", "\r\n", " \n ", "\u{a0}", "\u{3000}", "\u{2028}", "\u{85}",
     "\u{200b}", "\u{feff}", "\u{fffd}", "\0", "\u{1b}", "\u{10ffff}", ".", ",", "!?", "...", "{\"a\": [1]}", "->", "_", "$", "€",
-    "<|im_end|>", "<|im_", "<think>", "</s>", "▁",
+    "<|im_end|>", "<|im_", "<think>", "</s>", "▁", "<|end|>", "<s>", "<PRE>", "<turn|>", "\n\n\n", "\u{301}", "Vie\u{323}\u{302}t",
 ];
 
 fn assert_same_tokens(path: &Path, label: &str) {
@@ -44,6 +44,10 @@ fn model_with(tokens: Vec<(String, i32)>, more: Vec<(&str, Metadata)>) -> TempPa
     let (vocabulary, (names, types)) = (tokens.len(), tokens.into_iter().unzip());
     let keys = [("tokens", Metadata::Strings(names)), ("token_type", Metadata::I32s(types))].into_iter().chain(more);
     let overrides = keys.map(|(key, value)| (format!("tokenizer.ggml.{key}"), value)).collect();
+    narrow_model(vocabulary, overrides)
+}
+
+fn narrow_model(vocabulary: usize, overrides: Vec<(String, Metadata)>) -> TempPath {
     let narrow = Synthetic { layers: 1, width: 32, hidden: 32, heads: 1, kv_heads: 1, head: 32, ..small("llama") };
     written(&Synthetic { vocabulary, overrides, ..narrow }, Mix::All(TensorType::Q8_0))
 }
@@ -71,27 +75,77 @@ fn so_do_those_of_each_pre_tokenizer() {
     let words = letters.iter().map(char::to_string).chain(merges.iter().map(|merge| merge.replace(' ', "")));
     // No merge makes "the", so only Llama 3's kind finds it.
     let tokens: Vec<_> = words.chain(["the".into()]).map(|word| (word, 1)).chain(named_tokens()).collect();
-    for pre in ["gpt-2", "smollm", "qwen2", "dbrx", "llama-bpe"] {
+    for pre in ["gpt-2", "smollm", "qwen2", "qwen35", "dbrx", "llama-bpe", "lfm2"] {
         let keys = vec![("pre", Metadata::String(pre.into())), ("merges", Metadata::Strings(merges.clone()))];
         assert_same_tokens(&model_with(tokens.clone(), keys), pre);
     }
 }
 
-#[test]
-fn so_do_those_of_sentencepiece() {
-    let mut random = Rng::with_seed(6);
+/// All bytes, and some of the short pieces of a text, with `▁` for a space.
+fn pieces(random: &mut Rng) -> Vec<(String, i32)> {
     let text: Vec<_> = (0..3000).flat_map(|_| random.choice(&FRAGMENTS[..50]).unwrap().chars()).collect();
     let pieces = (1..5).flat_map(|length| text.windows(length)).map(|piece| String::from_iter(piece).replace(' ', "▁"));
     let pieces: std::collections::BTreeSet<_> = pieces.filter(|_| random.u8(..3) == 0).collect();
     let bytes = (0..=255).map(|byte| (format!("<0x{byte:02X}>"), 6));
-    let tokens: Vec<_> = bytes.chain(pieces.into_iter().map(|piece| (piece, 1))).chain(named_tokens()).collect();
-    let scores: Vec<_> = tokens.iter().map(|_| f32::from(random.i8(..=0))).collect();
-    for adds_space in [true, false] {
+    bytes.chain(pieces.into_iter().map(|piece| (piece, 1))).chain(named_tokens()).collect()
+}
+
+#[test]
+fn so_do_those_of_sentencepiece() {
+    let mut random = Rng::with_seed(6);
+    // As in Gemma 3, runs of blanks are found by name.
+    let blanks = ["  ", "   ", "\n\n\n\n\n"].map(|name| (name.into(), 4));
+    let tokens: Vec<_> = pieces(&mut random).into_iter().chain(blanks).collect();
+    let scores: Vec<_> = tokens.iter().map(|_| i32::from(random.i8(..=0))).collect();
+    let floats = Metadata::F32s(scores.iter().map(|score| *score as f32).collect());
+    for (adds_space, scores) in [(true, floats.clone()), (false, floats), (true, Metadata::I32s(scores))] {
         let keys = vec![
             ("model", Metadata::String("llama".into())),
-            ("scores", Metadata::F32s(scores.clone())),
+            ("scores", scores),
             ("add_space_prefix", Metadata::Bool(adds_space)),
         ];
         assert_same_tokens(&model_with(tokens.clone(), keys), "SentencePiece");
+    }
+}
+
+#[test]
+fn so_do_those_of_gemma_4() {
+    let mut random = Rng::with_seed(7);
+    let mut tokens = pieces(&mut random);
+    // Most ways to make each piece, some twice, and some merges that make no token.
+    let mut merges = vec!["H E".to_owned(), "HE LLO".into(), "😀 😀".into(), "😀😀 😀".into()];
+    for (name, _) in tokens.iter().filter(|(_, kind)| *kind == 1) {
+        for (middle, _) in name.char_indices().skip(1) {
+            merges.extend(vec![format!("{} {}", &name[..middle], &name[middle..]); random.usize(..3)]);
+        }
+    }
+    random.shuffle(&mut merges);
+    let more = [("<turn|>", 3), ("<|tool_response>", 4), ("<|\"|>", 4), ("\n\n\n\n\n", 1)];
+    tokens.extend(more.map(|(name, kind)| (name.into(), kind)));
+    let keys = vec![
+        ("model", Metadata::String("gemma4".into())),
+        ("merges", Metadata::Strings(merges)),
+        ("add_bos_token", Metadata::Bool(false)),
+    ];
+    assert_same_tokens(&model_with(tokens, keys), "Gemma 4");
+}
+
+#[test]
+fn tokens_that_a_file_fails_to_mark_have_the_roles_that_llama_cpp_gives_their_names() {
+    let groups = [
+        "<|end|> <end_of_turn> <end_of_utterance> <EOT> [EOS] <eos> <PRE> <fim_suffix> <|middle|> [PAD] <REPO>",
+        "<|end|> <|return|> <|call|> <|channel|> <|start|> <|fim_pad|> <|file_sep|> <|fim_prefix|>",
+    ];
+    for (group, name) in groups.into_iter().zip(["Phi-3-mini", "another"]) {
+        let unmarked = group.split(' ').chain(["<unk>", "<|endoftext|>"]).map(|name| (name.into(), 1));
+        let (names, types): (Vec<_>, _) = pieces(&mut Rng::with_seed(8)).into_iter().chain(unmarked).unzip();
+        let vocabulary = names.len();
+        let keys = [
+            ("general.name", Metadata::String(name.into())),
+            ("tokenizer.ggml.model", Metadata::String("llama".into())),
+            ("tokenizer.ggml.tokens", Metadata::Strings(names)),
+            ("tokenizer.ggml.token_type", Metadata::I32s(types)),
+        ];
+        assert_same_tokens(&narrow_model(vocabulary, keys.map(|(key, value)| (key.into(), value)).into()), name);
     }
 }
