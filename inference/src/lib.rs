@@ -1,40 +1,24 @@
-//! The local provider.
+//! The local provider. Its folders are levels, and each imports only those below it.
 //!
 //! ```text
-//! messages -> prompt -> tokens -> cached prefix -> Engine -> logits
-//!          -> grammar mask -> sampler -> text stream -> turn parser -> events
+//! model      opens a file, plans and calibrates, and serves requests on a thread of its own
+//! prompt     turns a request into tokens, and says which tools and values it is about
+//! turn       continues those tokens under a grammar, from a cached prefix, and gives events
+//! engines    turn tokens into logits, and say what memory that takes
+//! tokenizer  turns text into tokens and back
+//! device     tells the cores and the memory
 //! ```
 //!
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
-mod cache;
-mod calibration;
 pub mod device;
 pub mod engines;
-mod estimate;
-mod footprint;
-pub mod grammar;
-mod idle;
-mod local;
-mod plan;
+mod model;
 pub mod prompt;
-mod relevance;
-mod session;
-mod steering;
 #[cfg(feature = "tuned")]
 mod tokenizer;
 mod turn;
-mod worker;
 
-pub use calibration::Reading;
 pub use engines::EngineKind;
-pub use local::LocalModel;
-pub use plan::Plan;
-pub use turn::{Shortcuts, Tally};
-
-use agentlib_core::decode::EngineError;
-use agentlib_core::provider::ModelError;
-
-fn engine_failed(error: EngineError) -> ModelError {
-    ModelError::Failed(error.to_string())
-}
+pub use model::{LocalModel, Plan, Reading};
+pub use turn::{Shortcuts, Tally, grammar};

@@ -1,4 +1,4 @@
-//! Calibration and memory, on the real engines. `inference/src/calibration` simulates other devices.
+//! Calibration and memory, on the real engines. `inference/src/model/calibration` simulates other devices.
 
 use std::fs;
 use std::io::Write;

@@ -20,6 +20,7 @@ mod hooks;
 mod inference;
 mod kills;
 mod labels;
+mod levels;
 mod lifecycle;
 mod limits;
 mod mcp;

@@ -51,6 +51,16 @@ impl Dialect {
         if self == Self::Gemma { "thought" } else { "" }
     }
 
+    /// What ends a think block, with the white space that the family's template gives it.
+    pub fn think_closing(self, just_opened: bool) -> &'static str {
+        match self {
+            Self::Gemma if just_opened => "<channel|>",
+            Self::Gemma => "\n<channel|>",
+            Self::Python => "</think>",
+            _ => "\n</think>\n\n",
+        }
+    }
+
     /// All that the parser must see, even where it is a control token.
     pub fn markers(self) -> impl Iterator<Item = &'static str> {
         let quote = (self == Self::Gemma).then_some(GEMMA_QUOTE);

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tuned")]
 mod candle;
+pub(crate) mod footprint;
 mod kind;
 #[cfg(feature = "llama")]
 mod llama;

@@ -2,7 +2,7 @@
 
 use agentlib_core::tool::{Example, ToolSpec};
 
-use crate::relevance::CHAT;
+use super::relevance::CHAT;
 
 /// So many exchanges that need no tool are shown. Without them, a small model calls one whatever is asked.
 const PLAIN: usize = 3;

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::examples::{Sample, samples};
 use super::guard::Guard;
 use super::python::spaced_json;
+use super::relevance::last_request;
 use super::schema::shown;
 use super::turns::Turns;
-use crate::relevance::last_request;
 
 /// The examples of the `taught` tools, and then the conversation, with `extra` before the user's last message.
 pub(super) fn turns(taught: &[ToolSpec], history: &[Message], extra: &[Sample<'_>], guard: &Guard) -> Turns {

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use super::guard::Guard;
 use super::offer::Offer;
 use super::python::spaced_json;
+use super::relevance::last_request;
 use super::schema::shown;
 use super::template::Template;
 use super::turns::{Turns, turn};
 use super::{generic, native};
-use crate::relevance::last_request;
 
 const LISTED: &str =
     "You can call more tools than are defined here. Those that may suit a request are defined with it.";

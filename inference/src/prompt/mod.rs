@@ -1,6 +1,7 @@
 //! From a request to the tokens of its prompt.
 
 mod examples;
+pub(crate) mod forks;
 mod generic;
 mod guard;
 mod layout;
@@ -8,9 +9,10 @@ mod native;
 mod offer;
 mod pieces;
 mod python;
+mod relevance;
 mod schema;
+mod steering;
 mod template;
-mod thinking;
 mod turns;
 
 use std::sync::Arc;
@@ -24,13 +26,12 @@ use guard::Guard;
 use layout::Layout;
 use offer::Offer;
 use pieces::Pieces;
+use relevance::{Indexes, Intent, Lexicon, last_request};
+use steering::Steering;
 pub use template::Template;
-pub use thinking::Thinking;
-pub(crate) use thinking::closing;
 
-use crate::engine_failed;
-use crate::relevance::{Indexes, Intent, Lexicon, last_request};
-use crate::steering::Steering;
+pub use crate::turn::Prompt;
+use crate::turn::engine_failed;
 
 /// No text averages more, so a longer one is refused without being tokenized.
 const MAX_BYTES_PER_TOKEN: usize = 32;
@@ -48,15 +49,16 @@ pub struct Prompter {
     indexes: Indexes,
 }
 
-/// A prompt, ready for the engine.
-#[derive(Debug)]
-pub struct Prompt {
-    /// At least one token.
-    pub tokens: Vec<Token>,
-    /// The template has already opened a think block.
-    pub opens_thinking: bool,
-    /// The most tokens that the turn may spend in think blocks.
-    pub thinking_budget: usize,
+/// How long a model may think in each turn. `true` is without limit, and `false` is not at all.
+#[derive(Debug, Clone, Copy)]
+pub struct Thinking {
+    pub(crate) budget: usize,
+}
+
+impl From<bool> for Thinking {
+    fn from(thinking: bool) -> Self {
+        Self { budget: if thinking { usize::MAX } else { 0 } }
+    }
 }
 
 impl Prompter {
@@ -194,7 +196,7 @@ impl Prompter {
             text.extend([open, label, "\n"]);
         }
         if structured && (enabled || opened) {
-            text += closing(dialect, true);
+            text += dialect.think_closing(true);
         }
         Ok((text, opened && !structured))
     }

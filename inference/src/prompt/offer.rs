@@ -5,8 +5,8 @@ use agentlib_core::decode::Dialect;
 use agentlib_core::tool::ToolSpec;
 
 use super::examples::Sample;
+use super::relevance::{CHAT, Intent, best, ranked};
 use super::schema::shown;
-use crate::relevance::{CHAT, Intent, best, ranked};
 
 /// On the safe side for JSON.
 const BYTES_PER_TOKEN: usize = 3;

@@ -11,9 +11,8 @@ use agentlib_core::run::Stop;
 use llguidance::toktrie::SimpleVob;
 
 use super::allowed::Allowed;
-use crate::engine_failed;
-use crate::grammar::{Constraint, Grammars, visible_piece};
-use crate::prompt::{Prompt, closing};
+use super::grammar::{Constraint, Grammars, visible_piece};
+use super::{Prompt, engine_failed};
 
 /// So many more tokens always finish a character that the thinking budget would cut.
 const LONGEST_CHARACTER_REST: usize = 3;
@@ -245,7 +244,7 @@ impl<'a> Decoder<'a> {
         let grace = if self.characters.is_in_character() { LONGEST_CHARACTER_REST } else { 0 };
         let spent = self.thought >= self.thinking_budget.saturating_add(grace);
         if spent && self.parser.is_thinking() && self.closing.is_empty() {
-            let (text, mut tokens) = (closing(self.dialect, self.tokens.is_empty()), Vec::new());
+            let (text, mut tokens) = (self.dialect.think_closing(self.tokens.is_empty()), Vec::new());
             self.vocabulary.tokenize(text, true, &mut tokens).map_err(engine_failed)?;
             self.closing = tokens.into();
         }

@@ -5,10 +5,12 @@
 //! sooner, so no shortcut changes the distribution.
 
 mod allowed;
+mod cache;
 mod decoder;
-pub(crate) mod forks;
+pub mod grammar;
 mod lookup;
 mod pace;
+mod timings;
 
 use std::ops::AddAssign;
 use std::sync::Arc;
@@ -18,14 +20,35 @@ use agentlib_core::decode::{EngineError, Interrupt, Logits, Sampler, Token, Voca
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
 use agentlib_core::run::Stop;
 use allowed::Allowed;
+pub(crate) use cache::PrefixCache;
 use decoder::Decoder;
+use grammar::Grammars;
 use lookup::Lookup;
-pub(crate) use pace::Pace;
+pub(crate) use pace::{BATCHES, Pace};
+pub(crate) use timings::Timings;
 
-use crate::cache::PrefixCache;
-use crate::grammar::Grammars;
-use crate::prompt::Prompt;
-use crate::steering::Steering;
+/// A prompt, ready for the engine.
+#[derive(Debug)]
+pub struct Prompt {
+    /// At least one token.
+    pub tokens: Vec<Token>,
+    /// The template has already opened a think block.
+    pub opens_thinking: bool,
+    /// The most tokens that the turn may spend in think blocks.
+    pub thinking_budget: usize,
+}
+
+/// Leans a turn towards some tokens. It looks only at the turn so far, so a draft goes on as it would have.
+pub(crate) trait Guide {
+    /// The tokens that must follow those of `turn`.
+    fn forced(&self, turn: &[Token]) -> &[Token];
+
+    /// What a token's logit gains after `turn`, while no call is open.
+    fn outside(&self, turn: &[Token]) -> Option<(Token, f32)>;
+
+    /// What tokens' logits gain after the text of an open `call`. A token can have several gains.
+    fn within(&self, call: &str, grammars: &Grammars) -> Vec<(Token, f32)>;
+}
 
 /// Which shortcuts are taken. Benchmarks turn them off one by one.
 #[derive(Debug, Clone, Copy)]
@@ -102,11 +125,15 @@ impl From<ModelError> for Halt {
     }
 }
 
+pub(crate) fn engine_failed(error: EngineError) -> ModelError {
+    ModelError::Failed(error.to_string())
+}
+
 pub(crate) struct Turn<'a> {
     craft: &'a mut Craft,
     decoder: Decoder<'a>,
     sampler: Sampler,
-    steering: Option<Steering>,
+    guide: Option<&'a dyn Guide>,
     /// The prompt's, and then the turn's own.
     tokens: Vec<Token>,
     prompt_length: usize,
@@ -118,7 +145,7 @@ impl<'a> Turn<'a> {
     pub(crate) fn begin(
         request: &'a ModelRequest,
         prompt: &Prompt,
-        steering: Option<Steering>,
+        guide: Option<&'a dyn Guide>,
         start: usize,
         context: usize,
         craft: &'a mut Craft,
@@ -132,7 +159,7 @@ impl<'a> Turn<'a> {
             tokens: prompt.tokens.clone(),
             prompt_length: prompt.tokens.len(),
             tally: Tally::default(),
-            steering,
+            guide,
             craft,
         };
         turn.catch_up()?;
@@ -225,16 +252,16 @@ impl<'a> Turn<'a> {
     }
 
     fn biases(&self) -> Vec<(Token, f32)> {
-        let Some(steering) = &self.steering else { return Vec::new() };
+        let Some(guide) = self.guide else { return Vec::new() };
         match self.decoder.open_call() {
-            Some(call) => steering.within(&call, &self.craft.grammars),
-            None => steering.outside(self.decoder.tokens()).into_iter().collect(),
+            Some(call) => guide.within(&call, &self.craft.grammars),
+            None => guide.outside(self.decoder.tokens()).into_iter().collect(),
         }
     }
 
-    /// Takes what the steering and the grammar force, and brings `tokens` up to date with the decoder.
+    /// Takes what the guide and the grammar force, and brings `tokens` up to date with the decoder.
     fn catch_up(&mut self) -> Result<(), ModelError> {
-        for &token in self.steering.as_ref().map_or(&[][..], |steering| steering.forced(self.decoder.tokens())) {
+        for &token in self.guide.map_or(&[][..], |guide| guide.forced(self.decoder.tokens())) {
             if self.decoder.stop().is_none() {
                 self.decoder.accept(token, &mut self.craft.grammars)?;
             }

@@ -16,11 +16,13 @@ mod file;
 #[path = "../../../../../inference/src/engines/candle/kv/mod.rs"]
 mod kv;
 #[expect(dead_code)]
-#[path = "../../../../../inference/src/calibration/readings.rs"]
+#[path = "../../../../../inference/src/model/calibration/readings.rs"]
 mod readings;
 
 use calibration::EngineKind;
 use context as checkpoints;
+
+const BATCHES: [usize; 3] = [2, 4, 8];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match input.split_first() {

@@ -10,8 +10,9 @@ use agentlib_core::decode::{CALL_CLOSE, CALL_OPEN, Token, Vocabulary};
 use place::Place;
 use serde_json::{Map, Value, json};
 
-use crate::grammar::Grammars;
-use crate::relevance::{Intent, Profile, Slot, best, items};
+use super::relevance::{Intent, Profile, Slot, best, items};
+use crate::turn::Guide;
+use crate::turn::grammar::Grammars;
 
 /// A longer call is left to the model.
 const STEERED_BYTES: usize = 2048;
@@ -52,31 +53,6 @@ impl Steering {
         let urge =
             (URGE_FOR_LEAD * lead - EAGERNESS).clamp(least, if is_untaught { 2.0 * MOST_URGE } else { MOST_URGE });
         Self { opening: if is_free { opening(vocabulary) } else { Vec::new() }, urge, is_urged: lead > 0.0, intent }
-    }
-
-    /// The bias of the token that begins a call. One that is not wanted at the start is not wanted later.
-    pub(crate) fn outside(&self, turn: &[Token]) -> Option<(Token, f32)> {
-        Some((*self.opening.first()?, self.urge)).filter(|_| turn.is_empty() || !self.is_urged)
-    }
-
-    /// The rest of the opening, once the turn has begun one that it was urged to.
-    pub(crate) fn forced(&self, turn: &[Token]) -> &[Token] {
-        self.opening.strip_prefix(turn).filter(|_| !turn.is_empty() && self.is_urged).unwrap_or_default()
-    }
-
-    /// The biases of the tokens that may follow `call`. A token can have several.
-    pub(crate) fn within(&self, call: &str, grammars: &Grammars) -> Vec<(Token, f32)> {
-        let Some((place, written)) = Some(call).filter(|call| call.len() < STEERED_BYTES).and_then(place::of) else {
-            return Vec::new();
-        };
-        let mut biases = Vec::new();
-        for (text, bias) in self.texts_at(&place).unwrap_or_default() {
-            let tokens = text.strip_prefix(written).map(|rest| grammars.beginning(rest)).unwrap_or_default();
-            biases.extend(tokens.first().map(|usual| (*usual, bias)));
-            // A model that has split a word in an unusual way goes on with some other word.
-            biases.extend(tokens.iter().map(|token| (*token, bias - UNUSUAL_SPLIT)));
-        }
-        biases
     }
 
     fn texts_at(&self, place: &Place) -> Option<Vec<(String, f32)>> {
@@ -153,6 +129,32 @@ impl Steering {
                 source.values(tool, slot)
             })
             .collect()
+    }
+}
+
+impl Guide for Steering {
+    /// The bias of the token that begins a call. One that is not wanted at the start is not wanted later.
+    fn outside(&self, turn: &[Token]) -> Option<(Token, f32)> {
+        Some((*self.opening.first()?, self.urge)).filter(|_| turn.is_empty() || !self.is_urged)
+    }
+
+    /// The rest of the opening, once the turn has begun one that it was urged to.
+    fn forced(&self, turn: &[Token]) -> &[Token] {
+        self.opening.strip_prefix(turn).filter(|_| !turn.is_empty() && self.is_urged).unwrap_or_default()
+    }
+
+    fn within(&self, call: &str, grammars: &Grammars) -> Vec<(Token, f32)> {
+        let Some((place, written)) = Some(call).filter(|call| call.len() < STEERED_BYTES).and_then(place::of) else {
+            return Vec::new();
+        };
+        let mut biases = Vec::new();
+        for (text, bias) in self.texts_at(&place).unwrap_or_default() {
+            let tokens = text.strip_prefix(written).map(|rest| grammars.beginning(rest)).unwrap_or_default();
+            biases.extend(tokens.first().map(|usual| (*usual, bias)));
+            // A model that has split a word in an unusual way goes on with some other word.
+            biases.extend(tokens.iter().map(|token| (*token, bias - UNUSUAL_SPLIT)));
+        }
+        biases
     }
 }
 

@@ -7,11 +7,12 @@ use agentlib_models::gguf::Gguf;
 use agentlib_models::limits::{Demand, Shortfall};
 use serde::Serialize;
 
-use crate::calibration::Calibration;
+use super::calibration::Calibration;
 use crate::device::{self, Cores};
-use crate::footprint::Footprint;
+use crate::engines::EngineKind;
+use crate::engines::footprint::Footprint;
 use crate::prompt::Thinking;
-use crate::{EngineKind, Shortcuts, Tally};
+use crate::turn::{Shortcuts, Tally};
 
 const MAX_THREADS: usize = 256;
 

@@ -7,13 +7,13 @@ use agentlib_core::decode::{EngineError, EngineSettings, Interrupt, Logits, Mode
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
 use agentlib_core::run::{Message, Usage};
 
-use crate::cache::PrefixCache;
-use crate::engine_failed;
-use crate::grammar::Grammars;
-use crate::plan::{Plan, Settings};
-use crate::prompt::Prompter;
-use crate::turn::{Craft, Halt, Pace, Turn, forks};
-use crate::worker::EventSender;
+use super::plan::{Plan, Settings};
+use crate::prompt::{Prompter, forks};
+use crate::turn::grammar::Grammars;
+use crate::turn::{Craft, Guide, Halt, Pace, PrefixCache, Turn, engine_failed};
+
+/// Carries all of a pass's events at once, so that each pass wakes the reader once.
+pub(crate) type EventSender = tokio::sync::mpsc::Sender<Vec<Result<ModelEvent, ModelError>>>;
 
 pub(crate) struct Session<'a> {
     settings: &'a Settings,
@@ -51,7 +51,8 @@ impl<'a> Session<'a> {
 
     pub(crate) fn save(&mut self, deadline: Option<Instant>) {
         self.cache.save(Occasion::Leaving(deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))));
-        self.settings.calibration.learn(&self.plan, &mut self.cache.timings, self.craft.pace.costs());
+        let Plan { engine, threads, .. } = self.plan;
+        self.settings.calibration.learn(engine, threads, &mut self.cache.timings, self.craft.pace.costs());
     }
 
     /// Streams a turn into `events`, and stops quietly as soon as no one is listening.
@@ -127,7 +128,8 @@ impl<'a> Session<'a> {
             .draft
             .is_none()
             .then(|| self.cache.reuse(&prompt.tokens[..length - 1], start, &request, &interrupt));
-        let mut turn = Turn::begin(&request, &prompt, steering, start, self.settings.context, &mut self.craft)?;
+        let guide = steering.as_ref().map(|steering| steering as &dyn Guide);
+        let mut turn = Turn::begin(&request, &prompt, guide, start, self.settings.context, &mut self.craft)?;
         let all_but_last = &turn.tokens()[..turn.tokens().len() - 1];
         let cached = early.unwrap_or_else(|| self.cache.reuse(all_but_last, start, &request, &interrupt))?.min(length);
         let usage =

@@ -7,7 +7,7 @@ use agentlib_core::decode::{Token, TokenKind, Vocabulary, shared_prefix};
 use agentlib_core::provider::ModelRequest;
 use agentlib_core::run::{Message, Part, Role};
 
-use crate::prompt::Prompter;
+use super::Prompter;
 
 /// No template adds more to open the model's turn.
 const GENERATION_PROMPT_TOKENS: usize = 32;

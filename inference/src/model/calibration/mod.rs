@@ -1,7 +1,6 @@
 //! Which engine and how many threads are fastest for one model on this device.
 
 mod readings;
-mod timings;
 mod trial;
 
 use std::fs::{self, DirBuilder, File};
@@ -16,14 +15,13 @@ use agentlib_core::digest::digest;
 use agentlib_models::gguf::Gguf;
 use agentlib_models::limits::Demand;
 pub use readings::Reading;
-pub(crate) use readings::{BATCHES, Readings};
-pub(crate) use timings::Timings;
+use readings::Readings;
 use trial::Trial;
 
 use crate::device::{self, Cores};
-use crate::engines::onnx_bytes;
-use crate::footprint::Footprint;
-use crate::{EngineKind, Plan};
+use crate::engines::footprint::Footprint;
+use crate::engines::{EngineKind, onnx_bytes};
+use crate::turn::{BATCHES, Timings};
 
 /// A model's readings, and the folder that keeps them, if there is one.
 pub(crate) struct Calibration {
@@ -107,16 +105,20 @@ impl Calibration {
         outcome.unwrap_or(Err(EngineError::Interrupted))
     }
 
-    /// Updates the plan's reading, if it has one, from real turns.
-    pub(crate) fn learn(&self, plan: &Plan, timings: &mut Timings, batch_costs: [f32; BATCHES.len()]) {
-        if timings.is_empty() || self.get().of(plan.engine, plan.threads).is_none() {
+    /// Updates a setting's reading, if it has one, from real turns.
+    pub(crate) fn learn(
+        &self,
+        engine: EngineKind,
+        threads: usize,
+        timings: &mut Timings,
+        batch_costs: [f32; BATCHES.len()],
+    ) {
+        if timings.is_empty() || self.get().of(engine, threads).is_none() {
             return;
         }
         self.change(|readings| {
-            for reading in
-                readings.0.iter_mut().filter(|each| (each.engine, each.threads) == (plan.engine, plan.threads))
-            {
-                timings.drain_into(reading);
+            for reading in readings.0.iter_mut().filter(|each| (each.engine, each.threads) == (engine, threads)) {
+                timings.drain_into(&mut reading.decode_tps, reading.prefill_tps.as_mut());
                 reading.batch_costs = reading.batch_costs.and(Some(batch_costs));
             }
         });

@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use agentlib_core::provider::{Estimate, ModelRequest};
 use agentlib_core::route::tokens_of;
 
-use crate::plan::Settings;
+use super::plan::Settings;
 
 /// The agent's own start is left out, because it is computed once for all runs.
 pub(crate) fn of(settings: &Settings, request: &ModelRequest) -> Estimate {

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use agentlib_core::decode::Interrupt;
 use agentlib_models::limits::Demand;
 
-use crate::plan::{Plan, Settings};
-use crate::{EngineKind, device};
+use super::plan::{Plan, Settings};
+use crate::device;
+use crate::engines::EngineKind;
 
 /// A shorter pause is a tool at work, or a program that is about to end.
 const QUIET: Duration = Duration::from_secs(2);

@@ -6,23 +6,21 @@ use std::sync::{PoisonError, mpsc};
 use std::time::Instant;
 
 use agentlib_core::decode::Interrupt;
-use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
+use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_models::limits::Demand;
 use tokio::sync::oneshot;
 
+use super::idle::IdleWork;
+use super::plan::{Plan, Settings, over_budget};
+use super::session::{EventSender, Session};
 use crate::device::Cores;
-use crate::engine_failed;
+use crate::engines::footprint::ARENA_BYTES;
 use crate::engines::verify;
-use crate::footprint::ARENA_BYTES;
-use crate::idle::IdleWork;
-use crate::plan::{Plan, Settings, over_budget};
-use crate::session::Session;
+use crate::turn::engine_failed;
 
 /// llama.cpp's tokenizer, the template engine and llguidance all recurse. Untouched stack costs nothing.
 const STACK_BYTES: usize = 64 << 20;
 
-/// Carries all of a pass's events at once, so that each pass wakes the reader once.
-pub(crate) type EventSender = tokio::sync::mpsc::Sender<Vec<Result<ModelEvent, ModelError>>>;
 type Reply = oneshot::Sender<Result<(), ModelError>>;
 
 pub(crate) enum Command {

@@ -23,7 +23,7 @@ use loosen::Hold;
 use rules::Goal;
 pub(crate) use tokens::visible_piece;
 
-use crate::footprint::BYTES_PER_TOKEN;
+use crate::engines::footprint::BYTES_PER_TOKEN;
 
 /// Enough for a few agents that take turns at one model.
 const KEPT: usize = 8;

@@ -1,18 +1,17 @@
-//! The speeds of real turns, in the terms of a trial.
+//! The speeds of real turns, as they would be with a short context.
 
 use std::time::Duration;
 
 use agentlib_core::decode::Logits;
 use agentlib_models::gguf::Gguf;
 
-use super::Reading;
+use crate::engines::footprint::bytes_per_step;
 use crate::engines::memory::Memory;
-use crate::footprint::bytes_per_step;
 
 /// So many tokens move a reading halfway to their speed.
 const HALFWAY_STEPS: f32 = 500.0;
 const HALFWAY_PREFILL: f32 = 2000.0;
-/// Shorter batches, and deeper ones, are slower than a trial's for reasons of their own.
+/// Shorter batches, and deeper ones, are slower for reasons of their own.
 const LEAST_PREFILL: usize = 32;
 const DEEPEST_PREFILL: usize = 1024;
 
@@ -46,19 +45,19 @@ impl Timings {
         total.seconds += time.as_secs_f32() / (1.0 + self.share_per_token * (depth + count / 2) as f32);
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.steps.tokens + self.prefill.tokens == 0.0
     }
 
-    /// Moves the reading towards what has been seen, which is then forgotten.
-    pub(super) fn drain_into(&mut self, reading: &mut Reading) {
+    /// Moves the rates towards what has been seen, which is then forgotten.
+    pub(crate) fn drain_into(&mut self, decode_tps: &mut f32, prefill_tps: Option<&mut f32>) {
         let blend = |rate: &mut f32, Total { tokens, seconds }: Total, halfway: f32| {
             if seconds > 0.0 {
                 *rate += (tokens / seconds - *rate) * tokens / (tokens + halfway);
             }
         };
-        blend(&mut reading.decode_tps, std::mem::take(&mut self.steps), HALFWAY_STEPS);
-        if let Some(rate) = &mut reading.prefill_tps {
+        blend(decode_tps, std::mem::take(&mut self.steps), HALFWAY_STEPS);
+        if let Some(rate) = prefill_tps {
             blend(rate, std::mem::take(&mut self.prefill), HALFWAY_PREFILL);
         }
     }

@@ -1,3 +1,12 @@
+//! A model as apps see it: opened, planned for the device, calibrated, and served on a thread of its own.
+
+mod calibration;
+mod estimate;
+mod idle;
+mod plan;
+mod session;
+mod worker;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,14 +19,17 @@ use agentlib_core::provider::{Capabilities, Estimate, ModelError, ModelProvider,
 use agentlib_models::gguf::Gguf;
 use agentlib_models::limits::Demand;
 use agentlib_models::{CatalogueEntry, ModelsError};
+use calibration::Calibration;
+pub use calibration::Reading;
 use futures_util::{StreamExt, stream};
+pub use plan::Plan;
+use plan::Settings;
 use tokio::sync::{mpsc, oneshot};
+use worker::{Command, Worker};
 
-use crate::calibration::Calibration;
-use crate::plan::Settings;
+use crate::engines::EngineKind;
 use crate::prompt::Thinking;
-use crate::worker::{Command, Worker};
-use crate::{EngineKind, Plan, Reading, Shortcuts, Tally, estimate};
+use crate::turn::{Shortcuts, Tally};
 
 const DEFAULT_CONTEXT: usize = 4096;
 const DEFAULT_CACHE_LIMIT: u64 = 1 << 30;

@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::EngineKind;
-
-/// The sizes of batch whose cost is measured.
-pub(crate) const BATCHES: [usize; 3] = [2, 4, 8];
+use super::{BATCHES, EngineKind};
 
 /// The turn by which settings are compared.
 const PROMPT_TOKENS: f32 = 100.0;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use agentlib_core::decode::{Engine, EngineError, Interrupt, Logits, Token};
 
-use super::readings::{BATCHES, Reading, Readings};
+use super::readings::{Reading, Readings};
+use crate::turn::BATCHES;
 
 /// All that a trial feeds fits in this.
 pub(super) const CONTEXT: usize = 128;
@@ -89,7 +90,7 @@ mod tests {
     use std::sync::atomic::Ordering::Relaxed;
 
     use super::*;
-    use crate::EngineKind::{self, Candle, Llama, Metal};
+    use crate::engines::EngineKind::{self, Candle, Llama, Metal};
 
     /// Spends simulated milliseconds. A batch costs a fifth of a step for each further token.
     struct Simulated {

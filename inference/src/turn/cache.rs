@@ -11,7 +11,7 @@ use agentlib_core::provider::ModelRequest;
 use agentlib_models::gguf::Gguf;
 use agentlib_models::limits::{self, Demand};
 
-use crate::calibration::Timings;
+use super::Timings;
 use crate::engines::verify;
 
 /// A shorter start is quicker to compute than to keep.
