@@ -36,7 +36,7 @@ run_tests() {
     in_root cargo fmt --all --check
     in_root cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
     # A macro declares these modules, and `cargo fmt` does not follow it.
-    rustfmt --edition 2024 --check "$root"/models/src/architectures/tables/*.rs
+    rustfmt --edition 2024 --check "$root"/models/src/architectures/tables/*.rs "$root"/inference/pass/src/arch/*.rs
     in_root shellcheck --external-sources x .ci/run scripts/*.sh tests/fuzz/*.sh
     # After `build` this would compile all that uses tokio once more, with more features.
     in_root cargo build "${everything[@]}" --lib --bins --tests --examples

@@ -14,7 +14,8 @@ source scripts/install.sh
 use_second_build_folder
 # Only the engine needs to be fast here.
 export CARGO_PROFILE_RELEASE_OPT_LEVEL=0
-build=(--release --locked --package agentlib-inference --features tuned --config profile.release.package.agentlib-inference.opt-level=3)
+build=(--release --locked --package agentlib-inference --package agentlib-pass --features agentlib-inference/tuned)
+build+=(--config profile.release.package.agentlib-pass.opt-level=3 --config profile.release.package.agentlib-inference.opt-level=1)
 
 cargo test "${build[@]}" --lib --test answers
 

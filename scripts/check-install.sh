@@ -32,7 +32,7 @@ from_crates() {
     # Each crate is built once to verify it, which needs no speed.
     (cd clone && LLAMA_LIB_PROFILE=None CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 cargo package --workspace)
     local id name version patches=()
-    for name in agentlib{,-core,-inference,-models,-providers,-shell}; do
+    for name in agentlib{,-core,-inference,-models,-pass,-providers,-shell}; do
         id=$(cd clone && cargo pkgid "$name")
         version=${id##*[@#]}
         tar -xf "$CARGO_TARGET_DIR/package/$name-$version.crate" --touch

@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use agentlib_models::architectures::{Table, tables};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::bfcl;
@@ -36,8 +38,10 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FILE")]
         chart: Option<PathBuf>,
     },
-    /// Writes a model of random weights with Qwen3-0.6B's dimensions
+    /// Writes a model of random weights with the dimensions of a published one
     Shape {
+        #[arg(long, default_value = "qwen3", value_parser = architecture())]
+        arch: &'static Table,
         #[arg(long)]
         quant: ShapeQuant,
         /// The GGUF file to write
@@ -242,4 +246,9 @@ pub(crate) enum ShapeQuant {
     Q4,
     #[value(name = "q4_k_m")]
     Q4KM,
+}
+
+fn architecture() -> impl TypedValueParser<Value = &'static Table> {
+    let names = PossibleValuesParser::new(tables::ALL.iter().map(|table| table.name));
+    names.try_map(|name| Table::named(&name).ok_or("there is no such architecture"))
 }

@@ -56,6 +56,12 @@ impl<'a> Baseline<'a> {
         Ok(fed)
     }
 
+    /// Computes all but the prompt's last token.
+    pub(crate) fn prepare(&mut self, prompt: &[u32]) -> Result<(), BoxError> {
+        let reused = self.reuse(prompt)?;
+        self.feed(&prompt[reused..prompt.len() - 1])
+    }
+
     /// Masks each token, until the grammar ends.
     pub(crate) fn constrained(
         &mut self,
@@ -89,10 +95,18 @@ impl<'a> Baseline<'a> {
     }
 
     fn prefill(&mut self, prompt: &[u32]) -> Result<usize, BoxError> {
-        let reused = shared_prefix(&self.cached, prompt).min(prompt.len() - 1);
-        self.context.clear_kv_cache_seq(Some(0), Some(reused as u32), None)?;
-        self.cached.truncate(reused);
+        let reused = self.reuse(prompt)?;
         self.feed(&prompt[reused..]).map(|()| prompt.len() - reused)
+    }
+
+    /// Keeps what it can of all but the prompt's last token. A recurrent model can only start again.
+    fn reuse(&mut self, prompt: &[u32]) -> Result<usize, BoxError> {
+        self.cached.truncate(shared_prefix(&self.cached, prompt).min(prompt.len() - 1));
+        if !self.context.clear_kv_cache_seq(Some(0), Some(self.cached.len() as u32), None)? {
+            self.context.clear_kv_cache_seq(Some(0), None, None)?;
+            self.cached.clear();
+        }
+        Ok(self.cached.len())
     }
 
     fn feed(&mut self, tokens: &[u32]) -> Result<(), BoxError> {

@@ -35,6 +35,14 @@ pub(crate) async fn with_contender<T>(
 }
 
 impl Contender<'_> {
+    /// Caches as much of `prompt` as this side can use again.
+    pub(crate) async fn prepare(&mut self, prompt: &Prompt) -> Result<(), BoxError> {
+        match self {
+            Self::Baseline(baseline) => baseline.prepare(&prompt.tokens),
+            Self::Ours(ours) => ours.generate(prompt, 1).await.map(drop),
+        }
+    }
+
     /// Generates `count` tokens greedily after `prompt`. Returns the time that took, and how many
     /// of the prompt's tokens were not in the cache.
     pub(crate) async fn generate(&mut self, prompt: &Prompt, count: usize) -> Result<(Duration, usize), BoxError> {

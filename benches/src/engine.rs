@@ -22,6 +22,7 @@ const PERPLEXITY_WINDOW: usize = 512;
 pub(crate) fn batches(target: &Target) -> Result<Value, BoxError> {
     let model = load(target)?;
     let mut engine = model.open(&EngineSettings { context: CONTEXT, threads: target.threads })?;
+    engine.checkpoint_at(&[CACHED_TOKENS]);
     let tokens: Vec<_> = (0..CACHED_TOKENS).map(|index| (index * 7 % model.vocabulary().size()) as Token).collect();
     tokens.chunks(engine.max_batch()).try_for_each(|batch| engine.feed(batch, Logits::Last, &|| false).map(drop))?;
     let mut rounds = [[[0.0; 2]; BATCHES.len()]; ROUNDS];

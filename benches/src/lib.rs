@@ -53,14 +53,14 @@ pub async fn command_line() -> ExitCode {
 async fn run(Cli { json, record, command }: Cli) -> Result<String, BoxError> {
     let figures = match command {
         Command::Report { results, chart } => return report::merge(&results, chart.as_deref(), json),
-        Command::Shape { quant, output } => {
+        Command::Shape { arch, quant, output } => {
             let mix = match quant {
                 ShapeQuant::Q8 => Mix::All(TensorType::Q8_0),
                 ShapeQuant::Q4 => Mix::Q4_0,
                 ShapeQuant::Q4KM => Mix::Q4KM,
             };
             let part = output.with_extension("part");
-            Synthetic::qwen3_600m().write(mix, &part)?;
+            Synthetic::published(arch).write(mix, &part)?;
             std::fs::rename(part, &output)?;
             json!({"written": output})
         }

@@ -9,6 +9,8 @@ use crate::support::{memory_mib, milliseconds, peak_mib};
 use crate::workload::{DECODE_TOKENS, PREFILL_TOKENS, Prompt, Workload};
 
 const WARM_UP_TOKENS: usize = 8;
+/// A recurrent model goes back to a checkpoint, and computes the few tokens after it again.
+const MOST_AGAIN: usize = 64;
 
 pub(crate) async fn measure(target: &Target, depth: Option<usize>) -> Result<Value, BoxError> {
     let workload = Workload::from_new_process(target, depth)?;
@@ -24,7 +26,7 @@ pub(crate) async fn race(
     let (prefill, prefilled) = contender.generate(&workload.long, 1).await?;
     expect_fed(prefilled, PREFILL_TOKENS)?;
     let mut figures = json!({
-        "prefill_tps": PREFILL_TOKENS as f64 / prefill.as_secs_f64(),
+        "prefill_tps": prefilled as f64 / prefill.as_secs_f64(),
         "load_ms": milliseconds(load),
         // The first tokens pay for whatever loading put off.
         "first_answer_ms": milliseconds(load + first_answer),
@@ -40,7 +42,7 @@ pub(crate) async fn race(
 }
 
 async fn decode(contender: &mut Contender<'_>, prompt: &Prompt) -> Result<f64, BoxError> {
-    contender.generate(prompt, 1).await?;
+    contender.prepare(prompt).await?;
     // All but the prompt's last token is now cached, so each token costs one step of one token.
     let (time, fed) = contender.generate(prompt, DECODE_TOKENS).await?;
     expect_fed(fed, 1)?;
@@ -48,7 +50,8 @@ async fn decode(contender: &mut Contender<'_>, prompt: &Prompt) -> Result<f64, B
 }
 
 fn expect_fed(fed: usize, expected: usize) -> Result<(), String> {
-    (fed == expected)
+    (expected..=expected + MOST_AGAIN)
+        .contains(&fed)
         .then_some(())
         .ok_or(format!("this model's cache cannot be rewound: {fed} tokens were fed, not {expected}"))
 }

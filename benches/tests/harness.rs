@@ -119,3 +119,14 @@ fn the_matrix_runs_on_every_phone_goes_on_after_a_failure_and_merges() {
     );
     assert!(fs::read_to_string(chart).unwrap().contains("it's &lt;a> $(model).gguf, candle"));
 }
+
+#[test]
+fn compare_runs_a_recurrent_model_on_both_sides() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("hybrid.gguf");
+    let (layers, width, hidden, heads, kv_heads, head, vocabulary) = (4, 64, 64, 2, 1, 32, 2000);
+    let sizes = Synthetic { layers, width, hidden, heads, kv_heads, head, vocabulary, ..Synthetic::qwen3_600m() };
+    Synthetic { architecture: "qwen35", ..sizes }.write(Mix::Q4_0, &path).unwrap();
+    let compare = figures(bench("compare --json --pairs 1 --threads 1 --engine candle --model", &path));
+    assert!(["prefill_tps", "decode_tps"].iter().all(|name| compare[name]["ratio"].as_f64() > Some(0.0)), "{compare}");
+}

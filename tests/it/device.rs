@@ -11,7 +11,7 @@ use agentlib::*;
 use agentlib_models::synthetic::{Mix, Synthetic};
 
 use crate::support::models::{ENGINES, STARTER, Tiny, starter};
-use crate::support::program::Program;
+use crate::support::program::{Program, Running};
 use crate::support::*;
 
 fn only_file(folder: &Path) -> std::path::PathBuf {
@@ -121,19 +121,25 @@ fn so_is_that_of_hybrid_and_sliding_window_models_with_all_their_checkpoints() {
     ] {
         let program = Program::new();
         model.write(Mix::Q4KM, &program.path("model.gguf")).unwrap();
-        let estimate = LocalModel::open(program.path("model.gguf")).unwrap().context(1024).plan().unwrap().peak_bytes;
-        let mut chat =
-            program.spawn("run --json --agent plain.toml --context 1024 --max-tokens 8 --model model.gguf", "");
-        for digits in [300, 20, 20, 20, 20] {
-            writeln!(chat.child.stdin.as_mut().unwrap(), "{}", "7".repeat(digits)).unwrap();
-            chat.next("finished").unwrap();
+        for engine in ENGINES {
+            let open = LocalModel::open(program.path("model.gguf")).unwrap().engine(engine);
+            let flags = format!("--context 1024 --max-tokens 8 --engine {engine} --model model.gguf");
+            // An encrypted store has no cache files, so our own pass too holds its checkpoints in memory.
+            let mut command = program.command(&format!("run --json --agent plain.toml {flags}"), "");
+            command.env("AGENTLIB_STORE_KEY", "07".repeat(32));
+            let mut chat = Running::of(&mut command);
+            for digits in [300, 20, 20, 20, 20] {
+                writeln!(chat.child.stdin.as_mut().unwrap(), "{}", "7".repeat(digits)).unwrap();
+                chat.next("finished").unwrap();
+            }
+            let estimate = open.context(1024).plan().unwrap().peak_bytes;
+            assert_near_peak(estimate, chat, &format!("{} {engine}", model.architecture));
         }
-        assert_near_peak(estimate, chat, model.architecture);
     }
 }
 
 #[cfg(target_os = "linux")]
-fn assert_near_peak(estimate: u64, mut chat: crate::support::program::Running, name: &str) {
+fn assert_near_peak(estimate: u64, mut chat: Running, name: &str) {
     let peak = agentlib_inference::device::proc_bytes(&format!("/proc/{}/status", chat.child.id()), "VmHWM").unwrap();
     drop(chat.child.stdin.take());
     // The answers are cut short, which is a failure and no crash.

@@ -50,7 +50,9 @@ impl Footprint {
         };
         let hidden = gguf.tensors().iter().filter_map(widest).max();
         let activations = 4 * (4 * width + hidden.unwrap_or(4 * width));
-        let (weights, cache) = (bytes(&|_| true), Memory::of(gguf).bytes(context));
+        let (is_tuned, memory) = (engine == EngineKind::Candle && is_tuned_for(gguf), Memory::of(gguf));
+        let (weights, cache) =
+            (bytes(&|_| true), if is_tuned { memory.tuned_bytes(context) } else { memory.bytes(context) });
         let llama = |copied: u64| (copied + 350 * vocabulary + 512 * activations, weights + LLAMA_CODE_BYTES);
         let (own, mapped) = match engine {
             EngineKind::Llama => llama(bytes(&|tensor| is_repacked(tensor) && is_read_whole(gguf, tensor))),
@@ -58,12 +60,12 @@ impl Footprint {
             EngineKind::Vulkan | EngineKind::OpenCl => llama(bytes_per_step(gguf)),
             // It packs the weights while it holds them, and each step copies a cache of F32.
             EngineKind::Nnapi => ((2 * onnx_bytes(gguf)).saturating_add(cache.saturating_mul(3)), 0),
-            EngineKind::Candle if is_tuned_for(gguf) => (60 * vocabulary + 128 * activations, bytes_per_step(gguf)),
+            EngineKind::Candle if is_tuned => (60 * vocabulary + 128 * activations, bytes_per_step(gguf)),
             // It copies the weights, widens the embeddings, and its cache is of F32.
             _ => ((weights + 4 * vocabulary * width).saturating_add(cache), 0),
         };
         let logits = 4 * MAX_LOGIT_ROWS as u64 * vocabulary;
-        let (untouched, stack) = if engine == EngineKind::Candle && is_tuned_for(gguf) {
+        let (untouched, stack) = if is_tuned {
             (Demand::data(logits), THREAD_STACK_BYTES)
         } else {
             // llama.cpp maps the file a second time.

@@ -10,7 +10,7 @@ use agentlib_models::gguf::Gguf;
 use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "tuned")]
-use super::candle::{self, Runs};
+use super::pure::{self, Runs};
 use super::{is_tuned_for, onnx_export, verify};
 
 /// Which engine runs a model, and on what.
@@ -109,9 +109,9 @@ impl EngineKind {
                 Ok(Box::new(super::llama::load(gguf, self, interrupt.clone())?))
             }
             #[cfg(feature = "tuned")]
-            Self::Candle => Ok(Box::new(candle::load(gguf, &[Runs::Tuned, Runs::Stock])?)),
+            Self::Candle => Ok(Box::new(pure::load(gguf, &[Runs::Tuned, Runs::Stock])?)),
             #[cfg(feature = "tuned")]
-            Self::Metal if cfg!(feature = "metal") => Ok(Box::new(candle::load(gguf, &[Runs::StockOnMetal])?)),
+            Self::Metal if cfg!(feature = "metal") => Ok(Box::new(pure::load(gguf, &[Runs::StockOnMetal])?)),
             #[cfg(feature = "nnapi")]
             Self::Nnapi => Ok(Box::new(super::onnx::load(gguf)?)),
             missing => Err(EngineError::Failed(format!(

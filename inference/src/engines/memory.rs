@@ -1,5 +1,6 @@
 //! What a model remembers of its tokens, read from its file, and how much of that is kept to go back to.
 
+use agentlib_models::architectures::{Description, Mixer};
 use agentlib_models::gguf::Gguf;
 
 /// The most checkpoints of a sequence, and the most bytes in them.
@@ -25,6 +26,33 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub(crate) fn of(gguf: &Gguf) -> Self {
+        gguf.description().map_or_else(|| Self::guessed(gguf), Self::described)
+    }
+
+    fn described(model: &Description) -> Self {
+        let mut memory = Self::default();
+        for layer in &model.layers {
+            match layer.mixer {
+                Mixer::Attention(attention) if attention.shares.is_some() => {}
+                Mixer::Attention(attention) => match attention.window {
+                    Some(window) => {
+                        memory.window_token_bytes += 4 * attention.keys() as u64;
+                        memory.window = window as u64;
+                    }
+                    None => memory.token_bytes += 4 * attention.keys() as u64,
+                },
+                Mixer::Convolution { taps } => memory.state_bytes += 4 * (taps as u64 - 1) * model.width as u64,
+                Mixer::Delta(delta) => {
+                    let inputs = (delta.taps as u64 - 1) * delta.channels() as u64;
+                    memory.state_bytes += 4 * (inputs + delta.values() as u64 * delta.head as u64);
+                }
+            }
+        }
+        memory
+    }
+
+    /// For an architecture that has no table, from what llama.cpp's architectures mostly have in common.
+    fn guessed(gguf: &Gguf) -> Self {
         // No model comes near the bound, and no product of two such settings overflows.
         let setting = |name: &str| gguf.setting(name).unwrap_or(0).min(1 << 20);
         let (width, heads) = (setting("embedding_length"), setting("attention.head_count").max(1));
@@ -61,10 +89,18 @@ impl Memory {
         MAX_UNDO_BYTES.checked_div(self.state_bytes).map_or(0, |fitting| fitting.min(most)) as usize
     }
 
-    /// With the context full and every checkpoint taken.
+    /// On our own pass, with the context full and with no file for the checkpoints.
+    pub(crate) fn tuned_bytes(&self, context: usize) -> u64 {
+        let checkpoints = (MAX_CHECKPOINT_BYTES as u64 / self.state_bytes.max(1)).min(MAX_CHECKPOINTS as u64);
+        // A state is also kept from just before a long batch.
+        let states = (2 + checkpoints) * self.state_bytes;
+        (self.token_bytes + self.window_token_bytes).saturating_mul(context as u64).saturating_add(states)
+    }
+
+    /// In llama.cpp, with the context full and every checkpoint taken.
     pub(crate) fn bytes(&self, context: usize) -> u64 {
         let (undo, context) = (self.undo(context) as u64, context as u64);
-        let windowed = (self.window + WINDOW_STEP).min(context).next_multiple_of(WINDOW_STEP);
+        let windowed = self.window.saturating_add(WINDOW_STEP).min(context).next_multiple_of(WINDOW_STEP);
         let window_bytes = if self.window < context { self.window * self.window_token_bytes } else { 0 };
         let checkpoint = self.state_bytes + window_bytes;
         let checkpoints = (MAX_CHECKPOINT_BYTES as u64 / checkpoint.max(1)).min(MAX_CHECKPOINTS as u64);
@@ -81,10 +117,8 @@ fn slides(gguf: &Gguf, layer: u64) -> bool {
         return pattern.nth(layer as usize).unwrap_or(false);
     }
     let period = match gguf.architecture() {
-        "lfm2" => return true,
         "gemma2" => 2,
         "gemma3n" => 5,
-        "gemma3" => 6,
         _ => 1,
     };
     !(layer + 1).is_multiple_of(gguf.setting(PATTERN).unwrap_or(period))

@@ -1,7 +1,9 @@
 //! The engines, behind the traits of `agentlib_core::decode`.
 
-#[cfg(feature = "tuned")]
+#[cfg(feature = "candle")]
 mod candle;
+#[cfg(any(feature = "tuned", feature = "llama"))]
+mod checkpoints;
 pub(crate) mod footprint;
 mod kind;
 #[cfg(feature = "llama")]
@@ -9,16 +11,22 @@ mod llama;
 pub(crate) mod memory;
 #[cfg(feature = "nnapi")]
 mod onnx;
+#[cfg(feature = "tuned")]
+mod pure;
+#[cfg(feature = "tuned")]
+mod tuned;
 
 use std::path::PathBuf;
 
 use agentlib_core::decode::EngineError;
 use agentlib_models::gguf::Gguf;
 #[cfg(feature = "tuned")]
-pub use candle::{Ceiling, kernels};
+pub use agentlib_pass::Ceiling;
 pub use kind::EngineKind;
 #[cfg(feature = "llama")]
 pub use llama::{backend as llama_backend, devices as llama_devices};
+#[cfg(feature = "tuned")]
+pub use pure::kernels;
 
 pub(crate) fn llama_has_amx() -> bool {
     #[cfg(feature = "llama")]
@@ -50,7 +58,7 @@ pub(crate) fn onnx_bytes(gguf: &Gguf) -> u64 {
 /// Whether the candle engine would run the model on our own forward pass.
 pub(crate) fn is_tuned_for(gguf: &Gguf) -> bool {
     #[cfg(feature = "tuned")]
-    return candle::is_tuned_for(gguf);
+    return pure::is_tuned_for(gguf);
     #[cfg(not(feature = "tuned"))]
     {
         let _ = gguf;

@@ -49,7 +49,6 @@ struct Named {
 
 impl Tokenizer {
     /// Why the file's tokenizer is not one of ours, if so. It builds nothing.
-    #[allow(dead_code)]
     pub(crate) fn lacks(gguf: &Gguf) -> Option<String> {
         Kind::of(gguf).err()
     }

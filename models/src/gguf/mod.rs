@@ -114,14 +114,7 @@ impl Gguf {
 
     /// A whole-number setting of the architecture, such as `block_count`.
     pub fn setting(&self, name: &str) -> Option<u64> {
-        let key = format!("{}.{name}", self.architecture());
-        // Granite's files give some for each layer, although they are all the same.
-        let uniform = || {
-            let mut values = self.integers(&key)?;
-            let first = values.next()?;
-            values.all(|value| value == first).then(|| u64::try_from(first).ok())?
-        };
-        self.integer(&key).or_else(|| (self.architecture() == "granite").then(uniform)?)
+        self.integer(&format!("{}.{name}", self.architecture()))
     }
 
     /// A whole number that is not negative.

@@ -217,14 +217,14 @@ fn no_mix_of_batches_rewinds_saves_and_restores_gives_a_wrong_cache() {
 }
 
 #[test]
-fn the_least_context_works_and_the_candle_engine_says_why_it_cannot_run_them() {
+fn the_least_context_works_on_both_engines_and_ours_is_the_default() {
     for shape in limited_rewinders() {
         let path = written(&shape, FLOATS);
-        let refusal = format!("of the architecture {:?}: it runs only llama, qwen2, qwen3", shape.architecture);
-        assert_has(error_of(load(EngineKind::Candle, &path)), &refusal);
-        assert_eq!(agentlib::LocalModel::open(&path).unwrap().plan().unwrap().engine, EngineKind::Llama);
-        let model = load(EngineKind::Auto, &path).unwrap();
-        for context in [2, 8] {
+        assert_eq!(agentlib::LocalModel::open(&path).unwrap().plan().unwrap().engine, EngineKind::Candle);
+        for (kind, context) in
+            [EngineKind::Candle, EngineKind::Llama].into_iter().flat_map(|kind| [(kind, 2), (kind, 8)])
+        {
+            let model = load(kind, &path).unwrap();
             let mut engine = model.open(&EngineSettings { context, threads: 1 }).unwrap();
             assert_eq!(feed(&mut *engine, &random_tokens(6, context)).len(), shape.vocabulary);
         }

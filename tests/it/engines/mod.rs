@@ -3,8 +3,11 @@
 mod agreement;
 mod cache_files;
 mod checkpoints;
+mod encoder;
+mod families;
 #[cfg(feature = "nnapi")]
 mod onnx;
+mod recurrent;
 mod reuse;
 mod token_ids;
 

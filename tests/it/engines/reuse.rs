@@ -19,6 +19,10 @@ fn with_template(mut shape: Synthetic, template: &str) -> Synthetic {
     shape
 }
 
+fn on_each_engine(shapes: Vec<Synthetic>) -> impl Iterator<Item = (Synthetic, EngineKind)> {
+    shapes.into_iter().flat_map(|shape| models::ENGINES.map(|engine| (shape.clone(), engine)))
+}
+
 struct Chat {
     model: LocalModel,
     cold: Box<dyn Model>,
@@ -37,13 +41,13 @@ struct Answer {
 }
 
 impl Chat {
-    fn new(shape: Synthetic, template: &str) -> Self {
-        println!("{} with a window of {}", shape.architecture, shape.window);
+    fn new(shape: Synthetic, engine: EngineKind, template: &str) -> Self {
+        println!("{} with a window of {} on {engine}", shape.architecture, shape.window);
         let path = written(&with_template(shape, template), FLOATS);
         let (cold, mut request) = (load(EngineKind::Llama, &path).unwrap(), ModelRequest::default());
         (request.instructions, request.max_tokens) = ("Be brief. ".repeat(10), Some(12));
         let prompter = Prompter::new(Some(template), cold.vocabulary(), false).unwrap();
-        Self { model: models::open(&path), cold, prompter, request, _path: path }
+        Self { model: models::open(&path).engine(engine), cold, prompter, request, _path: path }
     }
 
     fn push(&mut self, role: Role, text: &str) {
@@ -86,8 +90,8 @@ fn long(turn: usize) -> String {
 
 #[tokio::test]
 async fn a_template_that_rewrites_the_last_turn_costs_only_its_generation_prompt() {
-    for shape in limited_rewinders() {
-        let (mut chat, mut last) = (Chat::new(shape, TOOL_TEMPLATE), 0);
+    for (shape, engine) in on_each_engine(limited_rewinders()) {
+        let (mut chat, mut last) = (Chat::new(shape, engine, TOOL_TEMPLATE), 0);
         for turn in 0..4 {
             chat.push(Role::User, &long(turn));
             let answer = chat.answer(usize::MAX).await;
@@ -104,8 +108,8 @@ async fn what_goes_with_the_last_user_message_alone_costs_nothing_of_the_history
     let before_last =
         format!("in messages %}}{{% if loop.last and message.role == 'user' %}}{{{{ {EXAMPLE:?} }}}}{{% endif %}}");
     let template = TOOL_TEMPLATE.replace("in messages %}", &before_last);
-    for shape in limited_rewinders() {
-        let (mut chat, mut last) = (Chat::new(shape, &template), 0);
+    for (shape, engine) in on_each_engine(limited_rewinders()) {
+        let (mut chat, mut last) = (Chat::new(shape, engine, &template), 0);
         for turn in 0..4 {
             if turn == 2 {
                 chat.model.prewarm(chat.request.clone()).await.unwrap();
@@ -127,11 +131,9 @@ async fn what_goes_with_the_last_user_message_alone_costs_nothing_of_the_history
 /// The next turn goes on from the stopped one as its draft, which needs the cache to its last token.
 #[tokio::test]
 async fn after_each_kind_of_stop_the_recorded_tokens_are_those_in_the_cache() {
-    let plain = |engine| (Synthetic { tied: false, ..small("qwen3") }, engine);
-    let limited = limited_rewinders().into_iter().map(|shape| (shape, EngineKind::Llama));
-    for (shape, engine) in limited.chain(models::ENGINES.map(plain)) {
-        let mut chat = Chat::new(shape, TOOL_TEMPLATE);
-        chat.model = chat.model.engine(engine);
+    let plain = Synthetic { tied: false, ..small("qwen3") };
+    for (shape, engine) in on_each_engine([limited_rewinders(), vec![plain]].concat()) {
+        let mut chat = Chat::new(shape, engine, TOOL_TEMPLATE);
         chat.push(Role::User, &long(0));
         let (usual, whole) = (chat.request.clone(), chat.answer(usize::MAX).await);
         for stop in ["limit", "string", "cancel"] {
@@ -163,8 +165,8 @@ async fn after_each_kind_of_stop_the_recorded_tokens_are_those_in_the_cache() {
 #[tokio::test]
 async fn drafts_are_made_and_taken_back_and_change_no_token() {
     let mut accepted = 0;
-    for shape in limited_rewinders() {
-        let mut chat = Chat::new(shape, TOOL_TEMPLATE);
+    for (shape, engine) in on_each_engine(limited_rewinders()) {
+        let mut chat = Chat::new(shape, engine, TOOL_TEMPLATE);
         chat.request.max_tokens = Some(150);
         chat.push(Role::User, "Go on");
         let first = chat.answer(usize::MAX).await;
@@ -180,12 +182,14 @@ async fn drafts_are_made_and_taken_back_and_change_no_token() {
 
 #[test]
 fn each_new_process_reports_what_it_reused() {
-    for shape in limited_rewinders() {
+    for (shape, engine) in on_each_engine(limited_rewinders()) {
         let program = Program::new();
         with_template(shape, TOOL_TEMPLATE).write(FLOATS, &program.path("model.gguf")).unwrap();
         program.write("agent.toml", format!("instructions = {:?}", "Be brief. ".repeat(10)));
         let usage = |words: &str, prompt: &str| {
-            let usage = &program.generate(&format!("{words} --json --max-tokens 4"), prompt).last_event()["usage"];
+            let usage = &program
+                .generate(&format!("{words} --json --max-tokens 4 --engine {engine}"), prompt)
+                .last_event()["usage"];
             ["input_tokens", "cached_tokens"].map(|name| usage[name].as_u64().unwrap())
         };
         let [first, cached] = usage("run --run-id a --agent agent.toml --model model.gguf", &long(0));

@@ -87,8 +87,7 @@ impl Program {
     }
 
     pub(crate) fn spawn(&self, words: &str, last: &str) -> Running {
-        let mut child = self.command(words, last).spawn().unwrap();
-        Running { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+        Running::of(&mut self.command(words, last))
     }
 }
 
@@ -141,6 +140,11 @@ pub(crate) struct Running {
 }
 
 impl Running {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+    }
+
     /// Reads on to the next event of this type, unless the output ends first.
     pub(crate) fn next(&mut self, kind: &str) -> Option<Value> {
         self.lines

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use agentlib_core::decode::Token;
 
-use super::checkpoints::Checkpoint;
+use super::Checkpoint;
 use super::context::Context;
 
 /// What a file says that it holds.

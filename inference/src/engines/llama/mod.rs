@@ -1,10 +1,10 @@
 //! llama.cpp, through llama-cpp-2.
 
 mod backends;
-mod checkpoints;
 mod context;
 mod file;
 mod log;
+mod rewinder;
 mod saved;
 mod vocabulary;
 
@@ -19,6 +19,7 @@ use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::{LlamaModelParams, LlamaSplitMode};
 use vocabulary::LlamaVocabulary;
 
+use super::checkpoints::Checkpoint;
 use super::memory::Memory;
 use crate::EngineKind;
 

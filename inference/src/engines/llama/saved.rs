@@ -7,21 +7,19 @@ use std::time::{Duration, Instant};
 
 use agentlib_core::decode::{CacheFiles, Engine, EngineError, Interrupt, Logits, Occasion, Token, shared_prefix};
 
-use super::checkpoints::Checkpoints;
 use super::context::Context;
 use super::file::{self, Index};
+use super::rewinder::Rewinder;
 use crate::engines::check_batch;
 
 /// A slow phone's rate, until a save has been timed.
 const ASSUMED_BYTES_PER_SECOND: f64 = 200e6;
 /// Fewer unsaved tokens than this are quicker to compute again than to save.
 const WORTH_SAVING: usize = 128;
-/// And fewer than this are quicker to compute again than to split a batch for.
-const WORTH_A_CHECKPOINT: usize = 16;
 
 pub(super) struct Saved<'a> {
     context: Context<'a>,
-    checkpoints: Checkpoints,
+    rewinder: Rewinder,
     files: CacheFiles,
     /// How many of the context's tokens are also in one of the files.
     saved: usize,
@@ -30,8 +28,8 @@ pub(super) struct Saved<'a> {
 
 impl<'a> Saved<'a> {
     pub(super) fn new(context: Context<'a>) -> Self {
-        let (checkpoints, files) = Default::default();
-        Self { context, checkpoints, files, saved: 0, bytes_per_second: ASSUMED_BYTES_PER_SECOND }
+        let (rewinder, files) = Default::default();
+        Self { context, rewinder, files, saved: 0, bytes_per_second: ASSUMED_BYTES_PER_SECOND }
     }
 
     /// How many of the first `count` tokens of a file are left once the rest is rewound.
@@ -46,9 +44,9 @@ impl<'a> Saved<'a> {
         if !file::is_sound(path).unwrap_or(false) {
             return false;
         }
-        self.checkpoints.forget_after(0);
+        self.rewinder.forget_after(0);
         let loaded = index.load(path, &mut self.context).inspect_err(|_| self.context.clear());
-        loaded.map(|checkpoints| self.checkpoints.kept = checkpoints).is_ok()
+        loaded.map(|checkpoints| self.rewinder.checkpoints.kept = checkpoints).is_ok()
     }
 }
 
@@ -65,7 +63,7 @@ impl Engine for Saved<'_> {
         check_batch(self, tokens, logits, self.context.capacity, self.context.vocabulary)?;
         self.saved = self.saved.min(self.tokens().len());
         let rows = logits.rows(tokens.len());
-        self.checkpoints.feed(&mut self.context, tokens, rows, interrupt)?;
+        self.rewinder.feed(&mut self.context, tokens, rows, interrupt)?;
         self.context.logits(logits)
     }
 
@@ -74,7 +72,7 @@ impl Engine for Saved<'_> {
     }
 
     fn rewind(&mut self, position: usize) -> usize {
-        self.checkpoints.rewind(&mut self.context, position);
+        self.rewinder.rewind(&mut self.context, position);
         self.tokens().len()
     }
 
@@ -84,7 +82,7 @@ impl Engine for Saved<'_> {
 
     fn checkpoint_at(&mut self, positions: &[usize]) {
         if self.needs_checkpoints() {
-            self.checkpoints.wanted = positions.into();
+            self.rewinder.checkpoints.wanted = positions.into();
         }
     }
 
@@ -114,10 +112,9 @@ impl Engine for Saved<'_> {
             }
             fs::remove_file(path).ok();
         }
-        // Where one prompt has left the cache, the next may well do so too.
         let reached = self.rewind(shared_prefix(self.tokens(), wanted));
-        if self.needs_checkpoints() && reached + WORTH_A_CHECKPOINT <= fork {
-            self.checkpoints.wanted.push(fork);
+        if self.needs_checkpoints() {
+            self.rewinder.checkpoints.expect_fork(reached, fork);
         }
     }
 
@@ -130,7 +127,7 @@ impl Engine for Saved<'_> {
             Occasion::Prefilled | Occasion::TurnEnded => (WORTH_SAVING.max(self.saved / 4), Duration::MAX),
         };
         let Some(path) = self.files.own.clone().filter(|_| count - self.saved >= worth) else { return };
-        let checkpoints = &self.checkpoints.kept;
+        let checkpoints = &self.rewinder.checkpoints.kept;
         let bytes = self.context.state_bytes() + checkpoints.iter().map(|each| each.state.len() as u64).sum::<u64>();
         if bytes <= self.files.limit
             && bytes as f64 / self.bytes_per_second <= time.as_secs_f64()

@@ -16,7 +16,8 @@ use ort::environment::Environment;
 use ort::ep::NNAPI;
 use ort::session::Session;
 
-use super::{candle, onnx_export, onnx_files};
+use super::{onnx_export, onnx_files};
+use crate::tokenizer::Tokenizer;
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -36,7 +37,7 @@ pub(super) fn load(gguf: &Gguf) -> Result<Onnx, EngineError> {
         Ok(Onnx {
             path: path.clone(),
             files: onnx_files(gguf),
-            vocabulary: candle::vocabulary(gguf)?,
+            vocabulary: Arc::new(Tokenizer::new(gguf)?),
             runtime: runtime()?,
         })
     };

@@ -38,10 +38,15 @@ fn sound_file(choice: usize) -> Vec<u8> {
         ("block_count", 4),
         ("context_length", 64),
         ("embedding_length", 4),
+        ("feed_forward_length", 4),
         ("attention.head_count", 2),
         ("attention.head_count_kv", 1),
         ("attention.key_length", 2),
         ("attention.shared_kv_layers", 1),
+        ("attention.sliding_window", 8),
+        ("embedding_length_per_layer_input", 2),
+        ("ssm.group_count", 1),
+        ("ssm.conv_kernel", 4),
         ("rope.dimension_count", 2),
         ("expert_count", 2),
         ("expert_used_count", 1),
@@ -51,6 +56,8 @@ fn sound_file(choice: usize) -> Vec<u8> {
     ];
     let settings = numbers.into_iter().map(|(name, number)| (name, Metadata::U32(number))).chain([
         ("rope.freq_base", Metadata::F32(1e4)),
+        ("attention.layer_norm_rms_epsilon", Metadata::F32(1e-6)),
+        ("rope.dimension_sections", Metadata::I32s(vec![1, 0, 0, 0])),
         ("rope.scaling.type", Metadata::String("yarn".into())),
         ("attention.sliding_window_pattern", Metadata::Bools(vec![true, true, false, false])),
     ]);

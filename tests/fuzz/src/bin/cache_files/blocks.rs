@@ -13,12 +13,14 @@ use crate::kv::KvCache;
 const DATA: usize = 2 * BLOCK;
 const SEALED: usize = DATA + 40 + 4 * BLOCK;
 const SLOT: u64 = 16 << 10;
+/// A recurrent state of two pieces, the last of which is short.
+const STATE: usize = DATA + 2;
 /// The tokens that all prompts start with.
 const START: usize = 70;
 
 pub(crate) fn check(moves: &[u8]) {
     let paths = ["one.kv", "other.kv", "shared.kv"].map(crate::fresh);
-    let (mut cache, mut forged) = (KvCache::new("model", 2), false);
+    let (mut cache, mut forged) = (KvCache::new("model", 2, STATE), false);
     for &[kind, place, a, b] in moves.as_chunks().0.iter().take(24) {
         let (file, slot) = (usize::from(place % 4), u64::from(place / 4 % 8));
         match kind % 8 {
@@ -40,7 +42,7 @@ pub(crate) fn check(moves: &[u8]) {
             // Damage under a live cache, or after a kill.
             damage => {
                 if kind & 8 == 0 {
-                    cache = KvCache::new("model", 2);
+                    cache = KvCache::new("model", 2, STATE);
                 }
                 let Ok(file) = File::options().read(true).write(true).open(&paths[file % 3]) else { continue };
                 let mut bytes = [0; SEALED];
@@ -95,6 +97,16 @@ fn feed(cache: &mut KvCache, wanted: &[Token], forged: bool) {
         assert!(forged || found.to_bits() == hash, "token {at} of {known}");
     }
     cache.extend(&wanted[known..], &mut Team);
+
+    let state_after = |count: usize| [crc32fast::hash(bytemuck::cast_slice(&wanted[..count])) as u8; STATE];
+    for position in cache.states() {
+        let mut state = [0; STATE];
+        assert!(!cache.read_state(position, &mut state) || forged || state == state_after(position));
+    }
+    cache.retain_states(|position| position.is_multiple_of(2));
+    if wanted.len().is_multiple_of(3) && cache.is_writing() && cache.has_room_for_state() {
+        cache.store_state(&state_after(wanted.len()), &mut Team);
+    }
 }
 
 fn forge_checksum(slot: &mut [u8; SEALED]) {

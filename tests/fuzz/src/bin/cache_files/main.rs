@@ -5,6 +5,8 @@
 
 #![no_main]
 
+extern crate self as agentlib_pass;
+
 mod blocks;
 mod calibration;
 mod context;
@@ -13,14 +15,15 @@ mod kernels;
 
 #[path = "../../../../../inference/src/engines/llama/file.rs"]
 mod file;
-#[path = "../../../../../inference/src/engines/candle/kv/mod.rs"]
+#[path = "../../../../../inference/src/engines/tuned/kv/mod.rs"]
 mod kv;
 #[expect(dead_code)]
 #[path = "../../../../../inference/src/model/calibration/readings.rs"]
 mod readings;
 
 use calibration::EngineKind;
-use context as checkpoints;
+use context::Checkpoint;
+use kernels::{BLOCK, CacheView, Team};
 
 const BATCHES: [usize; 3] = [2, 4, 8];
 

@@ -1,0 +1,3 @@
+//! Llama's steps take the biases that a file has.
+
+pub(super) use super::llama::steps;

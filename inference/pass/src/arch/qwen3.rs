@@ -1,0 +1,3 @@
+//! Llama's steps take the norms that a file has for its heads.
+
+pub(super) use super::llama::steps;

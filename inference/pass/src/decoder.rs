@@ -1,0 +1,142 @@
+//! A model that generates, and the recurrent state of its one sequence. The caller keeps the keys and values.
+
+use agentlib_core::decode::{EngineError, EngineSettings, Interrupt, Logits, Token};
+use agentlib_models::gguf::Gguf;
+
+use crate::MAX_BATCH;
+use crate::arch::network_of;
+use crate::buffer::Buffer;
+use crate::kernels::Kernels;
+use crate::passes::Passes;
+use crate::state::{CacheView, Recurrent, UNDO};
+use crate::steps::{Batch, Place};
+use crate::team::Team;
+
+/// An interruption would leave a recurrent state half updated. A batch of up to so many tokens is finished
+/// instead, which costs less than the copy that a longer one gets.
+const FINISHED_ANYWAY: usize = 16;
+
+/// Runs a model over one sequence of tokens.
+pub struct Decoder<'a> {
+    passes: Passes<'a>,
+    recurrent: Recurrent,
+    places: Vec<Place>,
+}
+
+impl<'a> Decoder<'a> {
+    /// Fails where [`lacks`](crate::lacks) gives a reason, and for an encoder.
+    pub fn new(gguf: &'a Gguf, kernels: Kernels, settings: &EngineSettings) -> Result<Self, EngineError> {
+        let network = network_of(gguf).map_err(EngineError::Failed)?;
+        if network.model.pooling.is_some() {
+            return Err(EngineError::Failed("it is an encoder, and cannot hold a chat".into()));
+        }
+        Ok(Self {
+            recurrent: Recurrent::new(network.recurrent)?,
+            passes: Passes::new(network, kernels, settings.threads, MAX_BATCH, settings.context)?,
+            places: Vec::with_capacity(MAX_BATCH),
+        })
+    }
+
+    /// Its threads, for other work between passes.
+    pub fn team(&mut self) -> &mut Team {
+        &mut self.passes.team
+    }
+
+    /// What one token takes of a block of the cache.
+    pub fn bytes_per_token(&self) -> usize {
+        2 * self.passes.network.cached_values
+    }
+
+    /// Adds up to [`MAX_BATCH`] tokens to `cache`, and returns how many logits there are. The tokens and the
+    /// chosen ones must be in the vocabulary. After an error, the recurrent state is as it was.
+    pub fn run(
+        &mut self,
+        tokens: &[Token],
+        logits: Logits<'_>,
+        cache: &CacheView<'_>,
+        interrupt: &Interrupt,
+    ) -> Result<usize, EngineError> {
+        let (position, rows) = (cache.position(), logits.rows(tokens.len()));
+        if self.state_bytes() == 0 {
+            self.recurrent.reset(position);
+        }
+        assert!(position == self.recurrent.position() && (1..=MAX_BATCH).contains(&tokens.len()));
+        if self.state_bytes() == 0 {
+            self.pass(tokens, logits, cache, interrupt)?;
+        } else if interrupt() {
+            return Err(EngineError::Interrupted);
+        } else if tokens.len() <= FINISHED_ANYWAY {
+            self.pass(tokens, logits, cache, &|| false)?;
+        } else {
+            let mut before = Buffer::<u8>::new(1, self.state_bytes())?;
+            before.get_mut().copy_from_slice(self.state().0);
+            let passed = self.pass(tokens, logits, cache, interrupt);
+            passed.inspect_err(|_| self.recurrent.bytes().copy_from_slice(before.get_mut()))?;
+        }
+        Ok(rows * if let Logits::Chosen(chosen) = logits { chosen.len() } else { self.passes.network.model.vocabulary })
+    }
+
+    /// Those of the last pass.
+    pub fn logits(&mut self, length: usize) -> &[f32] {
+        &self.passes.workspace.logits.get_mut()[..length]
+    }
+
+    /// The size of the recurrent state, which is 0 if no layer has one.
+    pub fn state_bytes(&self) -> usize {
+        self.passes.network.recurrent.state * size_of::<f32>()
+    }
+
+    /// Moves the recurrent state back to `position`, and says whether it could. It can for the last pass's last
+    /// token, and for those with logits, up to [`UNDO`].
+    pub fn undo(&mut self, position: usize) -> bool {
+        self.recurrent.cut(position)
+    }
+
+    /// The recurrent state after all tokens, none of which can be taken back any more, and the threads.
+    pub fn state(&mut self) -> (&[u8], &mut Team) {
+        if !self.recurrent.is_settled() {
+            let cache = CacheView::new(0, [].into_iter(), [].into_iter());
+            self.pass(&[], Logits::None, &cache, &|| false).expect("nothing interrupts it");
+        }
+        (self.recurrent.bytes(), &mut self.passes.team)
+    }
+
+    /// For the caller to fill with the state after `position` tokens. That of none is all zeros.
+    pub fn replace_state(&mut self, position: usize) -> &mut [u8] {
+        self.recurrent.reset(position);
+        self.recurrent.bytes()
+    }
+
+    fn pass(
+        &mut self,
+        tokens: &[Token],
+        logits: Logits<'_>,
+        cache: &CacheView<'_>,
+        interrupt: &Interrupt,
+    ) -> Result<(), EngineError> {
+        let (count, rows) = (tokens.len(), logits.rows(tokens.len()));
+        // A draft has logits for each token that may be taken back.
+        let logged = rows.clamp(1, UNDO).min(count);
+        self.places.clear();
+        self.places.extend((cache.position()..).take(count).map(|slot| Place {
+            position: slot,
+            slot,
+            horizon: slot + 1,
+        }));
+        let chosen = if let Logits::Chosen(chosen) = logits { Some(chosen) } else { None };
+        let wanted = if chosen.is_some_and(<[Token]>::is_empty) { 0 } else { rows };
+        let (text, recurrent) = (0..count, &self.recurrent.view(count, logged));
+        let batch = Batch {
+            tokens,
+            places: &self.places,
+            texts: std::slice::from_ref(&text),
+            wanted,
+            chosen,
+            cache,
+            recurrent,
+        };
+        self.passes.run(batch, interrupt)?;
+        self.recurrent.advance(count, logged);
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! The steps on each token by itself: embeddings and norms. A unit is one token.
+
+use std::f32::consts::FRAC_1_SQRT_2;
+use std::ops::Range;
+
+use agentlib_core::decode::EngineError;
+use agentlib_models::architectures::Rope;
+
+use super::{Form, Pass, add, part, scale, sum_of};
+use crate::team::Member;
+use crate::weights::Matrix;
+
+/// Unless it says otherwise, each changes the residual.
+pub(crate) enum RowStep<'a> {
+    /// It also works out the angles of the token's position.
+    Embed(Matrix<'a>),
+    AddPosition(Matrix<'a>),
+    AddFirstRow(Matrix<'a>),
+    Scale(f32),
+    /// Adds the workspace's branch, after an RMS norm with these weights.
+    AddBranch(&'a [f32]),
+    /// A layer norm.
+    Standardize {
+        weights: &'a [f32],
+        bias: &'a [f32],
+    },
+    /// Keeps the residual for later products with this matrix.
+    KeepOrigin(Matrix<'a>),
+    /// Mixes the workspace's gates with a layer's part of the token's row in `table`.
+    LayerEmbedding {
+        table: Matrix<'a>,
+        layer: usize,
+        norm: &'a [f32],
+    },
+    /// Makes the residual the next step's input, after an RMS norm if there are weights.
+    Read(Option<&'a [f32]>),
+}
+
+/// One way of applying RoPE.
+pub(crate) struct Rotation {
+    /// With whether the file's divisors apply.
+    pub(crate) key: (Rope, bool),
+    /// The angle for each position, for each pair of a head's values.
+    pub(crate) frequencies: Vec<f32>,
+    pub(crate) start: usize,
+}
+
+impl Rotation {
+    /// Where its cosines and then its sines are among a token's.
+    pub(crate) fn turns(&self) -> Range<usize> {
+        self.start..self.start + 2 * self.frequencies.len()
+    }
+}
+
+impl Pass<'_> {
+    pub(super) fn for_each_token(
+        &mut self,
+        member: &mut Member<'_>,
+        steps: &[RowStep<'_>],
+        form: Form,
+    ) -> Result<(), EngineError> {
+        let first = self.tokens.start;
+        // SAFETY: Each unit has its token to itself.
+        member.phase(self.tokens.len(), |unit, _| {
+            steps.iter().for_each(|step| unsafe { self.on(first + unit, step, form) })
+        })
+    }
+
+    /// # Safety
+    ///
+    /// No one else may use the token's rows of the workspace meanwhile.
+    unsafe fn on(&mut self, token: usize, step: &RowStep<'_>, form: Form) {
+        let (Self { workspace, kernels, batch, .. }, epsilon, width) =
+            (&*self, self.network.epsilon, self.network.model.width);
+        let (workspace, kernels) = (*workspace, *kernels);
+        let (id, position) = (batch.tokens[token] as usize, batch.places[token].position);
+        let (residual, row) = (workspace.residual.write(part(token, width)), &mut self.scratch.row);
+        match *step {
+            RowStep::Embed(table) => {
+                table.look_up(id, 0..width, residual);
+                let turns = workspace.turns.write(part(token, self.network.turns()));
+                for rotation in &self.network.rotations {
+                    let (cosines, sines) = turns[rotation.turns()].split_at_mut(rotation.frequencies.len());
+                    for ((cosine, sine), frequency) in cosines.iter_mut().zip(sines).zip(&rotation.frequencies) {
+                        (*sine, *cosine) = (position as f32 * frequency).sin_cos();
+                    }
+                }
+            }
+            RowStep::AddPosition(table) | RowStep::AddFirstRow(table) => {
+                let index = if matches!(step, RowStep::AddPosition(_)) { position } else { 0 };
+                table.look_up(index, 0..width, &mut row[..width]);
+                add(residual, row);
+            }
+            RowStep::Scale(factor) => scale(residual, factor),
+            RowStep::AddBranch(weights) => {
+                let branch = workspace.branch.write(part(token, width));
+                kernels.normalize(branch, weights, epsilon);
+                add(residual, branch);
+            }
+            RowStep::Standardize { weights, bias } => {
+                let mean = sum_of(residual, residual, |value, _| value) / width as f32;
+                residual.iter_mut().for_each(|value| *value -= mean);
+                kernels.normalize(residual, weights, epsilon);
+                add(residual, bias);
+            }
+            RowStep::KeepOrigin(reader) => workspace.origin.put(kernels, token, 0, residual, Form::of([reader])),
+            RowStep::LayerEmbedding { table, layer, norm } => {
+                let (gates, own) = (workspace.gates.write(part(token, norm.len())), &mut row[..norm.len()]);
+                scale(gates, (width as f32).sqrt().recip());
+                kernels.normalize(gates, norm, epsilon);
+                table.look_up(id, part(layer, norm.len()), own);
+                let factor = (norm.len() as f32).sqrt();
+                gates.iter_mut().zip(own).for_each(|(gate, own)| *gate = (*gate + *own * factor) * FRAC_1_SQRT_2);
+            }
+            RowStep::Read(None) => workspace.input.put(kernels, token, 0, residual, form),
+            RowStep::Read(Some(weights)) => {
+                let row = &mut row[..width];
+                row.copy_from_slice(residual);
+                kernels.normalize(row, weights, epsilon);
+                workspace.input.put(kernels, token, 0, row, form);
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The memory of a pass.
+
+use std::ops::Range;
+
+use agentlib_core::decode::{EngineError, MAX_LOGIT_ROWS};
+use agentlib_models::architectures::{Description, Layer, Mixer};
+
+use super::MAX_DELTA_HEAD;
+use crate::buffer::Buffer;
+use crate::kernels::{InputBlock, Kernels, PANEL, Rows, SPAN, Weights};
+use crate::network::Network;
+use crate::weights::Matrix;
+
+/// What the members share. Most have a row for each token, and one that a model never uses costs nothing.
+pub(crate) struct Workspace {
+    pub(crate) residual: Buffer<f32>,
+    /// A product that is normalized before it joins the residual.
+    pub(super) branch: Buffer<f32>,
+    /// RoPE's cosines and sines.
+    pub(super) turns: Buffer<f32>,
+    /// What a mixer or a feed-forward network reads.
+    pub(super) input: Activations,
+    /// What it gives, for the product that ends it.
+    pub(super) hidden: Activations,
+    /// The residual before the first layer.
+    pub(super) origin: Activations,
+    /// Those of attention, or a delta net's queries, keys and values.
+    pub(super) queries: Buffer<f32>,
+    /// What a result will be multiplied by.
+    pub(super) gates: Buffer<f32>,
+    /// A delta net's strengths and decays.
+    pub(super) rates: Buffer<f32>,
+    /// Attention's results, with a slot for each token, or for each token and span.
+    pub(super) attended: Buffer<f32>,
+    pub(super) attended_weights: Buffer<Weights>,
+    pub(super) slots: usize,
+    pub(crate) logits: Buffer<f32>,
+}
+
+/// The input of products, in whichever forms their weights need.
+pub(super) struct Activations {
+    floats: Buffer<f32>,
+    blocks: Buffer<InputBlock>,
+}
+
+/// How some matrices of one width need their input.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Form {
+    width: usize,
+    floats: bool,
+    blocks: bool,
+}
+
+/// What each member has for itself.
+pub(crate) struct Scratch {
+    pub(super) row: Vec<f32>,
+    /// The outputs of as many panels as a unit has, each for a whole batch.
+    pub(super) tiles: Vec<[f32; PANEL]>,
+    /// For rows that do not make a panel where they lie. As floats, to be aligned for any type.
+    pub(super) gathered: Buffer<f32>,
+    /// Queries, scores and outputs.
+    pub(super) attention: Box<[Rows; 3]>,
+    /// A copy of a panel of a delta net's matrix.
+    pub(super) columns: Vec<[f32; PANEL]>,
+}
+
+/// The largest of each size, over a model's layers.
+struct Largest {
+    /// Of any row of activations.
+    row: usize,
+    heads: usize,
+    head: usize,
+    queries: usize,
+}
+
+impl Workspace {
+    /// For passes of up to `batch` tokens, that see up to `context`.
+    pub(crate) fn new(network: &Network<'_>, batch: usize, context: usize) -> Result<Self, EngineError> {
+        let (Largest { row, heads, queries, .. }, width) = (Largest::of(network.model), network.model.width);
+        let slots = batch.max(context.div_ceil(SPAN));
+        let logit_rows = if network.model.pooling.is_some() { 0 } else { MAX_LOGIT_ROWS };
+        Ok(Self {
+            residual: Buffer::new(batch, width)?,
+            branch: Buffer::new(batch, width)?,
+            turns: Buffer::new(batch, network.turns())?,
+            input: Activations::new(batch, width)?,
+            hidden: Activations::new(batch, row)?,
+            origin: Activations::new(batch, width)?,
+            queries: Buffer::new(batch, queries)?,
+            gates: Buffer::new(batch, queries.max(network.model.layer_embedding))?,
+            rates: Buffer::new(batch, 2 * heads)?,
+            attended: Buffer::new(slots, queries)?,
+            attended_weights: Buffer::new(slots, heads)?,
+            slots,
+            logits: Buffer::new(logit_rows, network.model.vocabulary)?,
+        })
+    }
+}
+
+impl Activations {
+    fn new(batch: usize, width: usize) -> Result<Self, EngineError> {
+        Ok(Self { floats: Buffer::new(batch, width)?, blocks: Buffer::new(batch, width / 32)? })
+    }
+
+    /// Sets a token's values from `first` on, which is the start of a block.
+    ///
+    /// # Safety
+    ///
+    /// No one else may use those values meanwhile.
+    pub(super) unsafe fn put(&self, kernels: Kernels, token: usize, first: usize, values: &[f32], form: Form) {
+        let start = token * form.width + first;
+        if form.floats {
+            self.floats.write(start..start + values.len()).copy_from_slice(values);
+        }
+        if form.blocks {
+            kernels.quantize(values, self.blocks.write(start / 32..(start + values.len()) / 32));
+        }
+    }
+
+    /// # Safety
+    ///
+    /// No one may put values while the slices live.
+    pub(super) unsafe fn get(&self, tokens: &Range<usize>, width: usize) -> (&[f32], &[InputBlock]) {
+        let blocks = width / 32;
+        (
+            self.floats.read(tokens.start * width..tokens.end * width),
+            self.blocks.read(tokens.start * blocks..tokens.end * blocks),
+        )
+    }
+}
+
+impl Form {
+    pub(super) fn of<'a>(readers: impl IntoIterator<Item = Matrix<'a>>) -> Self {
+        readers.into_iter().fold(Self::default(), |form, reader| Self {
+            width: reader.width,
+            floats: form.floats || reader.kind.block_values == 1,
+            blocks: form.blocks || reader.kind.block_values > 1,
+        })
+    }
+}
+
+impl Scratch {
+    pub(crate) fn new(network: &Network<'_>, batch: usize) -> Result<Self, EngineError> {
+        let Largest { row, head, .. } = Largest::of(network.model);
+        Ok(Self {
+            row: vec![0.0; row],
+            tiles: vec![[0.0; PANEL]; batch * head.div_ceil(PANEL).max(3)],
+            gathered: Buffer::new(PANEL, row)?,
+            attention: Box::new([Rows::ZERO; 3]),
+            columns: vec![[0.0; PANEL]; head.min(MAX_DELTA_HEAD)],
+        })
+    }
+}
+
+impl Largest {
+    fn of(model: &Description) -> Self {
+        let sizes = |layer: &Layer| match layer.mixer {
+            Mixer::Attention(attention) => [attention.heads, attention.head, attention.queries(), layer.hidden],
+            Mixer::Delta(delta) => [delta.value_heads, delta.head, delta.channels(), layer.hidden],
+            Mixer::Convolution { .. } => [0, 0, 0, layer.hidden],
+        };
+        let [heads, head, queries, hidden] =
+            [0, 1, 2, 3].map(|index| model.layers.iter().map(|layer| sizes(layer)[index]).max().unwrap_or(0));
+        Self { row: model.width.max(hidden).max(queries).max(model.layer_embedding), heads, head, queries }
+    }
+}

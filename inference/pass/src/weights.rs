@@ -1,0 +1,90 @@
+//! A model's tensors as slices of its mapping. Opening the file has checked their shapes against its table.
+
+use std::ops::Range;
+
+use agentlib_models::architectures::tensors::Tensor;
+use agentlib_models::gguf::{Gguf, TensorInfo, TensorType, dequantize};
+
+use crate::kernels::TYPES;
+
+/// The tensors of one layer, or those of none.
+#[derive(Clone, Copy)]
+pub(crate) struct Weights<'a> {
+    pub(crate) gguf: &'a Gguf,
+    pub(crate) layer: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Matrix<'a> {
+    pub(crate) kind: TensorType,
+    pub(crate) rows: usize,
+    pub(crate) width: usize,
+    pub(crate) row_bytes: usize,
+    bytes: &'a [u8],
+}
+
+/// A matrix, and what is added to its product.
+#[derive(Clone, Copy)]
+pub(crate) struct Linear<'a> {
+    pub(crate) matrix: Matrix<'a>,
+    pub(crate) bias: Option<&'a [f32]>,
+}
+
+impl<'a> Weights<'a> {
+    pub(crate) fn has(&self, tensor: Tensor) -> bool {
+        self.gguf.tensor(&tensor.name_in(self.layer)).is_some()
+    }
+
+    pub(crate) fn matrix(&self, tensor: Tensor) -> Result<Matrix<'a>, String> {
+        let info = self.info(tensor)?;
+        if !TYPES.contains(&info.kind) {
+            return Err(format!("{} weights", info.kind.name));
+        }
+        let (bytes, rows) = (self.gguf.data(info), info.shape.get(1).copied().unwrap_or(1));
+        Ok(Matrix { kind: info.kind, rows, width: info.shape[0], row_bytes: bytes.len() / rows, bytes })
+    }
+
+    /// With the bias, if the file has one.
+    pub(crate) fn linear(&self, matrix: Tensor, bias: Tensor) -> Result<Linear<'a>, String> {
+        Ok(Linear { matrix: self.matrix(matrix)?, bias: self.optional(bias)? })
+    }
+
+    pub(crate) fn floats(&self, tensor: Tensor) -> Result<&'a [f32], String> {
+        let info = self.info(tensor)?;
+        let values = bytemuck::try_cast_slice(self.gguf.data(info)).ok().filter(|_| info.kind == TensorType::F32);
+        values.ok_or_else(|| format!("the tensor {:?} as {}", info.name, info.kind.name))
+    }
+
+    pub(crate) fn optional(&self, tensor: Tensor) -> Result<Option<&'a [f32]>, String> {
+        self.has(tensor).then(|| self.floats(tensor)).transpose()
+    }
+
+    fn info(&self, tensor: Tensor) -> Result<&'a TensorInfo, String> {
+        let name = tensor.name_in(self.layer);
+        self.gguf.tensor(&name).ok_or_else(|| format!("no tensor {name:?}"))
+    }
+}
+
+impl<'a> Matrix<'a> {
+    /// `count` rows from `first` on, or as many as there are.
+    pub(crate) fn slice(&self, first: usize, count: usize) -> &'a [u8] {
+        &self.bytes[first * self.row_bytes..(first + count).min(self.rows) * self.row_bytes]
+    }
+
+    /// One of the matrices of `rows` rows that lie one after another in this one.
+    pub(crate) fn part(&self, index: usize, rows: usize) -> Self {
+        Self { rows, bytes: self.slice(index * rows, rows), ..*self }
+    }
+
+    /// Fills `values` with those `columns` of a row, which are whole blocks.
+    pub(crate) fn look_up(&self, row: usize, columns: Range<usize>, values: &mut [f32]) {
+        let [start, end] = [columns.start, columns.end].map(|at| at / self.kind.block_values * self.kind.block_bytes);
+        dequantize(self.kind, &self.slice(row, 1)[start..end], values);
+    }
+}
+
+impl<'a> From<Matrix<'a>> for Linear<'a> {
+    fn from(matrix: Matrix<'a>) -> Self {
+        Self { matrix, bias: None }
+    }
+}

@@ -1,0 +1,116 @@
+//! The engine that runs our own forward pass.
+
+mod kv;
+mod recurrent;
+
+use agentlib_core::decode::{
+    CacheFiles, Engine, EngineError, EngineSettings, Interrupt, Logits, Occasion, Token, shared_prefix,
+};
+use agentlib_models::gguf::Gguf;
+use agentlib_pass::{Decoder, Kernels, MAX_BATCH, UNDO};
+use kv::KvCache;
+
+use super::checkpoints::Checkpoints;
+use super::{check_batch, verify};
+
+const CACHE_FORMAT: &str = "agentlib blocks 1";
+
+pub(super) struct Tuned<'a> {
+    gguf: &'a Gguf,
+    decoder: Decoder<'a>,
+    cache: KvCache,
+    checkpoints: Checkpoints,
+    context: usize,
+    vocabulary: usize,
+}
+
+impl<'a> Tuned<'a> {
+    pub(super) fn new(gguf: &'a Gguf, vocabulary: usize, settings: &EngineSettings) -> Result<Self, EngineError> {
+        let decoder = Decoder::new(gguf, Kernels::choose()?, settings)?;
+        let identity = format!("{} {CACHE_FORMAT}", gguf.fingerprint());
+        let cache = KvCache::new(&identity, decoder.bytes_per_token(), decoder.state_bytes());
+        Ok(Self { gguf, decoder, cache, checkpoints: Checkpoints::default(), context: settings.context, vocabulary })
+    }
+
+    /// Adds the tokens, and first any that the cache turns out to have lost. Returns the logits' length.
+    fn compute(&mut self, tokens: &[Token], logits: Logits<'_>, interrupt: &Interrupt) -> Result<usize, EngineError> {
+        let mut lost = self.cache.recheck();
+        loop {
+            for batch in [self.follow_cache(), lost].concat().chunks(self.max_batch()) {
+                self.compute(batch, Logits::None, interrupt)?;
+            }
+            self.take_due_checkpoint();
+            let length = self.decoder.run(tokens, logits, &self.cache.open(tokens.len())?, interrupt)?;
+            // What came of changed weights or a changed cache must not be stored.
+            verify(self.gguf).inspect_err(|_| drop(self.follow_cache()))?;
+            lost = self.cache.recheck();
+            if lost.is_empty() {
+                self.cache.extend(tokens, self.decoder.team());
+                return Ok(length);
+            }
+        }
+    }
+}
+
+impl Engine for Tuned<'_> {
+    fn tokens(&self) -> &[Token] {
+        self.cache.tokens()
+    }
+
+    fn max_batch(&self) -> usize {
+        MAX_BATCH.min(self.context)
+    }
+
+    fn feed(&mut self, mut tokens: &[Token], logits: Logits<'_>, interrupt: &Interrupt) -> Result<&[f32], EngineError> {
+        check_batch(self, tokens, logits, self.context, self.vocabulary)?;
+        let rows = logits.rows(tokens.len());
+        loop {
+            let (part, rest) = tokens.split_at(self.checkpoints.until_next(self.tokens().len(), tokens.len(), rows));
+            if rest.is_empty() {
+                let length = self.compute(part, logits, interrupt)?;
+                return Ok(self.decoder.logits(length));
+            }
+            self.compute(part, Logits::None, interrupt)?;
+            tokens = rest;
+        }
+    }
+
+    fn rewind(&mut self, position: usize) -> usize {
+        self.cache.truncate(position);
+        self.follow_cache();
+        self.cache.tokens().len()
+    }
+
+    fn max_draft(&self) -> usize {
+        if self.needs_checkpoints() { UNDO - 1 } else { usize::MAX }
+    }
+
+    fn needs_checkpoints(&self) -> bool {
+        self.decoder.state_bytes() > 0
+    }
+
+    fn checkpoint_at(&mut self, positions: &[usize]) {
+        if self.needs_checkpoints() {
+            self.checkpoints.wanted = positions.into();
+        }
+    }
+
+    fn cache_format(&self) -> Option<&str> {
+        Some(CACHE_FORMAT)
+    }
+
+    fn restore(&mut self, files: &CacheFiles, wanted: &[Token]) {
+        let wanted = &wanted[..wanted.len().min(self.context)];
+        let common = shared_prefix(self.tokens(), wanted);
+        self.cache.restore(files, wanted, self.decoder.team());
+        self.follow_restored_cache(common);
+    }
+
+    fn save(&mut self, occasion: Occasion) {
+        // Blocks are stored as they fill.
+        if occasion != Occasion::Prefilled {
+            self.file_the_state(1);
+            self.cache.release(self.decoder.team());
+        }
+    }
+}
