@@ -72,28 +72,25 @@ impl Pass<'_> {
         }
         // SAFETY: This unit has the panel to itself.
         let Part { state, log } = unsafe { view.part(panels, panel) };
-        let (kept, mut window) = (state.as_chunks_mut::<PANEL>().0, [[0.0; PANEL]; MAX_TAPS]);
-        let (window, last) = (&mut window[..taps], taps - 1);
-        window[..last].copy_from_slice(kept);
-        for entry in &log[..view.pending] {
-            window[last].copy_from_slice(entry);
-            window.copy_within(1.., 0);
-        }
-        kept.copy_from_slice(&window[..last]);
-        for (index, values) in self.tile(tile).iter_mut().enumerate() {
-            if index == view.firm {
-                kept.copy_from_slice(&window[..last]);
-            }
-            if let Some(entry) = index.checked_sub(view.firm) {
-                log[entry].copy_from_slice(values);
-            }
-            window[last] = std::mem::take(values);
-            for (inputs, weights) in window.iter().zip(&weights) {
+        let (kept, tile) = (state.as_chunks_mut::<PANEL>().0, &mut self.scratch.tiles[part(tile, self.tokens.len())]);
+
+        // The inputs in order: those in the state, in the log and in the batch.
+        let (earlier, rest) = self.scratch.columns.split_at_mut(kept.len());
+        earlier.copy_from_slice(kept);
+        rest.iter_mut().zip(&log[..view.pending]).for_each(|(input, entry)| input.copy_from_slice(entry));
+        rest[view.pending..][..tile.len()].copy_from_slice(tile);
+        let inputs = &self.scratch.columns[view.pending..];
+        kept.copy_from_slice(&inputs[view.firm..][..taps - 1]);
+        log.into_iter().zip(&tile[view.firm..]).for_each(|(entry, input)| entry.copy_from_slice(input));
+
+        for (output, window) in tile.iter_mut().zip(inputs.windows(taps)) {
+            let mut sums = [0.0; PANEL];
+            for (input, weights) in window.iter().zip(&weights) {
                 for lane in 0..PANEL {
-                    values[lane] += inputs[lane] * weights[lane];
+                    sums[lane] += input[lane] * weights[lane];
                 }
             }
-            window.copy_within(1.., 0);
+            *output = sums;
         }
     }
 }

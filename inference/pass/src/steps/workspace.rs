@@ -5,10 +5,12 @@ use std::ops::Range;
 use agentlib_core::decode::{EngineError, MAX_LOGIT_ROWS};
 use agentlib_models::architectures::{Description, Layer, Mixer};
 
-use super::MAX_DELTA_HEAD;
+use super::{MAX_DELTA_HEAD, MAX_TAPS};
+use crate::MAX_BATCH;
 use crate::buffer::Buffer;
 use crate::kernels::{InputBlock, Kernels, PANEL, Rows, SPAN, Weights};
 use crate::network::Network;
+use crate::state::UNDO;
 use crate::weights::Matrix;
 
 /// What the members share. Most have a row for each token, and one that a model never uses costs nothing.
@@ -60,7 +62,7 @@ pub(crate) struct Scratch {
     pub(super) gathered: Buffer<f32>,
     /// Queries, scores and outputs.
     pub(super) attention: Box<[Rows; 3]>,
-    /// A copy of a panel of a delta net's matrix.
+    /// A copy of a panel of a delta net's matrix, or a convolution's inputs.
     pub(super) columns: Vec<[f32; PANEL]>,
 }
 
@@ -147,7 +149,7 @@ impl Scratch {
             tiles: vec![[0.0; PANEL]; batch * head.div_ceil(PANEL).max(3)],
             gathered: Buffer::new(PANEL, row)?,
             attention: Box::new([Rows::ZERO; 3]),
-            columns: vec![[0.0; PANEL]; head.min(MAX_DELTA_HEAD)],
+            columns: vec![[0.0; PANEL]; MAX_DELTA_HEAD.max(MAX_TAPS + UNDO + MAX_BATCH)],
         })
     }
 }
