@@ -3,6 +3,7 @@
 use agentlib_core::decode::MAX_LOGIT_ROWS;
 
 use super::*;
+use crate::support::models::Tiny;
 use crate::support::models::{GRANITE, STARTER};
 use crate::support::{assert_has, error_of};
 
@@ -65,6 +66,17 @@ fn logits_agree_with_llama_cpps_for_each_architecture_and_type() {
             assert!(distance_from_llama(&model, mix) < QUANTIZED_TOLERANCE);
         }
     }
+}
+
+#[tokio::test]
+async fn so_do_smollm3s_whose_layers_without_rope_convert_only_in_their_usual_places() {
+    assert!(distance_from_llama(&Synthetic { layers: 5, ..small("smollm3") }, FLOATS) < FLOAT_TOLERANCE);
+    let mut tiny = Tiny::new();
+    tiny.config["architectures"][0] = "SmolLM3ForCausalLM".into();
+    let pull = async |tiny: &Tiny| tiny.models().pull(tiny.write().to_str().unwrap()).await;
+    assert_eq!(Gguf::open(&pull(&tiny).await.unwrap()).unwrap().architecture(), "smollm3");
+    tiny.config["no_rope_layers"] = vec![1, 0].into();
+    assert_has(error_of(pull(&tiny).await), "layers without RoPE cannot be converted");
 }
 
 /// llama.cpp rounds activations for BF16 too.
