@@ -21,6 +21,8 @@ pub struct Decoder<'a> {
     passes: Passes<'a>,
     recurrent: Recurrent,
     places: Vec<Place>,
+    /// Until a pass has read the weights, even a short one may wait for the disk for seconds.
+    is_warm: bool,
 }
 
 impl<'a> Decoder<'a> {
@@ -34,6 +36,7 @@ impl<'a> Decoder<'a> {
             recurrent: Recurrent::new(network.recurrent)?,
             passes: Passes::new(network, kernels, settings.threads, MAX_BATCH, settings.context)?,
             places: Vec::with_capacity(MAX_BATCH),
+            is_warm: false,
         })
     }
 
@@ -65,7 +68,7 @@ impl<'a> Decoder<'a> {
             self.pass(tokens, logits, cache, interrupt)?;
         } else if interrupt() {
             return Err(EngineError::Interrupted);
-        } else if tokens.len() <= FINISHED_ANYWAY {
+        } else if tokens.len() <= FINISHED_ANYWAY && self.is_warm {
             self.pass(tokens, logits, cache, &|| false)?;
         } else {
             let mut before = Buffer::<u8>::new(1, self.state_bytes())?;
@@ -73,6 +76,7 @@ impl<'a> Decoder<'a> {
             let passed = self.pass(tokens, logits, cache, interrupt);
             passed.inspect_err(|_| self.recurrent.bytes().copy_from_slice(before.get_mut()))?;
         }
+        self.is_warm |= rows > 0;
         Ok(rows * if let Logits::Chosen(chosen) = logits { chosen.len() } else { self.passes.network.model.vocabulary })
     }
 

@@ -202,3 +202,19 @@ fn each_new_process_reports_what_it_reused() {
         assert!(cached > 64, "{cached}");
     }
 }
+
+#[test]
+fn a_kill_in_mid_answer_changes_no_token_on_our_own_pass() {
+    for shape in limited_rewinders() {
+        let program = Program::new();
+        with_template(shape, TOOL_TEMPLATE).write(FLOATS, &program.path("model.gguf")).unwrap();
+        let flags = "--json --agent plain.toml --model model.gguf --engine candle --max-tokens 1500";
+        let unbroken = program.generate(&format!("run {flags}"), &long(0)).last_event();
+        let mut running = program.spawn(&format!("run {flags} --run-id killed"), &long(0));
+        (0..5).for_each(|_| drop(running.next("text_delta").unwrap()));
+        running.child.kill().unwrap();
+        running.status();
+        let resumed = program.generate("resume killed --json", "").last_event();
+        assert!(resumed["text"] == unbroken["text"] && resumed["text"].is_string());
+    }
+}
