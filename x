@@ -101,7 +101,7 @@ run_benchmarks() {
 }
 
 case ${1:-} in
-run | resume | sh | eval | runs | models | push | doctor)
+run | resume | sh | eval | embed | runs | models | push | doctor)
     build
     exec "$programs/agentlib" "$@"
     ;;
@@ -117,7 +117,7 @@ package)
 bench) run_benchmarks "${@:2}" ;;
 *)
     cat >&2 <<'USAGE'
-usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eval, runs, models, push and doctor
+usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eval, embed, runs, models, push and doctor
        ./x test [FILTER]  format, lints and tests
        ./x check-release  each feature alone, and each way to install
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`

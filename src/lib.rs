@@ -40,6 +40,8 @@ pub use agentlib_core::tool::{
 };
 pub use agentlib_core::vfs::Vfs;
 pub use agentlib_core::{Actor, BoxFuture, BoxStream};
+#[cfg(feature = "tuned")]
+pub use agentlib_inference::{Embedder, Embedding};
 #[cfg(feature = "local")]
 pub use agentlib_inference::{EngineKind, LocalModel};
 #[cfg(feature = "cloud")]
@@ -52,6 +54,8 @@ pub use agentlib_providers::{InvalidMcpServer, McpServer, OAuth, SignInError, To
 pub use config::RunConfig;
 pub use error::{BoxError, Error};
 pub use hooks::{Hook, HookContext, Hooks};
+#[cfg(all(feature = "download", feature = "tuned"))]
+pub use local::local_embedder;
 #[cfg(feature = "download")]
 pub use local::{default_model, local_model};
 pub use moment::Moment;
@@ -74,8 +78,8 @@ pub mod models {
     pub use agentlib_inference::device::total_memory;
     pub use agentlib_inference::{Plan, Reading};
     pub use agentlib_models::{
-        CATALOGUE, CatalogueEntry, Choice, InstalledModel, ModelInfo, Models, ModelsError, Progress, Quant,
-        STARTER_MODEL, Stage, Wait,
+        CATALOGUE, CatalogueEntry, Choice, DEFAULT_EMBEDDER, EMBEDDERS, InstalledModel, ModelInfo, Models, ModelsError,
+        Progress, Quant, STARTER_MODEL, Stage, Wait,
     };
     #[cfg(feature = "download")]
     pub use agentlib_models::{Hub, NetworkWatch};
@@ -135,4 +139,5 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
 #[doc = concat!(include_str!("../docs/agents.md"), include_str!("../docs/subagents.md"))]
 #[doc = concat!(include_str!("../docs/evaluation.md"), include_str!("../docs/extending.md"))]
 #[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"), include_str!("../docs/skills.md"))]
+#[cfg_attr(feature = "tuned", doc = include_str!("../docs/embeddings.md"))]
 struct CodeInTheManual;

@@ -4,8 +4,8 @@ use agentlib_models::architectures::{Table, tables};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
-use crate::bfcl;
 use crate::resume::Role;
+use crate::{bfcl, embed};
 
 #[derive(Parser)]
 #[command(name = "agentlib-bench", version, about)]
@@ -138,6 +138,24 @@ pub(crate) enum Measurement {
         #[command(flatten)]
         options: bfcl::Options,
     },
+    /// An embedder on many short notes, beside the baseline at its best batch size
+    Embed {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        notes: embed::Notes,
+        #[command(flatten)]
+        rounds: Rounds,
+    },
+    #[command(hide = true)]
+    EmbedSide {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        notes: embed::Notes,
+        #[command(flatten)]
+        tuning: embed::Tuning,
+    },
     /// The prompts that `speed` uses, with their tokens
     #[command(hide = true)]
     Workload {
@@ -178,9 +196,11 @@ impl Measurement {
             Self::Lifecycle(target) => ("lifecycle", target),
             Self::Bfcl { target, .. } => ("bfcl", target),
             Self::LongRun { target, .. } => ("long-run", target),
-            Self::Workload { target, .. } | Self::TurnSide { target, .. } | Self::ResumeSide { target, .. } => {
-                ("part", target)
-            }
+            Self::Embed { target, .. } => ("embed", target),
+            Self::EmbedSide { target, .. }
+            | Self::Workload { target, .. }
+            | Self::TurnSide { target, .. }
+            | Self::ResumeSide { target, .. } => ("part", target),
         }
     }
 }

@@ -7,6 +7,7 @@ mod cases;
 mod compare;
 mod conditions;
 mod contender;
+mod embed;
 mod engine;
 mod in_app;
 mod lifecycle;
@@ -92,6 +93,8 @@ async fn measure(measurement: &Measurement) -> Result<Value, BoxError> {
         Measurement::Lifecycle(target) => lifecycle::measure(target).await,
         Measurement::LongRun { target, turns, context } => long_run::measure(target, *turns, *context).await,
         Measurement::Bfcl { target, options } => bfcl::measure(target, options).await,
+        Measurement::Embed { target, notes, rounds } => embed::measure(target, notes, rounds).await,
+        Measurement::EmbedSide { target, notes, tuning } => embed::one_side(target, notes, *tuning).await,
         Measurement::Workload { target, depth } => {
             Ok(json!(workload::Workload::for_model(&target.model, depth.depth)?))
         }

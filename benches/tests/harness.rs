@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use agentlib_models::gguf::Metadata;
 use agentlib_models::synthetic::{Mix, Synthetic};
 use serde_json::{Value, json};
 
@@ -38,6 +39,28 @@ fn bench(words: &str, last: &Path) -> Output {
 fn figures(output: Output) -> Value {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn embed_compares_the_same_vectors_from_both_sides() {
+    let folder = tempfile::tempdir().unwrap();
+    let (layers, width, hidden, heads, kv_heads, vocabulary) = (1, 64, 64, 2, 2, 200);
+    let bert = Synthetic::published(agentlib_models::architectures::Table::named("bert").unwrap());
+    let letters = ('!'..='~').flat_map(|letter| [format!("▁{letter}"), letter.to_string()]);
+    let tokens = letters.chain((0..).map(|number| format!("[{number}]"))).take(vocabulary).collect();
+    let keys = [
+        ("bert.pooling_type", Metadata::U32(1)),
+        ("tokenizer.ggml.model", Metadata::String("bert".into())),
+        ("tokenizer.ggml.tokens", Metadata::Strings(tokens)),
+        ("tokenizer.ggml.normalizer.lowercase", Metadata::Bool(true)),
+    ];
+    let overrides = keys.map(|(key, value)| (key.into(), value)).into();
+    let path = folder.path().join("bert.gguf");
+    let model = Synthetic { layers, width, hidden, heads, kv_heads, vocabulary, overrides, ..bert };
+    model.write(Mix::All(agentlib_models::gguf::TensorType::F32), &path).unwrap();
+    let embed = figures(bench("embed --json --pairs 1 --threads 1 --notes 12 --model", &path));
+    assert!(embed["least_cosine"].as_f64().unwrap() > 0.999, "{embed}");
+    assert!(embed["notes_per_s"]["ratio"].as_f64().unwrap() > 0.0, "{embed}");
 }
 
 #[test]

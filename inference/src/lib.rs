@@ -12,6 +12,8 @@
 //! Apps import `agentlib`, which re-exports the stable part of this crate.
 
 pub mod device;
+#[cfg(feature = "tuned")]
+mod embedder;
 pub mod engines;
 mod model;
 pub mod prompt;
@@ -19,6 +21,8 @@ pub mod prompt;
 mod tokenizer;
 mod turn;
 
+#[cfg(feature = "tuned")]
+pub use embedder::{Embedder, Embedding};
 pub use engines::EngineKind;
 pub use model::{LocalModel, Plan, Reading};
 pub use turn::{Shortcuts, Tally, grammar};

@@ -5,9 +5,13 @@ use std::path::Path;
 use agentlib_core::decode::Sampling;
 
 use crate::pins::{self, Pin};
+use crate::spec::Spec;
 
 /// The model that tests and first steps use. It is tiny, and weak.
 pub const STARTER_MODEL: &str = "smollm2-135m";
+
+/// The embedder to take if none is named. It knows some 50 languages, where the smaller one knows only English.
+pub const DEFAULT_EMBEDDER: &str = "minilm-multilingual";
 
 /// What is chosen when no model is named, the best first. They were trained on tools, their licence
 /// sets no limits, their makers publish the files, and our own pass runs them.
@@ -58,9 +62,26 @@ const GREEDY: Advice =
     Advice { temperature: 0.0, top_p: 1.0, top_k: 0, repetition_penalty: 1.0, presence_penalty: 0.0 };
 
 impl CatalogueEntry {
+    /// The models of [`CATALOGUE`], and then the [`EMBEDDERS`].
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        CATALOGUE.iter().chain(EMBEDDERS)
+    }
+
+    /// Whether it turns texts into vectors, and cannot chat.
+    pub fn is_embedder(&self) -> bool {
+        EMBEDDERS.iter().any(|entry| entry.name == self.name)
+    }
+
     /// The entry of this name, in any case.
     pub fn named(name: &str) -> Option<&'static Self> {
-        CATALOGUE.iter().find(|entry| entry.name.eq_ignore_ascii_case(name))
+        Self::all().find(|entry| entry.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The entry whose repository a spec names, at any revision.
+    #[doc(hidden)]
+    pub fn of_spec(spec: &str) -> Option<&'static Self> {
+        let Ok(Spec::Hub(remote)) = Spec::parse(spec, true) else { return None };
+        Self::of_repository(&remote.repository)
     }
 
     /// The entry that a file in a models folder was fetched for.
@@ -69,12 +90,12 @@ impl CatalogueEntry {
         let without_revision =
             |folder: &Path| Some(folder.with_file_name(folder.file_name()?.to_str()?.split('@').next()?));
         let folders: Vec<_> = path.ancestors().filter_map(without_revision).collect();
-        CATALOGUE.iter().find(|entry| folders.iter().any(|folder| folder.ends_with(entry.repository)))
+        Self::all().find(|entry| folders.iter().any(|folder| folder.ends_with(entry.repository)))
     }
 
     /// In any case, as the hub and a phone's file system take it.
     pub(crate) fn of_repository(repository: &str) -> Option<&'static Self> {
-        CATALOGUE.iter().find(|entry| entry.repository.eq_ignore_ascii_case(repository))
+        Self::all().find(|entry| entry.repository.eq_ignore_ascii_case(repository))
     }
 
     /// The commit of its repository that it is fetched from.
@@ -163,7 +184,7 @@ const QWEN35: CatalogueEntry = CatalogueEntry {
 
 const UNTESTED: CatalogueEntry = CatalogueEntry { tested: false, ..STARTER };
 
-/// Every model known by a short name, by the memory that it needs.
+/// Every chat model known by a short name, by the memory that it needs.
 pub const CATALOGUE: &[CatalogueEntry] = &[
     STARTER,
     GRANITE,
@@ -259,6 +280,26 @@ pub const CATALOGUE: &[CatalogueEntry] = &[
     },
 ];
 
+/// Every embedder known by a short name, the smallest first.
+pub const EMBEDDERS: &[CatalogueEntry] = &[
+    CatalogueEntry {
+        name: "minilm-l6",
+        repository: "sentence-transformers/all-MiniLM-L6-v2",
+        description: "An embedder for English, small and fast",
+        megabytes: 26,
+        pin: pins::MINILM_L6,
+        ..STARTER
+    },
+    CatalogueEntry {
+        name: DEFAULT_EMBEDDER,
+        repository: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        description: "An embedder for some 50 languages",
+        megabytes: 133,
+        pin: pins::MINILM_MULTILINGUAL,
+        ..STARTER
+    },
+];
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -279,17 +320,17 @@ mod tests {
     #[test]
     fn every_entry_is_sound_and_in_the_manual() {
         let manual = include_str!("../../docs/models.md");
-        for entry in CATALOGUE {
+        for entry in CatalogueEntry::all() {
             assert!([false, true].iter().all(|thinking| entry.sampling(*thinking).problem().is_none()));
             assert_eq!(entry.licence_limits.is_none(), entry.licence == "Apache-2.0");
-            assert_eq!(entry.tested, [STARTER_MODEL, GRANITE.name].contains(&entry.name));
+            assert_eq!(entry.tested, entry.is_embedder() || [STARTER_MODEL, GRANITE.name].contains(&entry.name));
             for revision in ["", "@main"] {
                 let path = format!("models/{}{revision}/file.gguf", entry.repository);
                 assert_eq!(CatalogueEntry::of_file(Path::new(&path)).map(|found| found.name), Some(entry.name));
             }
             let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
             assert!(is_hex(entry.commit(), 40) && entry.pin.files.iter().all(|(.., hash)| is_hex(hash, 64)));
-            assert_eq!(CATALOGUE.iter().filter(|other| other.commit() == entry.commit()).count(), 1);
+            assert_eq!(CatalogueEntry::all().filter(|other| other.commit() == entry.commit()).count(), 1);
             if let [(name, bytes, _)] = *entry.pin.files {
                 assert_eq!(entry.file.or(crate::variants::choose([(name, bytes)].into_iter(), None)), Some(name));
                 assert!(bytes.abs_diff(u64::from(entry.megabytes) * 1_000_000) < 1_000_000);

@@ -21,7 +21,7 @@ mod spec;
 pub mod synthetic;
 mod variants;
 
-pub use catalogue::{CATALOGUE, CatalogueEntry, STARTER_MODEL};
+pub use catalogue::{CATALOGUE, CatalogueEntry, DEFAULT_EMBEDDER, EMBEDDERS, STARTER_MODEL};
 pub use choice::Choice;
 pub use convert::Quant;
 pub use error::ModelsError;

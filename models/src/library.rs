@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use agentlib_core::digest::digest;
 
-use crate::convert::{convert, is_source_file};
+use crate::convert::{ENCODER_FILES, convert, is_source_file};
 use crate::error::AtPath;
 use crate::gguf::Gguf;
 use crate::job::{Job, Reporter};
 use crate::spec::{Spec, is_gguf, stays_inside};
-use crate::{CATALOGUE, ModelInfo, ModelsError, Progress, Quant, variants};
+use crate::{CatalogueEntry, ModelInfo, ModelsError, Progress, Quant, variants};
 
 /// Holds conversions of local folders. No hub's owner has a name that starts with a dot.
 const CONVERTED: &str = ".converted";
@@ -131,7 +131,7 @@ impl Models {
     pub fn installed(&self) -> Result<Vec<InstalledModel>, ModelsError> {
         let describe = |file: String| {
             let path = self.folder.join(&file);
-            let name = match CATALOGUE.iter().find(|entry| Path::new(&file).starts_with(entry.repository)) {
+            let name = match CatalogueEntry::all().find(|entry| Path::new(&file).starts_with(entry.repository)) {
                 Some(entry) => entry.name.into(),
                 None if file.starts_with(CONVERTED) || file.matches('/').count() < 2 => path.display().to_string(),
                 None => format!("hf:{file}"),
@@ -230,9 +230,11 @@ impl Models {
 
     /// Its name changes whenever the source does.
     fn conversion_of(&self, source: &Path) -> Result<PathBuf, ModelsError> {
+        let listed = fs::read_dir(source).at(source)?.map(|entry| entry.map(|entry| entry.path()));
+        let nested = ENCODER_FILES.iter().filter(|name| name.contains('/')).map(|name| source.join(name));
         let mut stamps = Vec::new();
-        for entry in fs::read_dir(source).at(source)? {
-            let path = entry.at(source)?.path();
+        for path in listed.chain(nested.filter(|path| path.exists()).map(Ok)) {
+            let path = path.at(source)?;
             if let Some(name) = path.file_name().and_then(|name| name.to_str()).filter(|name| is_source_file(name)) {
                 let metadata = path.metadata().at(&path)?;
                 stamps.push(format!("{name} {} {:?}", metadata.len(), metadata.modified().ok()));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{CATALOGUE, CatalogueEntry, ModelsError};
+use crate::{CatalogueEntry, ModelsError};
 
 /// How a slash is written in a revision, whose folder has one name.
 pub(crate) const ESCAPED_SLASH: &str = "%2F";
@@ -49,7 +49,7 @@ impl Spec {
         if path.exists() {
             return Ok(Self::File(path.into()));
         }
-        let names: Vec<_> = CATALOGUE.iter().map(|entry| entry.name).collect();
+        let names: Vec<_> = CatalogueEntry::all().map(|entry| entry.name).collect();
         Err(ModelsError::BadSpec(format!(
             "no such model file or name: {spec:?}; give a GGUF file, a safetensors folder, hf:OWNER/REPO[/FILE] or one of {}",
             names.join(", ")

@@ -8,6 +8,7 @@ mod consent;
 mod convert;
 mod device;
 mod download;
+mod embedder;
 mod engines;
 mod eval;
 mod expenses;

@@ -3,7 +3,7 @@
 mod calibration;
 mod estimate;
 mod idle;
-mod plan;
+pub(crate) mod plan;
 mod session;
 mod worker;
 
@@ -56,6 +56,10 @@ impl LocalModel {
     /// opens it again. One that replaces it by rename is taken at the next turn.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, ModelsError> {
         let gguf = Arc::new(Gguf::open(path.as_ref())?);
+        if gguf.is_encoder() {
+            let problem = "it is an embedder, and cannot chat".into();
+            return Err(ModelsError::BadFile { path: gguf.path().into(), problem });
+        }
         let calibration = Arc::new(Calibration::new(gguf.clone(), None));
         let settings = Settings {
             engine: EngineKind::Auto,

@@ -64,10 +64,8 @@ impl Settings {
         Ok(Self { gguf: newest.gguf.clone(), calibration: newest.clone(), context, ..self.clone() })
     }
 
-    /// The app's budget or else the free memory, and never more than the system would kill for.
     pub(crate) fn budget(&self) -> u64 {
-        let capped = self.memory_budget.map(|budget| budget.min(device::memory_before_a_kill().unwrap_or(budget)));
-        capped.or_else(device::available_memory).unwrap_or(u64::MAX)
+        budget(self.memory_budget)
     }
 
     /// Metal cannot run in the background. Any other accelerator is left to the app in front, unless it was asked for.
@@ -105,9 +103,7 @@ impl Settings {
                 "the context must be from 2 to {trained} tokens for this model"
             )));
         }
-        if self.threads.is_some_and(|threads| !(1..=MAX_THREADS).contains(&threads)) {
-            return Err(ModelError::Unsupported(format!("the number of threads must be from 1 to {MAX_THREADS}")));
-        }
+        self.threads.map_or(Ok(()), check_threads)?;
         let (readings, engines) = (self.calibration.get(), self.engine.candidates(&self.gguf));
         let mut ranked = readings.ranked(&engines, self.threads, Cores::get().usual_threads());
         ranked.retain(|(engine, _)| !(in_background && self.needs_foreground(*engine)));
@@ -123,6 +119,19 @@ impl Settings {
             Plan { engine, threads, calibrated, held_bytes: held, peak_bytes: held.saturating_add(mapped) }
         });
         Ok(plans.collect())
+    }
+}
+
+/// The app's budget or else the free memory, and never more than the system would kill for.
+pub(crate) fn budget(of_app: Option<u64>) -> u64 {
+    let capped = of_app.map(|budget| budget.min(device::memory_before_a_kill().unwrap_or(budget)));
+    capped.or_else(device::available_memory).unwrap_or(u64::MAX)
+}
+
+pub(crate) fn check_threads(threads: usize) -> Result<(), ModelError> {
+    match threads {
+        1..=MAX_THREADS => Ok(()),
+        _ => Err(ModelError::Unsupported(format!("the number of threads must be from 1 to {MAX_THREADS}"))),
     }
 }
 

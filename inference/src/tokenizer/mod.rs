@@ -1,21 +1,27 @@
 //! A tokenizer from the GGUF's own vocabulary, which gives the ids that llama.cpp gives.
+//! For an encoder it gives those of the `tokenizers` library.
 
 mod byte_level;
+mod charsmap;
 mod gemma;
 mod merge;
 mod ranks;
 mod roles;
 mod sentencepiece;
 mod strings;
+mod unigram;
+mod wordpiece;
 
 use agentlib_core::decode::{EngineError, Token, TokenKind, Vocabulary};
 use agentlib_models::gguf::Gguf;
 use aho_corasick::{AhoCorasick, MatchKind};
 use byte_level::{ByteLevel, Style};
 use ranks::Ranks;
-use roles::{Roles, Type};
+use roles::{Roles, Type, stated};
 use sentencepiece::SentencePiece;
 use strings::Strings;
+use unigram::Unigram;
+use wordpiece::WordPiece;
 
 pub(crate) struct Tokenizer {
     names: Strings,
@@ -24,6 +30,8 @@ pub(crate) struct Tokenizer {
     /// The tokens that are found by name: the added ones, and those with the control ones.
     named: [Named; 2],
     adds_bos: bool,
+    /// What closes the text of an encoder.
+    closing: Option<Token>,
     /// Phi-3's way: most tokens that are found by name take the blanks after them along.
     strips_blanks: bool,
 }
@@ -32,6 +40,8 @@ enum Scheme {
     ByteLevel(ByteLevel),
     SentencePiece(SentencePiece),
     Gemma(Ranks),
+    WordPiece(WordPiece),
+    Unigram(Box<Unigram>),
 }
 
 /// Which scheme a file asks for.
@@ -40,6 +50,8 @@ enum Kind {
     ByteLevel(Style),
     SentencePiece,
     Gemma,
+    WordPiece,
+    Unigram,
 }
 
 struct Named {
@@ -56,16 +68,24 @@ impl Tokenizer {
     pub(crate) fn new(gguf: &Gguf) -> Result<Self, String> {
         let kind = Kind::of(gguf)?;
         let names = Strings::new(gguf.strings("tokenizer.ggml.tokens").ok_or("it has no tokenizer")?)?;
-        // With the BOS and EOS that llama.cpp takes for each kind.
-        let (scheme, usual) = match kind {
-            Kind::ByteLevel(style) => {
-                (Scheme::ByteLevel(ByteLevel::new(style, Ranks::new(gguf, &names)?)?), [Some(11); 2])
-            }
-            Kind::SentencePiece => (Scheme::SentencePiece(SentencePiece::new(gguf)), [Some(1), Some(2)]),
-            Kind::Gemma => (Scheme::Gemma(Ranks::new(gguf, &names)?), [None; 2]),
+        let roles = Roles::new(gguf, &names, kind.usual_bos_and_eos());
+        let role = |role: &str, usual: Token| {
+            let usual = Some(usual).filter(|token| (*token as usize) < names.count());
+            stated(gguf, role, &names).or(usual).ok_or_else(|| format!("it has no tokenizer.ggml.{role}_token_id"))
         };
-        let roles = Roles::new(gguf, &names, usual);
-        let usually_adds_bos = matches!(kind, Kind::SentencePiece | Kind::ByteLevel(Style::Llama3));
+        let scheme = match kind {
+            Kind::ByteLevel(style) => Scheme::ByteLevel(ByteLevel::new(style, Ranks::new(gguf, &names)?)?),
+            Kind::SentencePiece => Scheme::SentencePiece(SentencePiece::new(gguf)),
+            Kind::Gemma => Scheme::Gemma(Ranks::new(gguf, &names)?),
+            Kind::WordPiece => Scheme::WordPiece(WordPiece::new(gguf, &names, role("unknown", 100)?)),
+            Kind::Unigram => Scheme::Unigram(Unigram::new(gguf, &names, &roles.types, role("unknown", 2)?)?.into()),
+        };
+        let usually_adds_bos = matches!(kind, Kind::SentencePiece | Kind::Unigram | Kind::ByteLevel(Style::Llama3));
+        let flag = |name: &str, usual| gguf.flag(&format!("tokenizer.ggml.{name}")).unwrap_or(usual);
+        let closing = match kind {
+            Kind::WordPiece => Some(role("seperator", 102)?),
+            _ => roles.eos.filter(|_| flag("add_eos_token", kind == Kind::Unigram)),
+        };
         let model = gguf.string("general.name").unwrap_or_default().to_lowercase();
         Ok(Self {
             named: [
@@ -73,7 +93,8 @@ impl Tokenizer {
                 Named::new(&names, &roles.types, &[Type::Added, Type::Control])?,
             ],
             // Gemma 4's first files deny that it needs one.
-            adds_bos: kind == Kind::Gemma || gguf.flag("tokenizer.ggml.add_bos_token").unwrap_or(usually_adds_bos),
+            adds_bos: matches!(kind, Kind::Gemma | Kind::WordPiece) || flag("add_bos_token", usually_adds_bos),
+            closing,
             strips_blanks: model.contains("phi-3") || model.contains("phi3"),
             names,
             roles,
@@ -81,12 +102,38 @@ impl Tokenizer {
         })
     }
 
-    fn tokenize_plain(&self, text: &str, tokens: &mut Vec<Token>) {
+    /// Appends what an encoder reads of `text`: at most `most` tokens, with those that open and close it.
+    /// Says whether the text was cut.
+    pub(crate) fn encode(&self, text: &str, most: usize, tokens: &mut Vec<Token>) -> bool {
+        let end = tokens.len().saturating_add(most.saturating_sub(self.closing.iter().len()));
+        tokens.extend(self.roles.bos.filter(|_| self.adds_bos));
+        self.tokenize_until(text.trim(), false, end, tokens);
+        let is_cut = tokens.len() > end;
+        tokens.truncate(end);
+        tokens.extend(self.closing);
+        is_cut
+    }
+
+    /// It may stop once there are more tokens than `enough`.
+    fn tokenize_until(&self, text: &str, controls: bool, enough: usize, tokens: &mut Vec<Token>) {
+        let (named, mut rest) = (&self.named[usize::from(controls)], text);
+        while let Some(found) = named.finder.find(rest).filter(|_| tokens.len() <= enough) {
+            let token = named.tokens[found.pattern()];
+            self.tokenize_plain(&rest[..found.start()], enough, tokens);
+            tokens.push(token);
+            rest = self.after(token, &rest[found.end()..]);
+        }
+        self.tokenize_plain(rest, enough, tokens);
+    }
+
+    fn tokenize_plain(&self, text: &str, enough: usize, tokens: &mut Vec<Token>) {
         match &self.scheme {
             _ if text.is_empty() => {}
             Scheme::SentencePiece(scheme) => scheme.tokenize(text, &self.names, tokens),
             Scheme::ByteLevel(scheme) => scheme.tokenize(text, &self.names, tokens),
             Scheme::Gemma(ranks) => gemma::tokenize(text, ranks, &self.names, tokens),
+            Scheme::WordPiece(scheme) => scheme.tokenize(text, &self.names, enough, tokens),
+            Scheme::Unigram(scheme) => scheme.tokenize(text, &self.names, enough, tokens),
         }
     }
 
@@ -130,14 +177,7 @@ impl Vocabulary for Tokenizer {
     }
 
     fn tokenize(&self, text: &str, controls: bool, tokens: &mut Vec<Token>) -> Result<(), EngineError> {
-        let (named, mut rest) = (&self.named[usize::from(controls)], text);
-        while let Some(found) = named.finder.find(rest) {
-            let token = named.tokens[found.pattern()];
-            self.tokenize_plain(&rest[..found.start()], tokens);
-            tokens.push(token);
-            rest = self.after(token, &rest[found.end()..]);
-        }
-        self.tokenize_plain(rest, tokens);
+        self.tokenize_until(text, controls, usize::MAX, tokens);
         Ok(())
     }
 
@@ -163,7 +203,20 @@ impl Kind {
             }
             "llama" => Ok(Self::SentencePiece),
             "gemma4" => Ok(Self::Gemma),
+            "bert" => Ok(Self::WordPiece),
+            "t5" => Ok(Self::Unigram),
             other => Err(format!("it lacks the tokenizer {other:?}")),
+        }
+    }
+
+    /// What llama.cpp takes where a file states none.
+    fn usual_bos_and_eos(self) -> [Option<Token>; 2] {
+        match self {
+            Self::ByteLevel(_) => [Some(11); 2],
+            Self::SentencePiece => [Some(1), Some(2)],
+            Self::Gemma => [None; 2],
+            Self::WordPiece => [Some(101), None],
+            Self::Unigram => [None, Some(1)],
         }
     }
 }

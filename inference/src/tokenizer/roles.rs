@@ -77,7 +77,7 @@ impl Roles {
     pub(super) fn new(gguf: &Gguf, names: &Strings, usual: [Option<Token>; 2]) -> Self {
         let (stated, named) = (|role: &str| stated(gguf, role, names), |name: &str| names.find(name.as_bytes()));
         let [bos, eos] = usual.map(|token| token.filter(|token| (*token as usize) < names.count()));
-        let (bos, eos) = (stated("bos").or(bos), stated("eos").or(eos));
+        let (bos, eos) = (stated("bos").or(stated("cls")).or(bos), stated("eos").or(eos));
 
         let mut types: Vec<_> = match gguf.integers("tokenizer.ggml.token_type") {
             Some(numbers) => numbers.map(Type::of).collect(),

@@ -1,6 +1,8 @@
 //! Converts a model from safetensors to GGUF, a few rows at a time.
 
 mod config;
+mod encoder;
+mod encoder_tokenizer;
 mod quant;
 mod tokenizer;
 mod weights;
@@ -11,6 +13,7 @@ use std::path::Path;
 
 use agentlib_core::vfs::text;
 use config::Config;
+pub(crate) use encoder::SOURCE_FILES as ENCODER_FILES;
 pub use quant::Quant;
 use serde::de::DeserializeOwned;
 use weights::Weight;
@@ -32,7 +35,9 @@ const JSON_GROWTH: u64 = 24;
 pub(crate) fn is_source_file(name: &str) -> bool {
     let described =
         ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"];
-    described.contains(&name) || (name.starts_with("model") && name.ends_with(".safetensors") && !name.contains('/'))
+    described.contains(&name)
+        || ENCODER_FILES.contains(&name)
+        || (name.starts_with("model") && name.ends_with(".safetensors") && !name.contains('/'))
 }
 
 /// Fails if the file of this `name` shows that the model in `source` cannot be converted, whatever its weights are.
@@ -40,7 +45,7 @@ pub(crate) fn is_source_file(name: &str) -> bool {
 pub(crate) fn check_source_file(source: &Path, name: &str) -> Result<(), ModelsError> {
     match name {
         "config.json" => Config::read(source).map(drop),
-        "tokenizer.json" => tokenizer::metadata(source, Config::read(source)?.description.vocabulary).map(drop),
+        "tokenizer.json" => text_metadata(source, &Config::read(source)?).map(drop),
         _ => Ok(()),
     }
 }
@@ -54,7 +59,7 @@ pub(crate) fn convert(source: &Path, name: &str, path: &Path, quant: Quant, job:
         ("general.file_type".into(), Metadata::U32(quant.file_type())),
         ("general.quantization_version".into(), Metadata::U32(2)),
     ]);
-    metadata.extend(tokenizer::metadata(source, config.description.vocabulary)?);
+    metadata.extend(text_metadata(source, &config)?);
     let (weights, rope) = (weights::find(source, &config, quant)?, &config.rope_divisors);
 
     let bytes: u64 = weights.iter().map(Weight::size).sum();
@@ -102,6 +107,14 @@ fn write(
     }
     quant::encode(rope, TensorType::F32, &mut bytes);
     writer.write(&bytes).and_then(|()| writer.end_tensor()).and_then(|()| writer.finish()).at(path)
+}
+
+/// How texts become tokens, and for an encoder how those become one vector.
+fn text_metadata(source: &Path, config: &Config) -> Result<Vec<(String, Metadata)>, ModelsError> {
+    match config.description.pooling {
+        Some(_) => encoder::metadata(source, &config.description),
+        None => tokenizer::metadata(source, config.description.vocabulary),
+    }
 }
 
 /// A text file of the model's, if it is there.

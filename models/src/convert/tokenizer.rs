@@ -10,8 +10,9 @@ use super::{read_json, read_text, require_json};
 use crate::ModelsError;
 use crate::gguf::Metadata;
 
-const NORMAL: i32 = 1;
-const CONTROL: i32 = 3;
+pub(super) const NORMAL: i32 = 1;
+pub(super) const UNKNOWN: i32 = 2;
+pub(super) const CONTROL: i32 = 3;
 const USER_DEFINED: i32 = 4;
 const UNUSED: i32 = 5;
 const BYTE: i32 = 6;
@@ -51,10 +52,10 @@ enum Merge {
 }
 
 #[derive(Deserialize)]
-struct Added {
-    id: usize,
-    content: String,
-    special: bool,
+pub(super) struct Added {
+    pub(super) id: usize,
+    pub(super) content: String,
+    pub(super) special: bool,
 }
 
 /// The metadata for a vocabulary that is padded to `size`.
@@ -110,12 +111,7 @@ impl Tokenizer {
             .added_tokens
             .iter()
             .map(|added| (added.id, &added.content, if added.special { CONTROL } else { USER_DEFINED }));
-        let mut tokens: Vec<_> = (0..size).map(|id| (format!("[PAD{id}]"), UNUSED)).collect();
-        for (id, token, kind) in learned.chain(added) {
-            *tokens.get_mut(id).ok_or_else(|| format!("token {id} is beyond the model's vocab_size of {size}"))? =
-                (token.clone(), kind);
-        }
-        Ok(tokens.into_iter().unzip())
+        padded(learned.chain(added).map(|(id, token, kind)| (id, token.clone(), kind)), size)
     }
 
     fn byte_level(&self) -> Result<Vec<(&'static str, Metadata)>, String> {
@@ -167,7 +163,20 @@ impl Tokenizer {
     }
 }
 
+/// The names and the kinds of `size` tokens, of which those that are not listed are unused. The last of an id holds.
+pub(super) fn padded(
+    listed: impl Iterator<Item = (usize, String, i32)>,
+    size: usize,
+) -> Result<(Vec<String>, Vec<i32>), String> {
+    let mut tokens: Vec<_> = (0..size).map(|id| (format!("[PAD{id}]"), UNUSED)).collect();
+    for (id, token, kind) in listed {
+        *tokens.get_mut(id).ok_or_else(|| format!("token {id} is beyond the model's vocab_size of {size}"))? =
+            (token, kind);
+    }
+    Ok(tokens.into_iter().unzip())
+}
+
 /// The steps of a stage, which is one step or a sequence under `key`. There is at least one.
-fn steps<'a>(stage: &'a Value, key: &str) -> &'a [Value] {
+pub(super) fn steps<'a>(stage: &'a Value, key: &str) -> &'a [Value] {
     stage[key].as_array().filter(|steps| !steps.is_empty()).map_or(std::slice::from_ref(stage), Vec::as_slice)
 }

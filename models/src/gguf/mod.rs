@@ -112,6 +112,12 @@ impl Gguf {
         self.description.as_ref()
     }
 
+    /// Whether it turns a text into a vector, and cannot generate.
+    pub fn is_encoder(&self) -> bool {
+        self.description().is_some_and(|model| model.pooling.is_some())
+            || self.flag(&format!("{}.attention.causal", self.architecture())) == Some(false)
+    }
+
     /// A whole-number setting of the architecture, such as `block_count`.
     pub fn setting(&self, name: &str) -> Option<u64> {
         self.integer(&format!("{}.{name}", self.architecture()))
@@ -155,6 +161,11 @@ impl Gguf {
     pub fn integers(&self, key: &str) -> Option<impl ExactSizeIterator<Item = i32>> {
         let (_, bytes) = self.array(key, parse::INT32).or_else(|| self.array(key, parse::UINT32))?;
         Some(bytes.as_chunks().0.iter().map(|bytes| i32::from_le_bytes(*bytes)))
+    }
+
+    /// An array of bytes.
+    pub fn bytes(&self, key: &str) -> Option<&[u8]> {
+        Some(self.array(key, parse::UINT8).or_else(|| self.array(key, parse::INT8))?.1)
     }
 
     /// An array of booleans.

@@ -7,6 +7,8 @@ use super::{TensorInfo, TensorType};
 
 pub(super) const MAGIC: &[u8; 4] = b"GGUF";
 pub(super) const DEFAULT_ALIGNMENT: usize = 32;
+pub(super) const UINT8: u32 = 0;
+pub(super) const INT8: u32 = 1;
 pub(super) const UINT32: u32 = 4;
 pub(super) const INT32: u32 = 5;
 pub(super) const FLOAT32: u32 = 6;

@@ -1,6 +1,6 @@
 //! What makes a file's vocabulary one that a tokenizer can be trusted with.
 
-use std::collections::HashSet;
+use foldhash::{HashSet, HashSetExt};
 
 use super::Gguf;
 use super::parse::Stored;
@@ -42,6 +42,7 @@ pub(super) fn check_vocabulary(gguf: &Gguf) -> Result<(), String> {
         "gpt2" if !gguf.strings("tokenizer.ggml.merges").is_some_and(|mut merges| merges.all(is_merge)) => {
             Err("its tokenizer's merges are missing or malformed".into())
         }
+        "gemma4" if gguf.strings("tokenizer.ggml.merges").is_none() => Err("its tokenizer's merges are missing".into()),
         _ if !byte_tokens.all(|(token, _)| token.len() == 6 && token.starts_with(b"<0x")) => {
             Err("a byte token is malformed".into())
         }

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use super::TensorType;
-use super::parse::{ARRAY, BOOL, DEFAULT_ALIGNMENT, FLOAT32, INT32, MAGIC, STRING, UINT32};
+use super::parse::{ARRAY, BOOL, DEFAULT_ALIGNMENT, FLOAT32, INT32, MAGIC, STRING, UINT8, UINT32};
 
 /// A metadata value to write.
 #[derive(Debug, Clone, PartialEq)]
@@ -13,6 +13,7 @@ pub enum Metadata {
     String(String),
     Strings(Vec<String>),
     Bools(Vec<bool>),
+    Bytes(Vec<u8>),
     I32s(Vec<i32>),
     F32s(Vec<f32>),
 }
@@ -80,6 +81,7 @@ impl<W: Write> GgufWriter<W> {
             Metadata::String(text) => self.u32(STRING).and_then(|()| self.string(text)),
             Metadata::Strings(items) => self.array(STRING, items, |writer, text| writer.string(text)),
             Metadata::Bools(items) => self.array(BOOL, items, |writer, flag| writer.write(&[u8::from(*flag)])),
+            Metadata::Bytes(items) => self.array(UINT8, items, |writer, byte| writer.write(&[*byte])),
             Metadata::I32s(items) => self.array(INT32, items, |writer, number| writer.u32(number.cast_unsigned())),
             Metadata::F32s(items) => self.array(FLOAT32, items, |writer, number| writer.u32(number.to_bits())),
         }

@@ -191,6 +191,7 @@ fn select(
 }
 
 /// What a conversion reads, with the configuration first and the weights last, so that a refusal costs little.
+/// The other settings are checked with the tokenizer, so they come before it.
 fn sources(listed: &[RemoteFile]) -> Option<Vec<RemoteFile>> {
     let has = |name: &str| listed.iter().any(|file| file.name == name);
     let is_weights = |file: &RemoteFile| file.name.ends_with(".safetensors");
@@ -198,7 +199,7 @@ fn sources(listed: &[RemoteFile]) -> Option<Vec<RemoteFile>> {
     let is_needed = |file: &&RemoteFile| !is_weights(file) || !has(WHOLE_WEIGHTS) || file.name == WHOLE_WEIGHTS;
     let mut files: Vec<_> =
         listed.iter().filter(|file| is_source_file(&file.name)).filter(is_needed).cloned().collect();
-    files.sort_by_key(|file| (file.name != "config.json", is_weights(file), file.size));
+    files.sort_by_key(|file| (file.name != "config.json", is_weights(file), file.name == "tokenizer.json", file.size));
     (has("config.json") && has("tokenizer.json") && files.iter().any(is_weights)).then_some(files)
 }
 

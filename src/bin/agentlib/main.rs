@@ -6,6 +6,8 @@ mod browser;
 mod conversation;
 mod device;
 mod doctor;
+#[cfg(feature = "tuned")]
+mod embed;
 mod eval;
 mod failure;
 mod input;
@@ -56,6 +58,8 @@ async fn dispatch(Cli { global, command }: Cli, output: &mut Output) -> Result<S
         }
         Command::Sh(flags) => sh::run(&global, flags, output).await,
         Command::Eval(flags) => eval::run(&global, flags, output).await.map(|()| Status::Finished),
+        #[cfg(feature = "tuned")]
+        Command::Embed(flags) => embed::run(&global, flags, output).await.map(|()| Status::Finished),
         Command::Runs(command) => runs::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Models(command) => models::run(&global, command, output).await.map(|()| Status::Finished),
         Command::Doctor(flags) => doctor::run(&global, flags, output).await.map(|()| Status::Finished),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use agentlib::models::{
-    CATALOGUE, CatalogueEntry, Hub, Models, ModelsError, Progress, Quant, STARTER_MODEL, Stage, Wait,
+    CatalogueEntry, DEFAULT_EMBEDDER, Hub, Models, ModelsError, Progress, Quant, STARTER_MODEL, Stage, Wait,
 };
 use agentlib::transport::HttpTransport;
 use agentlib::{Sampling, Value, json};
@@ -60,9 +60,10 @@ async fn obtain(global: &Global, allow_metered: bool, spec: &str, quant: Option<
         return Ok(path);
     }
     let smallest = CatalogueEntry::for_memory(Some(0)).name;
-    let stand_in = CatalogueEntry::named(spec).filter(|entry| entry.name != STARTER_MODEL).map(|entry| {
-        if entry.name == smallest { format!("the starter model, {STARTER_MODEL}") } else { smallest.into() }
-    });
+    let stand_in =
+        CatalogueEntry::named(spec).filter(|entry| entry.name != STARTER_MODEL && !entry.is_embedder()).map(|entry| {
+            if entry.name == smallest { format!("the starter model, {STARTER_MODEL}") } else { smallest.into() }
+        });
     match fetching(hub(global, allow_metered)?, spec, quant, async |models| models.pull(spec).await).await? {
         Err(error @ (ModelsError::Refused(_) | ModelsError::Network(_) | ModelsError::NotDownloaded(_)))
             if stand_in.is_some() =>
@@ -164,12 +165,12 @@ fn list(output: &mut Output) -> Result<(), Failure> {
         let (mut item, about) =
             CatalogueEntry::named(&model.name).map_or((json!({"name": model.name}), String::new()), describe);
         (item["installed"], item["bytes"], item["path"]) = (true.into(), model.bytes.into(), json!(path));
-        let row = format!("{:16} {:>8}  {path}\n{:27}{about}", model.name, size(model.bytes), "");
+        let row = format!("{:19} {:>8}  {path}\n{:30}{about}", model.name, size(model.bytes), "");
         output.item(item, row.trim_end())?;
     }
-    for entry in CATALOGUE.iter().filter(|entry| installed.iter().all(|model| model.name != entry.name)) {
+    for entry in CatalogueEntry::all().filter(|entry| installed.iter().all(|model| model.name != entry.name)) {
         let (item, about) = describe(entry);
-        output.item(item, format!("{:16} {:>5} MB  {about}", entry.name, entry.megabytes))?;
+        output.item(item, format!("{:19} {:>5} MB  {about}", entry.name, entry.megabytes))?;
     }
     Ok(())
 }
@@ -187,15 +188,20 @@ fn describe(entry: &CatalogueEntry) -> (Value, String) {
         })
     };
     let is_default = name == CatalogueEntry::for_memory(total_memory()).name;
+    let (sampling, for_thinking) = (!entry.is_embedder()).then(|| (settings(false), settings(true))).unzip();
     let item = json!({
-        "name": name, "installed": false, "bytes": u64::from(entry.megabytes) * 1_000_000, "repository": repository,
+        "name": name, "embedder": entry.is_embedder(), "installed": false, "bytes": u64::from(entry.megabytes) * 1_000_000, "repository": repository,
         "commit": entry.commit(),
         "licence": licence, "licence_limits": licence_limits, "device_gigabytes": device_gigabytes, "tested": tested,
-        "default": is_default, "sampling": settings(false), "sampling_for_thinking": settings(true),
+        "default": is_default, "sampling": sampling, "sampling_for_thinking": for_thinking,
     });
     let limits = licence_limits.map(|limits| format!(": {limits}")).unwrap_or_default();
-    let (run, default) =
-        (if tested { "tested" } else { "untested" }, if is_default { "; the default here" } else { "" });
+    let run = if tested { "tested" } else { "untested" };
+    let default = match name {
+        DEFAULT_EMBEDDER => "; the default of `embed`",
+        _ if is_default => "; the default here",
+        _ => "",
+    };
     (item, format!("{description}; for {device_gigabytes} GB; {run}{default} ({licence}{limits})"))
 }
 

@@ -32,6 +32,9 @@ pub(crate) async fn open(
             providers.push(Arc::new(model.with_env().allow_http(global.allow_http).thinking(thinking)));
             continue;
         }
+        if CatalogueEntry::of_spec(spec).is_some_and(CatalogueEntry::is_embedder) {
+            return Err(Failure::failed(format!("{spec} is an embedder, and cannot chat; `agentlib embed` takes it")));
+        }
         let mut model = LocalModel::open(models::pull(global, spec, flags.quant).await?)?.thinking(thinking);
         model = model.engine(flags.engine.unwrap_or_default()).calibration_dir(setup::calibration_dir(global)?);
         // A file goes by its own name, unless another has that.

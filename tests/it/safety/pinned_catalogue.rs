@@ -1,6 +1,6 @@
 //! A hub cannot pass other weights off as a model of the catalogue.
 
-use agentlib::models::{CATALOGUE, Hub, Models, ModelsError, Quant};
+use agentlib::models::{CatalogueEntry, Hub, Models, ModelsError, Quant};
 use agentlib::transport::HttpTransport;
 
 use crate::support::hub::MockHub;
@@ -25,7 +25,7 @@ async fn fault_25_other_weights_are_refused_under_any_revision() {
     let models = Models::new(folder.path()).hub(Hub::new(HttpTransport::new().unwrap()).endpoint(&hub.address));
     let other_names = ["hf:Qwen/Qwen3-0.6B-GGUF", "hf:qwen/qwen3-4b-gguf/Qwen3-4B-Q4_K_M.gguf"];
     let mut outcomes = vec![models.clone().quant(Quant::Q8_0).pull("qwen3-1.7b").await];
-    for spec in CATALOGUE.iter().map(|entry| entry.name).chain(other_names) {
+    for spec in CatalogueEntry::all().map(|entry| entry.name).chain(other_names) {
         outcomes.push(models.pull(spec).await);
     }
     for outcome in outcomes {

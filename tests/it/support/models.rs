@@ -29,7 +29,7 @@ pub(crate) const GRANITE_MODEL: &str = "granite-4.0-350m";
 pub(crate) static STARTER: LazyLock<PathBuf> = LazyLock::new(|| pulled(STARTER_MODEL));
 pub(crate) static GRANITE: LazyLock<PathBuf> = LazyLock::new(|| pulled(GRANITE_MODEL));
 
-fn pulled(name: &'static str) -> PathBuf {
+pub(crate) fn pulled(name: &'static str) -> PathBuf {
     let models = Models::in_default_folder().unwrap().hub(Hub::from_env(HttpTransport::new().unwrap()));
     let pull = move || tokio::runtime::Runtime::new().unwrap().block_on(models.pull(name)).unwrap();
     std::thread::spawn(pull).join().unwrap()

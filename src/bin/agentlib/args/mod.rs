@@ -85,6 +85,9 @@ pub(crate) enum Command {
     Sh(ShFlags),
     /// Score each model on a file of tools and cases. No tool runs
     Eval(EvalFlags),
+    /// Print a vector of unit length for each text, so that texts of like meaning can be found
+    #[cfg(feature = "tuned")]
+    Embed(EmbedFlags),
     /// List, show, move, revert and delete runs
     #[command(subcommand)]
     Runs(RunsCommand),
@@ -226,6 +229,23 @@ pub(crate) struct EvalFlags {
     pub(crate) models: RouteFlags,
     #[command(flatten)]
     pub(crate) generation: GenerationFlags,
+}
+
+#[cfg(feature = "tuned")]
+#[derive(Args)]
+pub(crate) struct EmbedFlags {
+    /// The texts; `-` is all of standard input [default: each line of standard input]
+    #[arg(value_name = "TEXT", allow_negative_numbers = true)]
+    pub(crate) texts: Vec<String>,
+    /// A catalogue name, a GGUF file, a sentence-transformers folder or hf:OWNER/REPO[/FILE]
+    #[arg(long, value_name = "SPEC", default_value = agentlib::models::DEFAULT_EMBEDDER)]
+    pub(crate) model: String,
+    /// The quantization, for a model that comes in several [default: q8_0]
+    #[arg(long)]
+    pub(crate) quant: Option<Quant>,
+    /// Threads that compute [default: one a big core, up to 4]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    pub(crate) threads: Option<u16>,
 }
 
 /// How a model writes a turn.
