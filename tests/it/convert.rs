@@ -1,6 +1,7 @@
 //! Conversion, and the checks of a model's file.
 
 use std::fs;
+use std::sync::{Arc, Mutex};
 
 use agentlib::models::{Models, Quant};
 use agentlib::*;
@@ -22,7 +23,7 @@ async fn each_architecture_converts_at_each_quantization_and_runs() {
         ("LlamaForCausalLM", "llama", Quant::F16, "F16"),
         ("MistralForCausalLM", "llama", Quant::Q4_0, "Q4_0"),
         ("Qwen2ForCausalLM", "qwen2", Quant::Q8_0, "Q8_0"),
-        ("Qwen3ForCausalLM", "qwen3", Quant::Q4_0, "Q4_0"),
+        ("Qwen3ForCausalLM", "qwen3", Quant::Q4KM, "Q5_0"),
         ("GraniteForCausalLM", "granite", Quant::F16, "F16"),
     ] {
         let mut tiny = Tiny::new();
@@ -33,8 +34,42 @@ async fn each_architecture_converts_at_each_quantization_and_runs() {
             (gguf.architecture(), kind("blk.1.ffn_up.weight"), kind("output_norm.weight")),
             (architecture, stored, "F32")
         );
-        assert_eq!(kind("token_embd.weight"), if quant == Quant::F16 { "F16" } else { "Q8_0" });
+        assert_eq!(kind("token_embd.weight"), if quant == Quant::Q4_0 { "Q8_0" } else { stored });
         assert!(!few_tokens(open(gguf.path())).await.unwrap().is_empty());
+    }
+}
+
+#[test]
+fn four_bits_by_any_usual_name_are_q4_k_m() {
+    for name in ["q4_k_m", "Q4_K_M", "q4_k", "q4", "4", "4-bit", "int4"] {
+        assert_eq!(name.parse::<Quant>().unwrap().to_string(), "q4_k_m");
+    }
+    assert_eq!("Q4_0".parse::<Quant>().unwrap(), Quant::Q4_0);
+    assert_has("q4_k_s".parse::<Quant>().unwrap_err(), "is not f16, q8_0, q4_k_m or q4_0");
+}
+
+#[tokio::test]
+async fn progress_only_grows_and_ends_at_its_total() {
+    let (mut tiny, seen) = (Tiny::new(), Arc::new(Mutex::new(Vec::new())));
+    tiny.config["tie_word_embeddings"] = false.into();
+    let reports = seen.clone();
+    let models = tiny.models().on_progress(move |at| reports.lock().unwrap().push((at.done, at.total)));
+    models.pull(tiny.write().to_str().unwrap()).await.unwrap();
+    let seen = seen.lock().unwrap();
+    let (done, total) = *seen.last().unwrap();
+    assert!(done == total && seen.is_sorted() && seen.iter().all(|at| at.1 == total), "{seen:?}");
+}
+
+#[tokio::test]
+async fn weights_that_are_zeros_or_no_numbers_still_convert() {
+    let tiny = Tiny::new();
+    for (byte, quant) in [(0, Quant::Q8_0), (0xff, Quant::Q4KM), (0x7f, Quant::Q4_0)] {
+        let path = tiny.write().join("model.safetensors");
+        let mut bytes = fs::read(&path).unwrap();
+        let layers = bytes.len() - 100_000;
+        bytes[layers..].fill(byte);
+        fs::write(&path, bytes).unwrap();
+        tiny.models().quant(quant).pull(path.parent().unwrap().to_str().unwrap()).await.unwrap();
     }
 }
 

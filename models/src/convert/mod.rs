@@ -1,14 +1,23 @@
 //! Converts a model from safetensors to GGUF, a few rows at a time.
 
+mod balance;
 mod config;
+mod encode;
 mod encoder;
 mod encoder_tokenizer;
+mod fit;
+mod measure;
+mod mix;
+mod product;
 mod quant;
+mod sample;
+mod threads;
 mod tokenizer;
 mod weights;
 
+use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{BufWriter, ErrorKind};
+use std::io::{self, BufWriter, ErrorKind};
 use std::path::Path;
 
 use agentlib_core::vfs::text;
@@ -16,17 +25,25 @@ use config::Config;
 pub(crate) use encoder::SOURCE_FILES as ENCODER_FILES;
 pub use quant::Quant;
 use serde::de::DeserializeOwned;
+use threads::Threads;
 use weights::Weight;
 
-use crate::architectures::tensors::ROPE_DIVISORS;
+use crate::architectures::Description;
+use crate::architectures::tensors::{OUTPUT, ROPE_DIVISORS};
 use crate::error::AtPath;
 use crate::gguf::{Gguf, GgufWriter, Metadata, TensorType};
 use crate::job::{Job, check_length, check_space, land};
 use crate::limits::Demand;
 use crate::{ModelsError, Stage};
 
-/// About this many values are in memory at once.
-const CHUNK_VALUES: usize = 1 << 18;
+/// What a value that has been read takes in all its forms.
+const VALUE_BYTES: usize = 16;
+/// What a token takes in the table that the sample is looked up in.
+const TOKEN_BYTES: usize = 64;
+/// A thread encodes about this many values at once.
+const SHARE_VALUES: usize = 1 << 13;
+/// No trained model comes near this. One that would need more to be measured is converted without that.
+const MAX_MEASURING_BYTES: usize = 512 << 20;
 const MAX_JSON_BYTES: u64 = 256 << 20;
 /// A tokenizer's many short strings take up to so many times their bytes while they are converted.
 const JSON_GROWTH: u64 = 24;
@@ -60,24 +77,58 @@ pub(crate) fn convert(source: &Path, name: &str, path: &Path, quant: Quant, job:
         ("general.quantization_version".into(), Metadata::U32(2)),
     ]);
     metadata.extend(text_metadata(source, &config)?);
-    let (weights, rope) = (weights::find(source, &config, quant)?, &config.rope_divisors);
+    let (mut weights, rope) = (weights::find(source, &config)?, &config.rope_divisors);
+    mix::choose(quant, &mut weights);
+    check_room(source, path, &weights)?;
 
-    let bytes: u64 = weights.iter().map(Weight::size).sum();
-    check_space(path.parent().unwrap_or(path), bytes)?;
-    // The header holds less than the tokenizer's file and the tensors' names.
-    let tokenizer_bytes = source.join("tokenizer.json").metadata().map_or(0, |file| file.len());
-    check_length(path, bytes + 2 * tokenizer_bytes + (1 << 20))?;
+    let model = &config.description;
+    let passages = passages_to_measure(model, &weights, &metadata, quant).at(source)?;
+    let chunk = weights.iter().map(|weight| weight.chunk_rows() * weight.columns()).max().unwrap_or(0);
+    let buffers = Demand::data((VALUE_BYTES * chunk + measure::memory(model, &passages)) as u64);
+    buffers.check().map_err(Into::into).at(source)?;
+    let (threads, progress) = (Threads::beside(buffers), Progress::new(job, &weights, !passages.is_empty()));
+    if !passages.is_empty() {
+        let inputs = measure::inputs(model, &weights, &passages, threads, &progress)?;
+        balance::apply(model, &inputs, quant, &mut weights);
+        mix::choose(quant, &mut weights);
+        check_room(source, path, &weights)?;
+    }
+
     let part = path.with_extension("gguf.part");
     let file = File::create(&part).at(&part)?;
-    let converted = write(&file, &part, &metadata, &weights, rope, job).and_then(|()| match Gguf::open(&part) {
-        Err(ModelsError::BadFile { problem, .. }) => Err(ModelsError::bad_file(source, problem)),
-        checked => checked.and_then(|_| land(&file, &part, path)),
-    });
+    let converted =
+        write(&file, &part, &metadata, &weights, rope, threads, &progress).and_then(|()| match Gguf::open(&part) {
+            Err(ModelsError::BadFile { problem, .. }) => Err(ModelsError::bad_file(source, problem)),
+            checked => checked.and_then(|_| land(&file, &part, path)),
+        });
     if converted.is_err() {
         // The first error is the one to report.
         fs::remove_file(&part).ok();
     }
     converted
+}
+
+fn check_room(source: &Path, path: &Path, weights: &[Weight]) -> Result<(), ModelsError> {
+    let bytes: u64 = weights.iter().map(Weight::size).sum();
+    check_space(path.parent().unwrap_or(path), bytes)?;
+    // The header holds less than the tokenizer's file and the tensors' names.
+    let tokenizer_bytes = source.join("tokenizer.json").metadata().map_or(0, |file| file.len());
+    check_length(path, bytes + 2 * tokenizer_bytes + (1 << 20))
+}
+
+/// Empty if the model is converted without being measured.
+fn passages_to_measure(
+    model: &Description,
+    weights: &[Weight],
+    metadata: &[(String, Metadata)],
+    quant: Quant,
+) -> io::Result<Vec<Vec<usize>>> {
+    if quant == Quant::F16 || !measure::follows(weights) {
+        return Ok(Vec::new());
+    }
+    Demand::data((TOKEN_BYTES * model.vocabulary) as u64).check()?;
+    let passages = sample::passages(metadata);
+    Ok(if measure::memory(model, &passages) <= MAX_MEASURING_BYTES { passages } else { Vec::new() })
 }
 
 fn write(
@@ -86,7 +137,8 @@ fn write(
     metadata: &[(String, Metadata)],
     weights: &[Weight],
     rope: &[f32],
-    job: &Job,
+    threads: Threads,
+    progress: &Progress,
 ) -> Result<(), ModelsError> {
     let rope_shape = [rope.len()];
     let mut tensors: Vec<_> =
@@ -94,18 +146,21 @@ fn write(
     tensors.extend((!rope.is_empty()).then_some((ROPE_DIVISORS.name, &rope_shape[..], TensorType::F32)));
     let mut writer = GgufWriter::new(BufWriter::new(file), metadata, &tensors).at(path)?;
 
-    let (mut done, total) = (0, weights.iter().map(Weight::size).sum());
     let mut bytes = Vec::new();
     for weight in weights {
-        weight.read_chunks(CHUNK_VALUES, |values| {
-            quant::encode(values, weight.kind, &mut bytes);
-            writer.write(&bytes).at(path)?;
-            done += bytes.len() as u64;
-            job.report(Stage::Convert, done, total)
+        let size_of = |values: usize| values / weight.kind.block_values * weight.kind.block_bytes;
+        let share = SHARE_VALUES.next_multiple_of(weight.columns());
+        let known = weight.importance.iter().copied().cycle();
+        let importance: Vec<f32> = known.chain(std::iter::repeat(1.0)).take(share).collect();
+        weight.read_chunks(progress, |values| {
+            bytes.resize(size_of(values.len()), 0);
+            let shares = values.chunks(share).zip(bytes.chunks_mut(size_of(share)));
+            threads.for_each(shares, |(values, bytes)| encode::encode(values, &importance, weight.kind, bytes));
+            writer.write(&bytes).at(path)
         })?;
         writer.end_tensor().at(path)?;
     }
-    quant::encode(rope, TensorType::F32, &mut bytes);
+    let bytes: Vec<u8> = rope.iter().flat_map(|divisor| divisor.to_le_bytes()).collect();
     writer.write(&bytes).and_then(|()| writer.end_tensor()).and_then(|()| writer.finish()).at(path)
 }
 
@@ -114,6 +169,30 @@ fn text_metadata(source: &Path, config: &Config) -> Result<Vec<(String, Metadata
     match config.description.pooling {
         Some(_) => encoder::metadata(source, &config.description),
         None => tokenizer::metadata(source, config.description.vocabulary),
+    }
+}
+
+/// Counts the bytes that are read from the source, and reports them as a share of the new file's.
+struct Progress<'a> {
+    job: &'a Job,
+    read: Cell<u64>,
+    to_read: u64,
+    file_bytes: u64,
+}
+
+impl<'a> Progress<'a> {
+    /// Measuring reads all but the output layer once more.
+    fn new(job: &'a Job, weights: &[Weight], is_measured: bool) -> Self {
+        let readings = |weight: &Weight| 1 + u64::from(is_measured && !weight.is(&OUTPUT));
+        let to_read = weights.iter().map(|weight| readings(weight) * weight.source_size()).sum();
+        Self { job, read: Cell::new(0), to_read, file_bytes: weights.iter().map(Weight::size).sum() }
+    }
+
+    /// Fails if the job has been cancelled.
+    fn advance(&self, bytes: u64) -> Result<(), ModelsError> {
+        self.read.update(|read| read + bytes);
+        let share = self.read.get() as f64 / self.to_read as f64;
+        self.job.report(Stage::Convert, (share * self.file_bytes as f64) as u64, self.file_bytes)
     }
 }
 

@@ -9,19 +9,33 @@ use half::{bf16, f16};
 use safetensors::Dtype;
 use safetensors::tensor::Metadata as Header;
 
-use super::{Config, MAX_JSON_BYTES, Quant, is_source_file};
+use super::{Config, MAX_JSON_BYTES, Progress, is_source_file};
 use crate::ModelsError;
-use crate::architectures::tensors::{KEY_BIAS, KEYS, Listed, Need, OUTPUT, QUERIES, QUERY_BIAS};
+use crate::architectures::tensors::{KEY_BIAS, KEYS, Listed, Need, QUERIES, QUERY_BIAS, Tensor};
 use crate::architectures::{Pairing, Source};
 use crate::error::AtPath;
 use crate::gguf::TensorType;
+
+/// At least so many values and so many rows are read at once.
+const CHUNK_VALUES: usize = 1 << 18;
+const CHUNK_ROWS: usize = 256;
 
 /// A tensor to convert.
 pub(super) struct Weight {
     pub(super) name: String,
     /// The length of a row first.
     pub(super) shape: Vec<usize>,
+    pub(super) layer: Option<usize>,
     pub(super) kind: TensorType,
+    /// What each row is multiplied by, unless this is empty. A vector's rows are its values.
+    pub(super) row_factors: Vec<f32>,
+    /// The same for each column.
+    pub(super) column_factors: Vec<f32>,
+    /// What the square of an error in each column counts for. If this is empty, all count alike.
+    pub(super) importance: Vec<f32>,
+    /// Whether one channel of its input can dwarf all others together.
+    pub(super) reads_massive: bool,
+    row: &'static Tensor,
     /// The rows of each head must be reordered, and a head has this many.
     rotated_head: Option<usize>,
     place: Place,
@@ -37,7 +51,7 @@ struct Place {
 }
 
 /// In the table's order, which starts with the embeddings.
-pub(super) fn find(folder: &Path, config: &Config, quant: Quant) -> Result<Vec<Weight>, ModelsError> {
+pub(super) fn find(folder: &Path, config: &Config) -> Result<Vec<Weight>, ModelsError> {
     let bad = |problem: String| ModelsError::bad_file(folder, format!("its model*.safetensors files {problem}"));
     let mut places = BTreeMap::new();
     for entry in folder.read_dir().at(folder)? {
@@ -53,7 +67,7 @@ pub(super) fn find(folder: &Path, config: &Config, quant: Quant) -> Result<Vec<W
     let mut weights = Vec::new();
     for tensor in config.description.tensors() {
         match places.remove(&tensor.name) {
-            Some(place) if place.shape == tensor.shape => weights.push(Weight::new(tensor, place, config, quant)),
+            Some(place) if place.shape == tensor.shape => weights.push(Weight::new(tensor, place, config)),
             Some(Place { shape: found, .. }) => {
                 let Listed { name, shape, .. } = tensor;
                 return Err(bad(format!("have the shape {found:?} for {name}, and its config.json says {shape:?}")));
@@ -64,11 +78,6 @@ pub(super) fn find(folder: &Path, config: &Config, quant: Quant) -> Result<Vec<W
     }
     if let Some(extra) = places.keys().next() {
         return Err(bad(format!("have a tensor for {extra}, which its config.json has no place for")));
-    }
-    // Four bits in the output layer cost far more quality than they save space.
-    let output = weights.iter().rposition(|weight| weight.name == OUTPUT.name).unwrap_or(0);
-    if weights[output].kind == TensorType::Q4_0 {
-        weights[output].kind = TensorType::Q8_0;
     }
     Ok(weights)
 }
@@ -114,12 +123,51 @@ fn read_file(path: &Path, source: &Source, places: &mut BTreeMap<String, Place>)
 }
 
 impl Weight {
-    fn new(Listed { name, shape, layer, row }: Listed, place: Place, config: &Config, quant: Quant) -> Self {
+    fn new(Listed { name, shape, layer, row }: Listed, place: Place, config: &Config) -> Self {
         let is_turned = [QUERIES, QUERY_BIAS, KEYS, KEY_BIAS].iter().any(|turned| turned.name == row.name);
         let rope = layer.filter(|_| is_turned).and_then(|layer| config.description.layers[layer].attention()?.rope);
         let rotated_head = rope.filter(|rope| rope.pairing == Pairing::Adjacent).map(|rope| rope.rotated);
-        let kind = if row.is_exact { TensorType::F32 } else { quant.type_for(&shape) };
-        Self { name, shape, kind, rotated_head, place }
+        let kind = if row.is_exact || shape.len() == 1 { TensorType::F32 } else { TensorType::F16 };
+        let (row_factors, column_factors, importance, reads_massive) = Default::default();
+        Self {
+            name,
+            shape,
+            layer,
+            kind,
+            row_factors,
+            column_factors,
+            importance,
+            reads_massive,
+            row,
+            rotated_head,
+            place,
+        }
+    }
+
+    /// Whether it is that tensor of its layer.
+    pub(super) fn is(&self, tensor: &Tensor) -> bool {
+        self.row.name == tensor.name
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        if self.shape.len() == 2 { self.shape[0] } else { 1 }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.shape.iter().product::<usize>() / self.columns()
+    }
+
+    pub(super) fn source_size(&self) -> u64 {
+        (self.rows() * self.columns() * self.place.dtype.bitsize() / 8) as u64
+    }
+
+    /// How many rows are read at once: whole heads, and enough for long loops over them.
+    pub(super) fn chunk_rows(&self) -> usize {
+        CHUNK_VALUES
+            .div_ceil(self.columns())
+            .max(CHUNK_ROWS)
+            .next_multiple_of(self.rotated_head.unwrap_or(1))
+            .min(self.rows())
     }
 
     /// Its size once converted.
@@ -127,19 +175,20 @@ impl Weight {
         self.kind.size_of(&self.shape).unwrap_or(0) as u64
     }
 
-    /// Passes its values to `take`, in whole rows and about `chunk` at a time.
+    /// Passes its values to `take` with its factors applied, a few whole rows at a time.
     pub(super) fn read_chunks(
         &self,
-        chunk: usize,
+        progress: &Progress,
         mut take: impl FnMut(&[f32]) -> Result<(), ModelsError>,
     ) -> Result<(), ModelsError> {
-        let row = if self.shape.len() == 2 { self.shape[0] } else { 1 };
-        let chunk = row * self.rotated_head.unwrap_or(chunk.div_ceil(row));
+        let row = self.columns();
+        let chunk = row * self.chunk_rows();
         let Place { file: path, offset, dtype, .. } = &self.place;
         let mut file = File::open(path).at(path)?;
         file.seek(SeekFrom::Start(*offset)).at(path)?;
         let (mut bytes, mut values) = (Vec::new(), Vec::new());
         let mut left: usize = self.shape.iter().product();
+        let mut row_factors = self.row_factors.iter();
         while left > 0 {
             bytes.resize(left.min(chunk) * dtype.bitsize() / 8, 0);
             file.read_exact(&mut bytes).at(path)?;
@@ -147,12 +196,21 @@ impl Weight {
             match self.rotated_head {
                 // transformers rotates row i with row i + half, and llama.cpp with its neighbour.
                 Some(head) => {
-                    let rows: Vec<&[u8]> = bytes.chunks(bytes.len() / head).collect();
-                    (0..head).for_each(|index| self.decode(rows[index / 2 + index % 2 * (head / 2)], &mut values));
+                    let rows: Vec<&[u8]> = bytes.chunks(row * dtype.bitsize() / 8).collect();
+                    for rows in rows.chunks_exact(head) {
+                        (0..head).for_each(|index| self.decode(rows[index / 2 + index % 2 * (head / 2)], &mut values));
+                    }
                 }
                 None => self.decode(&bytes, &mut values),
             }
+            for row in values.chunks_mut(row) {
+                if let Some(factor) = row_factors.next() {
+                    row.iter_mut().for_each(|value| *value *= factor);
+                }
+                row.iter_mut().zip(&self.column_factors).for_each(|(value, factor)| *value *= factor);
+            }
             take(&values)?;
+            progress.advance(bytes.len() as u64)?;
             left -= values.len();
         }
         Ok(())

@@ -1,10 +1,7 @@
 //! The candle engine's logits, against llama.cpp's and against its own.
 
-use agentlib_core::decode::MAX_LOGIT_ROWS;
-
 use super::*;
 use crate::support::models::Tiny;
-use crate::support::models::{GRANITE, STARTER};
 use crate::support::{assert_has, error_of};
 
 /// For the root mean square of the difference, as a share of that of the logits. Both engines round
@@ -143,36 +140,6 @@ fn neither_batches_nor_threads_nor_chosen_rows_change_a_bit() {
             assert!(some.iter().eq(chosen.iter().map(|token| &expected[*token as usize])));
         }
     }
-}
-
-#[test]
-fn the_starter_models_perplexity_is_within_1_percent_of_llama_cpps() {
-    let [ours, theirs] = perplexities(&STARTER, 768);
-    assert!((ours / theirs - 1.0).abs() < 0.01 && ours < 20.0, "{ours} {theirs}");
-}
-
-/// Rounding to 8 bits moves this model by some percent, in each engine's own way.
-#[test]
-fn granites_is_near_llama_cpps_and_that_of_its_original_weights() {
-    const IN_TRANSFORMERS: f64 = 4.156;
-    let [ours, theirs] = perplexities(&GRANITE, 256);
-    assert!((ours / theirs - 1.0).abs() < 0.06 && (ours / IN_TRANSFORMERS - 1.0).abs() < 0.08, "{ours} {theirs}");
-}
-
-/// On our own pass and in llama.cpp, over so many tokens of a licence.
-fn perplexities(path: &Path, length: usize) -> [f64; 2] {
-    [EngineKind::Candle, EngineKind::Llama].map(|kind| {
-        let (model, mut tokens) = (load(kind, path).unwrap(), Vec::new());
-        model.vocabulary().tokenize(include_str!("../../../LICENSE-APACHE"), false, &mut tokens).unwrap();
-        let (mut engine, size, mut surprise) = (open(&*model, 1), model.vocabulary().size(), 0.0);
-        for (batch, following) in tokens[..length].chunks(MAX_LOGIT_ROWS).zip(tokens[1..].chunks(MAX_LOGIT_ROWS)) {
-            for (logits, next) in engine.feed(batch, Logits::All, &|| false).unwrap().chunks(size).zip(following) {
-                surprise +=
-                    logits.iter().map(|logit| f64::from(logit - logits[*next as usize]).exp()).sum::<f64>().ln();
-            }
-        }
-        (surprise / length as f64).exp()
-    })
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! The engines by themselves, with no Runner above them.
 
 mod agreement;
+mod balance;
 mod cache_files;
 mod checkpoints;
 mod encoder;
 mod families;
 #[cfg(feature = "nnapi")]
 mod onnx;
+mod perplexity;
 mod recurrent;
 mod reuse;
 mod token_ids;

@@ -139,6 +139,12 @@ impl Tiny {
             ("model.embed_tokens.weight".into(), vec![size("vocab_size"), width]),
             ("model.norm.weight".into(), vec![width]),
         ];
+        if self.config["mlp_bias"] == true {
+            parts.extend(["mlp.gate_proj.bias", "mlp.up_proj.bias"].map(|name| (name, vec![inner])));
+        }
+        if self.config["tie_word_embeddings"] == false {
+            tensors.push(("lm_head.weight".into(), vec![size("vocab_size"), width]));
+        }
         for layer in 0..size("num_hidden_layers") {
             tensors.extend(parts.iter().map(|(name, shape)| (format!("model.layers.{layer}.{name}"), shape.clone())));
         }

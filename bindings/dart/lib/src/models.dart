@@ -11,7 +11,7 @@ final class Models {
 
   /// Fetches a model unless it is here. [spec] is a catalogue name, `hf:OWNER/REPO[/FILE]` or a path.
   ///
-  /// - [quant]: such as `q8_0`.
+  /// - [quant]: such as `q8_0`, or `q4_k_m` for four bits.
   /// - [allowMetered]: downloads on a metered network too, where it otherwise fails as [ErrorKind.metered].
   /// - [onlyUnmetered]: waits instead, until [Device.update] reports an unmetered network.
   /// - [cancel]: when it completes, the pull fails as [ErrorKind.aborted]. A later one resumes it.

@@ -20,7 +20,7 @@ public struct Models: Sendable {
     ///
     /// - Parameters:
     ///   - spec: A catalogue name, `hf:OWNER/REPO` or a path.
-    ///   - quant: Such as `q4_0`.
+    ///   - quant: Such as `q8_0`, or `q4_k_m` for four bits.
     ///   - onlyUnmetered: Waits for an unmetered network.
     ///   - allowMetered: Downloads on a metered network too. With neither, it fails there as `ErrorKind.metered`.
     public func pull(

@@ -161,7 +161,7 @@ pub(crate) struct RouteFlags {
     /// Treat the device as unplugged, with this charge
     #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(..=100))]
     pub(crate) battery: Option<u8>,
-    /// f16, q8_0 or q4_0, for a model that comes in several [default: the catalogue's, or q8_0]
+    /// f16, q8_0, q4_k_m or q4_0, for a model that comes in several [default: the catalogue's, or q8_0]
     #[arg(long)]
     pub(crate) quant: Option<Quant>,
     /// auto, candle, llama, or an accelerator that `doctor` lists [default: auto]
@@ -407,7 +407,7 @@ pub(crate) enum ModelsCommand {
 pub(crate) struct ModelChoice {
     /// A catalogue name, a GGUF file, a safetensors folder or hf:OWNER/REPO[/FILE]
     pub(crate) spec: String,
-    /// f16, q8_0 or q4_0 [default: q8_0]
+    /// f16, q8_0, q4_k_m or q4_0 [default: q8_0]
     #[arg(long)]
     pub(crate) quant: Option<Quant>,
 }

@@ -14,7 +14,7 @@ public class Models(
      * Fetches a model unless it is there. A pull that was cancelled goes on from where it was.
      *
      * @param spec A catalogue name, `hf:OWNER/REPO` or a path.
-     * @param quant Such as `q4_0`.
+     * @param quant Such as `q8_0`, or `q4_k_m` for four bits.
      * @param onlyUnmetered Waits until [Device.update] reports an unmetered network.
      * @param allowMetered Downloads on a metered network too. With neither, it fails there as [ErrorKind.METERED].
      * @param onProgress Runs in the caller's coroutine.
