@@ -54,7 +54,7 @@ fn a_gguf_file_has_its_counts() {
         let keys = settings.map(|(name, value)| setting(name, value));
         refusal(0, &[&[("general.architecture".into(), 8, text("llama"))], &keys[..]].concat())
     };
-    assert_has(shaped(512, 512), "attention.head_count");
+    assert_has(shaped(512, 512), "no tokenizer");
     assert_has(shaped(513, 512), "block_count");
     assert_has(shaped(512, 513), "expert_count");
 }

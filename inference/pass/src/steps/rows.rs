@@ -60,8 +60,8 @@ impl Pass<'_> {
         form: Form,
     ) -> Result<(), EngineError> {
         let first = self.tokens.start;
-        // SAFETY: Each unit has its token to itself.
         member.phase(self.tokens.len(), |unit, _| {
+            // SAFETY: Each unit has its token to itself.
             steps.iter().for_each(|step| unsafe { self.on(first + unit, step, form) })
         })
     }
