@@ -207,13 +207,14 @@ impl Exchange<'_> {
         Ok(is_ollama)
     }
 
-    /// It is known only once the model is loaded.
+    /// It is known only once the model is loaded. Until the server has told it, each turn asks again.
     async fn context_of_ollama(&mut self, url: &Url) -> Option<u32> {
         if let Some(known) = self.model.reported_context.get() {
-            return *known;
+            return Some(*known);
         }
-        let loaded = self.connection.get(url.join(ollama::LOADED_MODELS).ok()?).await;
-        *self.model.reported_context.get_or_init(|| ollama::context_in(&loaded?, &self.model.model))
+        let loaded = self.connection.get(url.join(ollama::LOADED_MODELS).ok()?).await?;
+        let context = ollama::context_in(&loaded, &self.model.model)?;
+        Some(*self.model.reported_context.get_or_init(|| context))
     }
 }
 

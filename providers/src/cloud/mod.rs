@@ -50,7 +50,7 @@ pub struct CloudModel {
     /// Those after which the server has taken a request.
     concessions: Arc<Mutex<Concessions>>,
     /// The size of the context, if the server has been asked for it.
-    reported_context: Arc<OnceLock<Option<u32>>>,
+    reported_context: Arc<OnceLock<u32>>,
 }
 
 impl CloudModel {
@@ -209,7 +209,7 @@ impl ModelProvider for CloudModel {
     }
 
     fn capabilities(&self) -> Capabilities {
-        let (mut capabilities, reported) = (self.capabilities, self.reported_context.get().copied().flatten());
+        let (mut capabilities, reported) = (self.capabilities, self.reported_context.get().copied());
         capabilities.context_tokens = capabilities.context_tokens.into_iter().chain(reported).min();
         capabilities
     }

@@ -282,8 +282,11 @@ async fn an_answer_to_a_prompt_that_ollama_has_cut_is_not_taken() {
         Answer::Whole(200, String::new(), format!("data: {event}\n\n"))
     };
     let cloud = MockCloud::answering([Answer::By(ollama)]);
-    cloud.serve("/api/ps", json!({"models": [{"name": "model:latest", "context_length": 2048}]}));
     let model = cloud.model("openai-chat");
+    // A server that has once failed to tell its context is asked again.
+    assert_eq!(start(agent([]), model.clone()).await.ask("Hello").await.unwrap(), "Yes.");
+    assert_ne!(model.capabilities().context_tokens, Some(2048));
+    cloud.serve("/api/ps", json!({"models": [{"name": "model:latest", "context_length": 2048}]}));
     let error = start(agent([]), model.clone()).await.ask("word ".repeat(4000)).await.unwrap_err();
     assert!(matches!(error, Error::Failed { kind: FailureKind::ContextOverflow, .. }), "{error:?}");
     assert_eq!(model.capabilities().context_tokens, Some(2048));
