@@ -1,8 +1,10 @@
 //! Checks of values against schemas.
 
+mod formats;
 mod references;
 
 use agentlib_core::tool::Schema;
+use formats::checking_formats;
 use jsonschema::{Draft, Validator, draft202012};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -26,7 +28,7 @@ pub(crate) fn compile_foreign(schema: &Schema, owner: &str) -> Result<Validator,
     checks.map_err(|error| format!("the schema of {owner} is invalid: {error}"))
 }
 
-/// For a form that the user fills in, whose formats are checked too.
+/// For a form that the user fills in, whose formats are checked to the letter.
 pub(crate) fn compile_form(form: &Schema) -> Option<Validator> {
     references::check(form.as_json()).ok()?;
     jsonschema::options().should_validate_formats(true).build(form.as_json()).ok()
@@ -37,11 +39,11 @@ fn check_references(schema: &Schema, owner: &str) -> Result<(), String> {
 }
 
 fn validator(schema: &Value) -> Result<Validator, String> {
-    jsonschema::validator_for(schema).or_else(|_| {
-        let (schema, mut options) = (mended(schema, from_javascript), jsonschema::options());
+    checking_formats(schema).build(schema).or_else(|_| {
+        let (schema, mut options) = (mended(schema, from_javascript), checking_formats(schema));
         // Generators of draft 7 often leave out `$schema`.
         if schema.get("$schema").is_none() && !draft202012::meta::is_valid(&schema) {
-            options = options.with_draft(Draft::Draft7).should_validate_formats(false);
+            options = options.with_draft(Draft::Draft7);
         }
         options.build(&schema).map_err(|error| error.to_string())
     })

@@ -85,14 +85,39 @@ fn it_is_chosen_before_the_starter_model_and_writes_a_note_across_two_processes(
     assert_eq!(program.read("notes/notes.md").to_lowercase().matches("tyres need air").count(), 1);
 }
 
-/// It writes the last two with an escape.
+/// The arguments of the first call for each prompt, with the Runner's complaint if it has one.
+async fn first_calls(tool: FnTool, prompts: impl IntoIterator<Item = String>) -> Vec<(Value, Option<String>)> {
+    let (model, mut calls) = (Arc::new(open(&GRANITE)), Vec::new());
+    for prompt in prompts {
+        let config = RunConfig::new(AgentSpec::new("helper", "").tool(tool.clone()), model.clone()).max_turns(1);
+        let runner = Runner::start(config.max_tokens(64)).await.unwrap();
+        so_far(runner.ask(prompt).await);
+        let messages = runner.transcript(0, 3);
+        let complaint = messages[2].results().find(|result| result.is_error).map(|result| result.output.clone());
+        calls.push((messages[1].calls().next().unwrap().arguments.clone(), complaint));
+    }
+    calls
+}
+
+/// It begins an escape in all but the first, and by itself it would garble the last three.
 #[tokio::test]
 async fn accents_reach_a_tool_as_the_model_meant_them() {
-    let (log, model) = (Log::default(), Arc::new(open(&GRANITE)));
-    let cities = ["Orléans", "Bogotá", "Málaga"];
-    for city in cities {
-        let config = RunConfig::new(AgentSpec::new("helper", "").tool(weather(&log)), model.clone()).max_turns(1);
-        so_far(Runner::start(config.max_tokens(48)).await.unwrap().ask(format!("How is the weather in {city}?")).await);
-    }
+    let (log, cities) = (Log::default(), ["Orléans", "Bogotá", "Málaga", "Zürich", "Plzeň", "Tromsø"]);
+    first_calls(weather(&log), cities.map(|city| format!("How is the weather in {city}?"))).await;
     assert_eq!(log.all(), cities);
+}
+
+#[tokio::test]
+async fn a_value_that_misses_the_schema_returns_as_an_error_and_is_not_bent_to_fit() {
+    let schema = Schema::object([
+        ("zip", Schema::string().with("pattern", "^[0-9]{5}$")),
+        ("parcels", Schema::integer().with("maximum", 99)),
+    ]);
+    let ship = tool("ship", "Ships parcels to a zip code.", schema, |_, _| async { Ok("Shipped") });
+    let prompts = ["Ship 3 parcels to zip 10115", "Ship 3 parcels to zip 1234567", "Ship 250 parcels to zip 10115"];
+    let calls = first_calls(ship.idempotent(true), prompts.map(String::from)).await;
+    assert_eq!(calls[0], (json!({"zip": "10115", "parcels": 3}), None));
+    assert_eq!([&calls[1].0["zip"], &calls[2].0["parcels"]], [&json!("1234567"), &json!(250)]);
+    assert_has(calls[1].1.clone().unwrap(), "/zip");
+    assert_has(calls[2].1.clone().unwrap(), "maximum of 99");
 }

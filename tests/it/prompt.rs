@@ -62,6 +62,23 @@ async fn the_tokens_are_the_reference_tokenizers_with_exactly_one_bos_or_none() 
     }
 }
 
+#[test]
+fn a_picture_is_refused_in_the_last_message_and_is_named_in_an_earlier_one() {
+    let picture = Part::Image { media_type: "image/png".into(), data: [1].into() };
+    let shown = Message::new(Role::User, [picture, Part::Text("What is this?".into())]);
+    for template in [None, Some(TOOL_TEMPLATE)] {
+        let prompter = Prompter::new(template, vocabulary(&STARTER), false).unwrap();
+        assert_has(prompter.prompt(&request([shown.clone()]), 4096).unwrap_err(), "takes no images");
+        let later = request([
+            shown.clone(),
+            Message::new(Role::Assistant, [Part::Text("A cat.".into())]),
+            "Its colour?".into(),
+        ]);
+        let text = reference().decode(&prompter.prompt(&later, 4096).unwrap().tokens, false).unwrap();
+        assert_has(text, "[A picture was sent here. You cannot see it.]\nWhat is this?");
+    }
+}
+
 #[tokio::test]
 async fn a_sentencepiece_vocabulary_converts_to_the_same_tokens() {
     let mut tiny = Tiny::new();

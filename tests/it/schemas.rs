@@ -3,6 +3,7 @@
 use agentlib::*;
 
 use crate::support::schemas::of_servers;
+use crate::support::{say, scripted};
 
 fn plain(schema: Value) -> Value {
     Schema::from_json(schema).plain().clone()
@@ -80,5 +81,28 @@ fn keywords_in_any_place_cause_no_panic() {
         for form in [schema.plain(), schema.arguments()] {
             assert!(jsonschema::draft202012::meta::is_valid(form), "{form} of {schema:?}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_value_that_misses_its_format_returns_to_the_model() {
+    for (format, text, is_valid) in [
+        ("date", "2027-03-03", true),
+        ("date", "tomorrow", false),
+        ("date-time", "2027-03-03T10:00:00+01:00", true),
+        ("date-time", "2027-03-03T10:00", true),
+        ("date-time", "2027-03-03", false),
+        ("time", "25:00", false),
+        ("duration", "PT1H1.5S", true),
+        ("duration", "an hour", false),
+        ("email", "Ann", false),
+        ("of-our-own", "anything", true),
+    ] {
+        let schema = Schema::object([("a", Schema::string().with("format", format))]);
+        let take = tool("take", "Takes it.", schema, |_, _| async { Ok("Taken") }).idempotent(true);
+        let turns = [testing::ScriptedTurn::call("take", json!({"a": text})), say("Done.")];
+        let runner = Runner::start(scripted([take], turns)).await.unwrap();
+        runner.ask("Go").await.unwrap();
+        assert_eq!(runner.transcript(2, 1)[0].results().next().unwrap().is_error, !is_valid, "{text} as {format}");
     }
 }

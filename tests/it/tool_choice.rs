@@ -36,6 +36,20 @@ async fn it_gets_four_in_five_phone_requests_right_and_does_worse_unsteered() {
 }
 
 #[tokio::test]
+async fn a_number_that_it_copies_from_the_request_is_not_cut_to_fit() {
+    let level = Schema::object([("level", Schema::integer().with("minimum", 0).with("maximum", 100))]);
+    let volume = tool("set_volume", "Sets the volume.", level, |_, _| async { Ok("Done") });
+    let config = config(AgentSpec::new("helper", "").tool(volume), starter()).max_turns(1);
+    for level in [json!(40), json!(250), json!(7.5)] {
+        let runner = Runner::start(config.clone()).await.unwrap();
+        so_far(runner.ask(format!("Set the volume to {level}")).await);
+        let messages = runner.transcript(0, 3);
+        assert_eq!(messages[1].calls().next().unwrap().arguments["level"], level);
+        assert_eq!(messages[2].results().next().unwrap().is_error, level != 40);
+    }
+}
+
+#[tokio::test]
 async fn thirty_tools_fit_a_small_context_and_their_list_stays_in_the_cache() {
     let agent = Suite::from_json(MANY).unwrap().agent();
     let runner = Runner::start(config(agent, starter().context(2048)).max_turns(1)).await.unwrap();

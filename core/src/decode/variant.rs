@@ -1,4 +1,4 @@
-//! A schema as a list of plain alternatives, for the syntaxes that are not JSON.
+//! A schema as a list of plain alternatives, for grammars and for reading calls.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -61,6 +61,13 @@ impl Variant {
     pub fn property(&self, name: &str) -> &Value {
         let declared = self.get("properties").and_then(|properties| properties.get(name));
         declared.or(self.get("additionalProperties")).unwrap_or(&Value::Bool(true))
+    }
+
+    /// The schemas that a property of this name may have. No pattern is read, so each may be the one that it matches.
+    pub(super) fn candidates(&self, name: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        let is_declared = self.get("properties").is_some_and(|properties| properties.get(name).is_some());
+        let patterned = self.get("patternProperties").and_then(Value::as_object).filter(|_| !is_declared);
+        patterned.into_iter().flat_map(Map::values).chain([self.property(name)])
     }
 
     /// Whether `value` has its type and is within its range. It does not look inside the value.

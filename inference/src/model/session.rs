@@ -34,8 +34,15 @@ impl<'a> Session<'a> {
         let engine = model.open(&EngineSettings { context: settings.context, threads: plan.threads });
         let pace =
             Pace::new(settings.calibration.get().of(plan.engine, plan.threads).and_then(|known| known.batch_costs));
+        let suppressed = settings.gguf.integers("tokenizer.ggml.suppress_tokens").into_iter().flatten();
+        let suppressed = suppressed.filter_map(|token| Token::try_from(token).ok()).collect();
         Ok(Self {
-            craft: Craft::new(Grammars::new(model.vocabulary(), prompter.dialect()), pace, settings.shortcuts),
+            craft: Craft::new(
+                Grammars::new(model.vocabulary(), prompter.dialect()),
+                pace,
+                settings.shortcuts,
+                suppressed,
+            ),
             cache: PrefixCache::new(engine.map_err(engine_failed)?, &settings.gguf, settings.cache_limit),
             prompter,
             settings,
@@ -142,9 +149,10 @@ impl<'a> Session<'a> {
             if let Some(stop) = turn.stop() {
                 break stop;
             }
+            let is_first = turn.tally.passes == 0;
             turn.step(&mut self.cache, &interrupt)?;
             send([turn.take_events(), vec![usage(turn.tokens().len())]].concat())?;
-            if turn.tally.passes == 1 && turn.stop().is_none() {
+            if is_first && turn.stop().is_none() {
                 turn.grammars().prepare(&request);
                 // Right after the first token, so that a kill in mid-answer does not cost the prefill.
                 self.cache.save(Occasion::Prefilled);

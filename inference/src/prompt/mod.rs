@@ -91,10 +91,13 @@ impl Prompter {
     /// The prompt for `request`, which leaves room in `context` for at least one token.
     ///
     /// A conversation that has outgrown the context loses its oldest exchanges, from the prompt
-    /// only. If the last exchange alone is too long, that is an error.
+    /// only. If the last exchange alone is too long, that is an error. So is a picture in the user's last message.
     pub fn prompt(&self, request: &ModelRequest, context: usize) -> Result<Prompt, ModelError> {
         // The offer is that of the exchange's first turn, so that the later ones find it in the cache.
         let asked = &request.messages[..last_request(&request.messages).map_or(0, |last| last + 1)];
+        if asked.last().is_some_and(|message| message.images().next().is_some()) {
+            return Err(ModelError::Unsupported("it takes no images; list a model that does".into()));
+        }
         let offer = Offer::new(&request.tools, self.dialect(), context, || self.intent(request, asked));
         self.prompt_with(request, &offer, context)
     }
@@ -219,6 +222,7 @@ fn size_of(message: &Message) -> usize {
     let size = |part: &Part| match part {
         Part::Text(text) => text.len(),
         Part::Result(result) => result.output.len(),
+        Part::Image { .. } => layout::UNSEEN.len(),
         _ => 0,
     };
     MESSAGE_OVERHEAD_BYTES + message.parts().iter().map(size).sum::<usize>()

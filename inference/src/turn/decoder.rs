@@ -11,7 +11,8 @@ use agentlib_core::run::Stop;
 use llguidance::toktrie::SimpleVob;
 
 use super::allowed::Allowed;
-use super::grammar::{Constraint, Grammars, visible_piece};
+use super::fence::Fence;
+use super::grammar::{Grammars, visible_piece};
 use super::{Prompt, engine_failed};
 
 /// So many more tokens always finish a character that the thinking budget would cut.
@@ -29,7 +30,7 @@ pub(super) struct Decoder<'a> {
     parser: TurnParser,
     /// Stop strings apply to the answer only, and never to thinking or to a call's arguments.
     answer: TextStream,
-    constraint: Option<Constraint>,
+    constraint: Option<Fence>,
     thinking_budget: usize,
     /// The tokens spent in think blocks.
     thought: usize,
@@ -77,7 +78,7 @@ impl<'a> Decoder<'a> {
             let ends = (0..vocabulary.size()).filter(|token| vocabulary.kind(*token as Token) == TokenKind::End);
             ends.for_each(|token| unending.set(token, false));
         }
-        let constraint = grammars.turn(request)?;
+        let constraint = grammars.turn(request)?.map(Fence::new);
         let stops = request.sampling.stop.iter().cloned();
         let mut decoder = Self {
             request,
@@ -147,6 +148,15 @@ impl<'a> Decoder<'a> {
         self.constraint.is_some()
     }
 
+    pub(super) fn fence(&mut self) -> Option<&mut Fence> {
+        self.constraint.as_mut()
+    }
+
+    /// Whether a backslash would begin an escape. XML's strings and Gemma's have none.
+    pub(super) fn has_escapes(&self) -> bool {
+        self.is_constrained() && !(matches!(self.dialect, Dialect::Xml | Dialect::Gemma) && self.parser.is_in_call())
+    }
+
     /// What has followed the opening tag of the call in progress.
     pub(super) fn open_call(&self) -> Option<String> {
         // No text goes on from a part of a character.
@@ -164,7 +174,7 @@ impl<'a> Decoder<'a> {
     pub(super) fn allowed(&mut self) -> Result<Allowed, ModelError> {
         Ok(match &mut self.constraint {
             _ if !self.closing.is_empty() => Allowed::Few(vec![self.closing[0]]),
-            Some(constraint) => Allowed::of(constraint.mask()?),
+            Some(constraint) => constraint.allowed()?,
             None if self.tokens.len() < self.request.sampling.min_tokens as usize => {
                 Allowed::Many(self.unending.clone())
             }
@@ -229,7 +239,7 @@ impl<'a> Decoder<'a> {
             && let Some(begun) = self.parser.open_call()
         {
             // The token that ended the opening tag may have gone on in a way that no call does.
-            let mut constraint = grammars.call(&self.request.tools)?;
+            let mut constraint = Fence::new(grammars.call(&self.request.tools)?);
             if !constraint.try_consume_text(&begun) {
                 self.parser.restart_call();
                 constraint.try_consume_text(&self.parser.open_call().unwrap_or_default());

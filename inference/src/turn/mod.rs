@@ -7,16 +7,18 @@
 mod allowed;
 mod cache;
 mod decoder;
+mod fence;
 pub mod grammar;
 mod lookup;
+mod meaning;
 mod pace;
+mod shortcuts;
 mod timings;
 
-use std::ops::AddAssign;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use agentlib_core::decode::{EngineError, Interrupt, Logits, Sampler, Token, Vocabulary, shared_prefix};
+use agentlib_core::decode::{Dialect, EngineError, Interrupt, Logits, Sampler, Token, Vocabulary, shared_prefix};
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
 use agentlib_core::run::Stop;
 use allowed::Allowed;
@@ -24,7 +26,9 @@ pub(crate) use cache::PrefixCache;
 use decoder::Decoder;
 use grammar::Grammars;
 use lookup::Lookup;
+use meaning::{Plain, Said};
 pub(crate) use pace::{BATCHES, Pace};
+pub use shortcuts::{Shortcuts, Tally};
 pub(crate) use timings::Timings;
 
 /// A prompt, ready for the engine.
@@ -50,60 +54,20 @@ pub(crate) trait Guide {
     fn within(&self, call: &str, grammars: &Grammars) -> Vec<(Token, f32)>;
 }
 
-/// Which shortcuts are taken. Benchmarks turn them off one by one.
-#[derive(Debug, Clone, Copy)]
-pub struct Shortcuts {
-    /// What the grammar fixes is fed as a batch, with no logits.
-    pub forced: bool,
-    /// Only the allowed logits are computed where they are few.
-    pub chosen: bool,
-    /// Drafts from the context are verified in one batch.
-    pub speculation: bool,
-}
-
-impl Default for Shortcuts {
-    fn default() -> Self {
-        Self { forced: true, chosen: true, speculation: true }
-    }
-}
-
-/// What turns have cost.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
-    /// Calls of the engine that gave logits.
-    pub passes: usize,
-    /// Tokens that the grammar fixed.
-    pub forced: usize,
-    /// Tokens that were drafted.
-    pub drafted: usize,
-    /// Those of them that came true.
-    pub accepted: usize,
-    /// The time in those calls.
-    pub engine_time: Duration,
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, more: Self) {
-        self.passes += more.passes;
-        self.forced += more.forced;
-        self.drafted += more.drafted;
-        self.accepted += more.accepted;
-        self.engine_time += more.engine_time;
-    }
-}
-
 /// What outlasts a turn.
 pub(crate) struct Craft {
     pub(crate) grammars: Grammars,
     pub(crate) pace: Pace,
     lookup: Lookup,
     shortcuts: Shortcuts,
+    /// The tokens that the model's makers say are never to be sampled.
+    suppressed: Vec<Token>,
 }
 
 impl Craft {
-    pub(crate) fn new(grammars: Grammars, pace: Pace, shortcuts: Shortcuts) -> Self {
+    pub(crate) fn new(grammars: Grammars, pace: Pace, shortcuts: Shortcuts, suppressed: Vec<Token>) -> Self {
         let vocabulary: Arc<dyn Vocabulary> = grammars.vocabulary().clone();
-        Self { grammars, pace, lookup: Lookup::new(vocabulary), shortcuts }
+        Self { grammars, pace, lookup: Lookup::new(vocabulary), shortcuts, suppressed }
     }
 }
 
@@ -129,10 +93,19 @@ pub(crate) fn engine_failed(error: EngineError) -> ModelError {
     ModelError::Failed(error.to_string())
 }
 
+/// Why a pass has not told the next token.
+enum Doubt {
+    /// The best one leaves the schema, and only all the logits say how sure the model is of it.
+    NeedsWholeRow,
+    /// The `plain` one is to be taken if a `\u` escape would follow the `backslash`.
+    Escape { backslash: Token, plain: Token },
+}
+
 pub(crate) struct Turn<'a> {
     craft: &'a mut Craft,
     decoder: Decoder<'a>,
     sampler: Sampler,
+    said: Said<'a>,
     guide: Option<&'a dyn Guide>,
     /// The prompt's, and then the turn's own.
     tokens: Vec<Token>,
@@ -144,7 +117,7 @@ impl<'a> Turn<'a> {
     /// The prompt's first `start` tokens are the agent's own.
     pub(crate) fn begin(
         request: &'a ModelRequest,
-        prompt: &Prompt,
+        prompt: &'a Prompt,
         guide: Option<&'a dyn Guide>,
         start: usize,
         context: usize,
@@ -156,6 +129,7 @@ impl<'a> Turn<'a> {
         let mut turn = Self {
             sampler: Sampler::new(&request.sampling, seed, craft.grammars.vocabulary().size()),
             decoder: Decoder::start(request, prompt, room, &mut craft.grammars)?,
+            said: Said::new(craft.grammars.vocabulary().clone(), &prompt.tokens, start),
             tokens: prompt.tokens.clone(),
             prompt_length: prompt.tokens.len(),
             tally: Tally::default(),
@@ -187,14 +161,38 @@ impl<'a> Turn<'a> {
         self.decoder.finish()
     }
 
-    /// One pass, which adds at least one token. The cache must hold a start of the tokens, and not all.
+    /// Adds at least one token, nearly always in one pass. The cache must hold a start of the tokens, and not all.
     pub(crate) fn step(&mut self, cache: &mut PrefixCache<'_>, interrupt: &Interrupt) -> Result<(), Halt> {
+        let mut doubt = self.pass(cache, interrupt, self.craft.shortcuts.chosen)?;
+        if let Some(Doubt::NeedsWholeRow) = doubt {
+            cache.rewind(self.tokens.len() - 1);
+            doubt = self.pass(cache, interrupt, false)?;
+        }
+        if let Some(Doubt::Escape { backslash, plain }) = doubt {
+            let (batch, start) = ([&self.tokens[cache.len()..], &[backslash]].concat(), Instant::now());
+            let next = Allowed::All.best(cache.feed(&batch, Logits::Tail(1), interrupt)?);
+            cache.rewind(self.tokens.len());
+            self.tally += Tally { passes: 1, engine_time: start.elapsed(), ..Tally::default() };
+            self.accept(if next.is_some_and(|next| self.said.makes_unicode(next)) { plain } else { backslash })?;
+        }
+        Ok(())
+    }
+
+    /// With `chosen`, it computes only the logits of the allowed tokens where those are few.
+    fn pass(
+        &mut self,
+        cache: &mut PrefixCache<'_>,
+        interrupt: &Interrupt,
+        chosen: bool,
+    ) -> Result<Option<Doubt>, Halt> {
         let (known, mut batch) = (self.tokens.len(), self.tokens[cache.len()..].to_vec());
         let (unfed, mut allowed) = (batch.len(), self.decoder.allowed()?);
+        let room = cache.room_for_draft(unfed).min(self.decoder.room() - 1);
+        let expected = self.expected(room);
         let logits = match &allowed {
-            Allowed::Few(tokens) if self.craft.shortcuts.chosen => Logits::Chosen(tokens),
+            Allowed::Few(tokens) if chosen && expected.is_empty() => Logits::Chosen(tokens),
             _ => {
-                batch.extend(self.draft(cache.room_for_draft(unfed), &allowed));
+                batch.extend(if expected.is_empty() { self.draft(room, &allowed) } else { expected });
                 Logits::Tail(batch.len() + 1 - unfed)
             }
         };
@@ -206,22 +204,32 @@ impl<'a> Turn<'a> {
         }
 
         let width = rows.len() / (draft.len() + 1);
-        loop {
-            self.sample(&allowed, &rows[(self.tokens.len() - known) * width..][..width])?;
+        let doubt = loop {
+            match self.sample(&allowed, &rows[(self.tokens.len() - known) * width..][..width])? {
+                Ok(token) => self.accept(token)?,
+                Err(doubt) => break Some(doubt),
+            }
             if self.stop().is_some() || !draft.starts_with(&self.tokens[known..]) {
-                break;
+                break None;
             }
             allowed = self.decoder.allowed()?;
-        }
+        };
         let accepted = shared_prefix(draft, &self.tokens[known..]);
         cache.rewind(known + accepted);
         self.tally += Tally { passes: 1, forced: 0, drafted: draft.len(), accepted, engine_time: time };
-        Ok(())
+        Ok(doubt)
+    }
+
+    /// What only the schema forces is a draft, since the model may insist on something else.
+    fn expected(&mut self, room: usize) -> Vec<Token> {
+        let fence = self.decoder.fence().filter(|_| self.craft.shortcuts.forced);
+        let mut tokens = fence.map(|fence| fence.expected()).unwrap_or_default();
+        tokens.truncate(room.min(pace::MAX_DRAFT));
+        tokens
     }
 
     fn draft(&mut self, room: usize, allowed: &Allowed) -> Vec<Token> {
         let Craft { lookup, pace, shortcuts, .. } = &mut *self.craft;
-        let room = room.min(self.decoder.room() - 1);
         if !shortcuts.speculation || room == 0 {
             return Vec::new();
         }
@@ -235,11 +243,26 @@ impl<'a> Turn<'a> {
         draft[..self.decoder.admits(draft)].into()
     }
 
-    fn sample(&mut self, allowed: &Allowed, logits: &[f32]) -> Result<(), ModelError> {
-        let biased = allowed.biased(logits, &self.biases());
-        let token = allowed.sample(&mut self.sampler, &biased, self.decoder.tokens());
+    fn sample(&mut self, allowed: &Allowed, logits: &[f32]) -> Result<Result<Token, Doubt>, ModelError> {
+        let biased = allowed.biased(logits, &self.biases(), &self.craft.suppressed);
+        let must_copy = self.craft.grammars.dialect() == Dialect::Generic;
+        let is_held = match self.leaving(allowed, &biased, must_copy) {
+            Some(_) if matches!(allowed, Allowed::Few(few) if few.len() == logits.len()) => {
+                return Ok(Err(Doubt::NeedsWholeRow));
+            }
+            leaving => !leaving.is_some_and(|token| meaning::is_sure(token, logits, must_copy)),
+        };
+        let turn = &self.tokens[self.prompt_length..];
+        let has_escapes = self.decoder.has_escapes();
+        let preferred = self.decoder.fence().and_then(|fence| fence.preferred()).filter(|_| is_held);
+        let token = match preferred {
+            Some(mask) => allowed.sample_within(mask, &mut self.sampler, &biased, turn),
+            None => allowed.sample(&mut self.sampler, &biased, turn),
+        };
         let token = token
             .ok_or_else(|| ModelError::Failed("the model produced no usable token; its file may be damaged".into()))?;
+        let others = allowed.scored(&biased).filter(|(token, _)| preferred.is_none_or(|mask| mask.is_allowed(*token)));
+        let plain = has_escapes.then(|| self.said.plain(turn, token, others)).flatten();
         if self.craft.shortcuts.speculation && !matches!(allowed, Allowed::Few(_)) {
             for found in self.craft.lookup.matches(&self.tokens, self.decoder.is_constrained()) {
                 if allowed.contains(self.tokens[found.next]) {
@@ -247,6 +270,21 @@ impl<'a> Turn<'a> {
                 }
             }
         }
+        Ok(match plain {
+            Some(Plain { token: plain, if_unicode: true }) => Err(Doubt::Escape { backslash: token, plain }),
+            plain => Ok(plain.map_or(token, |plain| plain.token)),
+        })
+    }
+
+    /// The model's best token, if that leaves the schema. One that was not trained on tools is sure of much
+    /// nonsense, so it `must_copy` from the conversation.
+    fn leaving(&mut self, allowed: &Allowed, logits: &[f32], must_copy: bool) -> Option<Token> {
+        let fence = self.decoder.fence().filter(|fence| fence.preferred().is_some())?;
+        let best = allowed.best(logits).filter(|best| fence.is_left_by(*best))?;
+        (!must_copy || self.said.is_copied(self.decoder.tokens(), best)).then_some(best)
+    }
+
+    fn accept(&mut self, token: Token) -> Result<(), ModelError> {
         self.decoder.accept(token, &mut self.craft.grammars)?;
         self.catch_up()
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// The sizes of batch whose cost is measured.
 pub(crate) const BATCHES: [usize; 3] = [2, 4, 8];
-const MAX_DRAFT: usize = BATCHES[BATCHES.len() - 1] - 1;
+pub(super) const MAX_DRAFT: usize = BATCHES[BATCHES.len() - 1] - 1;
 /// A draft must promise this share of a step, which covers errors in the estimates.
 const LEAST_GAIN: f32 = 0.1;
 /// What each drafted token is taken to add to a step, until that has been measured.

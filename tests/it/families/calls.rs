@@ -61,7 +61,7 @@ pub(super) fn parse<'a>(
     pieces.into_iter().map(value).collect()
 }
 
-fn accepts(mut grammar: Constraint, tokens: Vec<Token>) -> bool {
+pub(super) fn accepts(mut grammar: Constraint, tokens: Vec<Token>) -> bool {
     tokens.into_iter().all(|token| grammar.consume(token).is_ok()) && grammar.is_satisfied()
 }
 
@@ -119,10 +119,11 @@ pub(super) fn walk(mut grammar: Constraint, random: &mut fastrand::Rng, most_tok
             return None;
         }
     }
-    // The grammars allow numbers such as 1e999, which no float holds.
+    // The grammars allow numbers such as 1e999, which no float holds, and integers beyond 64 bits.
     let is_huge = |text: &String| {
         let mut exponents = text.split(['e', 'E']).skip(1).map(|rest| rest.trim_start_matches('+').bytes());
         exponents.any(|digits| digits.take_while(u8::is_ascii_digit).count() > 2)
+            || text.split(|it: char| !it.is_ascii_digit()).any(|digits| digits.len() > 18)
     };
     Some(spell(&tokens)).filter(|text| !is_huge(text))
 }
@@ -196,19 +197,10 @@ fn is_held(dialect: Dialect, tools: &Arc<[ToolSpec]>) -> bool {
 #[test]
 fn a_grammar_holds_1024_properties_and_items_of_a_schema() {
     on_a_large_stack(|| {
-        for dialect in [Dialect::Xml, Dialect::Gemma, Dialect::Python] {
+        for dialect in [Dialect::ToolCallJson, Dialect::Xml, Dialect::Gemma, Dialect::Python] {
             assert!(long_schemas(1023).iter().all(|tools| is_held(dialect, tools)));
             assert!(long_schemas(1024).iter().all(|tools| !is_held(dialect, tools)));
         }
-    });
-}
-
-#[test]
-fn a_grammar_holds_1024_properties_of_an_object_in_json() {
-    on_a_large_stack(|| {
-        assert!(long_schemas(1024).iter().all(|tools| is_held(Dialect::ToolCallJson, tools)));
-        let [constants, nulls, required, _, _, constant] = long_schemas(1025);
-        assert!([constants, nulls, required, constant].iter().all(|tools| !is_held(Dialect::ToolCallJson, tools)));
     });
 }
 

@@ -5,6 +5,7 @@ mod offers;
 mod prompts;
 mod schemas;
 mod turns;
+mod values;
 
 use std::path::Path;
 use std::process::Command;
@@ -98,8 +99,12 @@ static VOCABULARY: LazyLock<Arc<dyn Vocabulary>> = LazyLock::new(|| {
     EngineKind::Llama.load(&Arc::new(gguf)).unwrap().vocabulary()
 });
 
-/// Random weights, with the starter model's tokenizer and the families' special tokens.
 fn write_model(path: &Path, template: &str, marker_type: i32) {
+    synthetic(template, marker_type).write(Mix::All(TensorType::Q8_0), path).unwrap();
+}
+
+/// Random weights, with the starter model's tokenizer and the families' special tokens.
+fn synthetic(template: &str, marker_type: i32) -> Synthetic {
     let starter = Gguf::open(&STARTER).unwrap();
     let strings = |key| starter.strings(key).unwrap().map(|bytes| String::from_utf8(bytes.into()).unwrap()).collect();
     let mut tokens: Vec<String> = strings("tokenizer.ggml.tokens");
@@ -122,7 +127,7 @@ fn write_model(path: &Path, template: &str, marker_type: i32) {
     (model.layers, model.width, model.hidden, model.heads, model.kv_heads, model.head) = (1, 64, 64, 2, 1, 32);
     (model.vocabulary, model.tied) = (vocabulary, false);
     model.overrides = tokenizer.map(|(key, value)| (format!("tokenizer.{key}"), value)).into();
-    model.write(Mix::All(TensorType::Q8_0), path).unwrap();
+    model
 }
 
 fn request(messages: impl IntoIterator<Item = Message>) -> ModelRequest {

@@ -6,7 +6,7 @@ use super::calls::{accepts_call, call_of, must_call, parse, walk};
 use super::*;
 use crate::support::schemas::{GENERATED, of_servers};
 
-fn only(schema: &Value) -> Arc<[ToolSpec]> {
+pub(super) fn only(schema: &Value) -> Arc<[ToolSpec]> {
     [ToolSpec::new("f", "", Schema::from_json(schema.clone()))].into()
 }
 

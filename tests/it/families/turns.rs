@@ -203,3 +203,18 @@ async fn thinking_is_closed_at_its_budget_or_at_once_and_the_answer_follows() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_token_that_the_file_suppresses_is_never_sampled() {
+    let (folder, mut request) = (tempfile::tempdir().unwrap(), request(["Go".into()]));
+    (request.tools, request.max_tokens) = ([].into(), Some(4));
+    let tokens_without = async |suppressed: Vec<i32>| {
+        let (mut model, path) = (synthetic("{{ messages[0].content }}", ADDED), folder.path().join("model.gguf"));
+        model.overrides.push(("tokenizer.ggml.suppress_tokens".into(), Metadata::I32s(suppressed)));
+        model.write(Mix::All(TensorType::Q8_0), &path).unwrap();
+        turn(&open(&path).engine(EngineKind::Candle), &request).await.tokens()
+    };
+    let usual = tokens_without(vec![-1]).await;
+    assert_eq!(tokens_without(vec![i32::MAX]).await, usual);
+    assert!(!tokens_without(vec![usual[0] as i32]).await.contains(&usual[0]));
+}

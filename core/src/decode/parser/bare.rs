@@ -4,9 +4,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::Piece;
+use super::{Piece, calls};
 use crate::tool::ToolSpec;
 
 /// No more text than this is held back, which is several times the longest start.
@@ -68,7 +68,7 @@ impl Head {
     /// The call in `object`, which starts with this head, if its arguments are all that follows.
     pub(super) fn call(&self, object: &str) -> Option<Vec<Piece>> {
         let arguments = object[self.length..].trim_start().strip_prefix(':')?.strip_suffix('}')?;
-        let arguments: Map<String, Value> = serde_json::from_str(arguments).ok()?;
-        Some(vec![Piece::Call(self.name.clone(), arguments.into())])
+        let arguments = calls::json(arguments.trim_end()).filter(Value::is_object)?;
+        Some(vec![Piece::Call(self.name.clone(), arguments)])
     }
 }

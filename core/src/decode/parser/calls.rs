@@ -33,10 +33,15 @@ pub(super) fn read(dialect: Dialect, text: &str, tools: &[ToolSpec]) -> Option<V
             reader.list("]", |reader| Some(Piece::Call(reader.until('(')?.into(), reader.members('=', ")")?)))
         }),
         Dialect::ToolCallJson | Dialect::BareJson | Dialect::Generic => {
-            let Json { name, arguments } = serde_json::from_str(body).ok()?;
+            let Json { name, arguments } = Json::deserialize(json(body)?).ok()?;
             Some(vec![Piece::Call(name, arguments.unwrap_or_else(|| json!({})))])
         }
     }
+}
+
+/// JSON, also with the numbers and strings that a model writes and JSON has not.
+pub(super) fn json(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().or_else(|| Reader::whole(text, Dialect::ToolCallJson, Reader::value))
 }
 
 /// The calls that `text` ends with, and the length of what is before them.

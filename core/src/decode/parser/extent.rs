@@ -1,5 +1,6 @@
 //! Finds the end of a call as it streams in, looking at each byte once.
 
+use super::literal::is_in_word;
 use super::xml::{FUNCTION_OPEN, PARAMETER_OPEN};
 use crate::decode::{Dialect, GEMMA_QUOTE, PARAMETER_CLOSE};
 
@@ -57,7 +58,9 @@ impl Extent {
             (Dialect::Xml | Dialect::Gemma, quote) => quote,
             (_, None) if byte == b'"' || (python && byte == b'\'') => Some(byte),
             // That was an apostrophe, and not the string's end.
-            (_, None) if python && byte.is_ascii_alphabetic() && matches!(seen, [.., b'\'', _]) => Some(b'\''),
+            (_, None) if python && is_in_word(byte) && matches!(seen, [.., b'\'', _] | [.., b'\'', b' ', _]) => {
+                Some(b'\'')
+            }
             (_, Some(quote)) if escaped || byte != quote => {
                 self.escaped = !escaped && byte == b'\\';
                 Some(quote)

@@ -2,6 +2,7 @@ mod bare;
 mod calls;
 mod extent;
 mod literal;
+mod meant;
 mod quoting;
 mod xml;
 
@@ -12,6 +13,7 @@ use core::mem::take;
 
 use bare::{Head, Miss};
 use extent::{Extent, Reach};
+use meant::as_meant;
 use quoting::Quoting;
 use serde_json::Value;
 
@@ -25,7 +27,7 @@ use crate::tool::ToolSpec;
 #[derive(Debug)]
 pub struct TurnParser {
     dialect: Dialect,
-    /// Their schemas type XML's values, and their names tell a bare call from an answer.
+    /// Their schemas type and spell the values, and their names tell a bare call from an answer.
     tools: Arc<[ToolSpec]>,
     takes_calls: bool,
     mode: Mode,
@@ -95,6 +97,11 @@ impl TurnParser {
         matches!(self.mode, Mode::Thinking | Mode::ThinkingOfCall(_))
     }
 
+    /// Whether a call is in progress.
+    pub fn is_in_call(&self) -> bool {
+        matches!(self.mode, Mode::Call(..))
+    }
+
     /// What follows the opening tag of the call in progress, if one is. The start of a bare call
     /// comes as its grammar spells it.
     pub fn open_call(&self) -> Option<String> {
@@ -134,7 +141,7 @@ impl TurnParser {
                 let (start, calls) = calls::trailing(self.dialect, self.pending(), &self.tools);
                 self.show(start, pieces);
                 if !self.thought.quoting.is_quoted() {
-                    pieces.extend(calls);
+                    pieces.extend(calls.into_iter().map(|call| as_meant(call, &self.tools)));
                     self.read = self.input.len();
                 }
             }
@@ -208,7 +215,7 @@ impl TurnParser {
             Reach::Ends(length) => (length, calls::read(self.dialect, &pending[..length], &self.tools)),
         };
         if let Some(calls) = calls {
-            pieces.extend(calls);
+            pieces.extend(calls.into_iter().map(|call| as_meant(call, &self.tools)));
             self.read += length;
         } else {
             pieces.extend(self.text.add(self.call_tag()).map(Piece::Text));

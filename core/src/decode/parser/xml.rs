@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 use serde_json::Value;
 
 use super::Piece;
-use super::literal::Reader;
+use super::literal::{Reader, number};
+use super::meant::variants_of;
 use crate::decode::{Dialect, PARAMETER_CLOSE, Variant};
 use crate::tool::ToolSpec;
 
@@ -28,20 +29,29 @@ pub(super) fn call(body: &str, tools: &[ToolSpec]) -> Option<Piece> {
         object.kind() == "object" && object.required().all(|name| parameters.iter().any(|(key, _)| *key == name))
     });
     let fitting = complete.find_map(|object| {
-        parameters.iter().map(|&(key, text)| Some((key, typed(text, object.property(key), root)?))).collect()
+        parameters
+            .iter()
+            .map(|&(key, text)| Some((key, typed(text, &variants_of(object.candidates(key), root))?)))
+            .collect()
     });
     // The call is invalid. The model is told which argument is at fault, so the others keep their types.
     let best_effort = |&(key, text)| {
-        let value = objects.iter().find_map(|object| typed(text, object.property(key), root));
-        (key, value.unwrap_or_else(|| text.into()))
+        let value = objects.iter().find_map(|object| typed(text, &variants_of(object.candidates(key), root)));
+        (key, value.or_else(|| literal(text)).unwrap_or_else(|| text.into()))
     };
     Some(Piece::Call(name.into(), fitting.unwrap_or_else(|| parameters.iter().map(best_effort).collect())))
 }
 
-/// Text that the schema allows both as a string and as something else is the latter.
-fn typed(text: &str, schema: &Value, root: &Value) -> Option<Value> {
-    let variants = Variant::all_of(schema, root);
-    let literal = Reader::whole(text, Dialect::Xml, Reader::value);
-    let literal = literal.filter(|value| !value.is_string() && !text.starts_with(char::is_whitespace));
-    literal.into_iter().chain([text.into()]).find(|value| variants.iter().any(|variant| variant.fits(value)))
+/// Text that the schema allows both as a string and as something else is the latter, unless it is a number such as `007`.
+fn typed(text: &str, variants: &[Variant]) -> Option<Value> {
+    let mut readings = [literal(text), Some(text.into())];
+    if number(text).is_some() && serde_json::from_str::<Value>(text).is_err() {
+        readings.reverse();
+    }
+    readings.into_iter().flatten().find(|value| variants.iter().any(|variant| variant.fits(value)))
+}
+
+fn literal(text: &str) -> Option<Value> {
+    let value = Reader::whole(text, Dialect::Xml, Reader::value);
+    value.filter(|value| !value.is_string() && !text.starts_with(char::is_whitespace))
 }

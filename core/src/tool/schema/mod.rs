@@ -46,8 +46,8 @@ impl Schema {
         Self::from_json(schema.to_value())
     }
 
-    /// An object with exactly these properties, which a local model writes in this order. Each is
-    /// required unless it is [`optional`](Self::optional).
+    /// An object with exactly these properties, each of which is required unless it is
+    /// [`optional`](Self::optional). A local model writes them in this order up to the first optional one.
     pub fn object<'a>(properties: impl IntoIterator<Item = (&'a str, Schema)>) -> Self {
         let mut required = Vec::new();
         let mut schemas = Map::new();

@@ -1,13 +1,16 @@
 //! Takes out of a schema the conditions that a grammar cannot hold. The Runner checks them on what is written.
 
+use agentlib_core::decode::Dialect;
 use agentlib_core::tool::Schema;
-use agentlib_core::tool::node::{NOTES, Node, walk};
+use agentlib_core::tool::node::{NOTES, Node, listed, walk};
 use serde_json::{Value, json};
 
 use super::spelling::{MAX_COUNT, regular};
 
 /// A bound beyond these would take a rule for each of its digits.
 const USEFUL_BOUNDS: std::ops::RangeInclusive<f64> = 1e-9..=1e15;
+const VALUE_BOUNDS: [&str; 8] =
+    ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "pattern"];
 const SHAPE: [&str; 11] = [
     "type",
     "const",
@@ -60,6 +63,44 @@ pub(super) fn loosened(schema: &Schema, hold: Hold) -> Value {
         close(node, std::mem::take(&mut is_root));
     });
     schema
+}
+
+/// Leaves of a [`loosened`] schema the names and the types, and lets a property be null.
+///
+/// A model that was not trained on tools needs the grammar to lead it, so its choices, formats and lists stay as they
+/// are, and so does what is required.
+pub(super) fn framed(schema: &mut Value, dialect: Dialect) {
+    let is_led = dialect == Dialect::Generic;
+    walk(schema, &mut |node| {
+        node.retain(|keyword, _| match keyword.as_str() {
+            "minItems" | "maxItems" | "format" => is_led,
+            keyword => !VALUE_BOUNDS.contains(&keyword),
+        });
+        let choices = node.get("enum").and_then(Value::as_array).filter(|choices| choices.len() > 1 && !is_led);
+        if let Some(mut kinds) = choices.and_then(|choices| choices.iter().map(scalar_type).collect::<Option<Vec<_>>>())
+        {
+            kinds.sort_unstable();
+            kinds.dedup();
+            node.shift_remove("enum");
+            node.insert("type".into(), kinds.into());
+        }
+        let required = listed(node.get("required")).to_vec();
+        let properties = node.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+        for (_, property) in properties.filter(|(name, _)| !(is_led && required.iter().any(|it| it == *name))) {
+            let branches = listed(property.get("anyOf").or(Some(&*property))).iter().cloned();
+            *property = json!({"anyOf": Value::from_iter(branches.chain([json!({"type": "null"})]))});
+        }
+    });
+}
+
+fn scalar_type(value: &Value) -> Option<&'static str> {
+    match value {
+        Value::Null => Some("null"),
+        Value::Bool(_) => Some("boolean"),
+        Value::Number(_) => Some("number"),
+        Value::String(_) => Some("string"),
+        Value::Array(_) | Value::Object(_) => None,
+    }
 }
 
 /// Forbids undeclared properties where a schema leaves that open, since a small model would invent them without end.

@@ -1,6 +1,7 @@
 //! Token masks that keep calls and structured answers within their schemas.
 
 mod loosen;
+mod order;
 mod rules;
 mod spelling;
 mod strings;
@@ -28,6 +29,7 @@ use crate::engines::footprint::BYTES_PER_TOKEN;
 /// Enough for a few agents that take turns at one model.
 const KEPT: usize = 8;
 /// Uses of a grammar share its lexer's states, and so its limit on them. Short uses leave few.
+/// A call's tokens count twice, since its frame takes them too.
 const TOKENS_FOR_ONE_LEXER: usize = 2048;
 /// What comes later in a text has next to no bearing on its first token.
 const LOOKAHEAD_BYTES: usize = 24;
@@ -99,8 +101,8 @@ impl Grammars {
         let known = self.compiled.iter().position(|known| known.goal == goal).map(|index| self.compiled.remove(index));
         let entry = match known {
             Some(known) if !known.constraint.is_worn() => Ok(known),
-            Some(worn) => self.compile(&goal, worn.holds),
-            None => self.fit(&goal),
+            Some(worn) => self.compile(&goal, worn.holds).map(|anew| self.with_frame(anew)),
+            None => self.fit(&goal).map(|fitting| self.with_frame(fitting)),
         };
         let entry = entry.map_err(|error| ModelError::Unsupported(format!("no grammar can be made: {error}")))?;
         let constraint = entry.constraint.clone();
@@ -121,12 +123,25 @@ impl Grammars {
         })
     }
 
+    /// An answer has none, because no error would return to the model.
+    fn with_frame(&self, mut compiled: Compiled) -> Compiled {
+        let Compiled { goal, holds, constraint } = &mut compiled;
+        let frame = (!goal.tools.is_empty()).then(|| self.matcher(goal, holds, true).ok()).flatten();
+        constraint.frame =
+            frame.map(|matcher| Box::new(Constraint { matcher, frame: None, wear: constraint.wear.clone() }));
+        compiled
+    }
+
     fn compile(&self, goal: &Goal, holds: Vec<Hold>) -> Result<Compiled, String> {
+        let constraint = Constraint { matcher: self.matcher(goal, &holds, false)?, frame: None, wear: Arc::default() };
+        Ok(Compiled { goal: goal.clone(), holds, constraint })
+    }
+
+    fn matcher(&self, goal: &Goal, holds: &[Hold], is_frame: bool) -> Result<Matcher, String> {
         self.room_for_trie().map_err(|short| short.to_string())?;
         let factory = self.factory.get_or_init(|| tokens::new_factory(&self.vocabulary, self.dialect)).as_ref()?;
-        let grammar = TopLevelGrammar::from_lark(goal.source(self.dialect, &holds)?);
-        let matcher = Matcher::new(Ok(factory.create_parser(grammar).map_err(first_line)?));
-        Ok(Compiled { goal: goal.clone(), holds, constraint: Constraint { matcher, wear: Arc::default() } })
+        let grammar = TopLevelGrammar::from_lark(goal.source(self.dialect, holds, is_frame)?);
+        Ok(Matcher::new(Ok(factory.create_parser(grammar).map_err(first_line)?)))
     }
 }
 
@@ -140,11 +155,17 @@ struct Compiled {
 #[derive(Clone)]
 pub struct Constraint {
     matcher: Matcher,
+    frame: Option<Box<Self>>,
     /// The tokens that all clones have taken. A failure counts as too many.
     wear: Arc<AtomicUsize>,
 }
 
 impl Constraint {
+    /// The wider grammar that holds only the form of its calls, at its start.
+    pub fn take_frame(&mut self) -> Option<Self> {
+        self.frame.take().map(|frame| *frame)
+    }
+
     /// The tokens that may come next.
     pub fn mask(&mut self) -> Result<SimpleVob, ModelError> {
         self.matcher.compute_mask_or_eos().map_err(|error| self.failed(error))

@@ -11,6 +11,7 @@ const MAX_EXACT_CHARACTERS: usize = 64;
 pub(super) const MAX_COUNT: u32 = 256;
 /// Any character from U+0080 on. Half a pair is none.
 const WIDE_ESCAPE: &str = r"\\u(?i:00[89a-f][0-9a-f]|0[1-9a-f][0-9a-f]{2}|[1-9a-ce-f][0-9a-f]{3}|d[0-7][0-9a-f]{2}|d[89ab][0-9a-f]{2}(?-i:\\u)d[c-f][0-9a-f]{2})";
+const ASCII_ESCAPE: &str = r"\\u00[0-7](?i:[0-9a-f])";
 const PYTHON_WIDE_ESCAPE: &str = r"\\x(?i:[89a-f][0-9a-f])|\\U000(?i:[1-9a-f][0-9a-f]{4})";
 const SHORT_ESCAPES: [(char, char); 5] = [('\n', 'n'), ('\r', 'r'), ('\t', 't'), ('\x08', 'b'), ('\x0c', 'f')];
 
@@ -26,7 +27,8 @@ pub(super) enum Spelling {
 impl Spelling {
     /// Any one character.
     pub(super) fn any(self) -> String {
-        self.class(&ClassUnicode::new([ClassUnicodeRange::new('\0', char::MAX)]))
+        let any = self.class(&ClassUnicode::new([ClassUnicodeRange::new('\0', char::MAX)]));
+        if self == Self::Bare { any } else { format!("(?:{any}|{ASCII_ESCAPE})") }
     }
 
     pub(super) fn text(self, text: &str) -> String {
@@ -72,6 +74,7 @@ impl Spelling {
         for character in listed {
             raw.extend(self.is_raw(character).then(|| raw_regex(character)));
             escapes.extend(self.escapes(character));
+            escapes.extend((self == Self::Json && character == '/').then(|| r"\\\x{2F}".into()));
         }
         if is_wide {
             raw += r"\x{80}-\x{10FFFF}";
@@ -121,22 +124,6 @@ impl Spelling {
 pub(super) fn regular(pattern: &str) -> Option<Hir> {
     let parsed = regex_syntax::parse(&llguidance::regex_to_lark(pattern, "dw")).ok()?;
     parsed.properties().look_set().iter().all(|look| matches!(look, Look::Start | Look::End)).then_some(parsed)
-}
-
-/// Whether a string that has `pattern` can have a character beyond ASCII.
-pub(super) fn admits_accents(pattern: &Hir) -> bool {
-    let names_one = |part: &Hir| match part.kind() {
-        HirKind::Literal(bytes) => !bytes.0.is_ascii(),
-        HirKind::Class(Class::Unicode(class)) => !class.is_ascii(),
-        _ => false,
-    };
-    let (properties, mut parts) = (pattern.properties(), vec![pattern]);
-    while let Some(part) = parts.pop_if(|part| !names_one(part)) {
-        parts.extend(part.kind().subs());
-    }
-    !(parts.is_empty()
-        && properties.look_set_prefix().contains(Look::Start)
-        && properties.look_set_suffix().contains(Look::End))
 }
 
 fn raw_regex(character: char) -> String {

@@ -4,11 +4,15 @@ use agentlib_core::decode::{GEMMA_QUOTE, PARAMETER_CLOSE, Variant};
 use regex_syntax::hir::Hir;
 use serde_json::Value;
 
-use super::spelling::{Spelling, admits_accents, regular};
+use super::spelling::{Spelling, regular};
 use super::syntax::{Syntax, literal};
 
 const DATE: &str = r"\d{4}-(02-(0[1-9]|[12]\d)|(0[13-9]|1[0-2])-(0[1-9]|[12]\d|30)|(0[13578]|1[02])-31)";
 const TIME: &str = r"([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)";
+/// As the parser tells one from the end of a string.
+const APOSTROPHE: &str = r"|' ?[a-zA-Z0-9\x{80}-\x{10FFFF}]";
+/// A backslash that escapes nothing, as in a path or a pattern, and a line break or a tab as itself.
+const CARELESS: &str = r"|\\[^\x00-\x1F]|[\n\r\t]";
 
 /// Exactly `text`, if the syntax can hold it.
 pub(super) fn constant(text: &str, syntax: Syntax) -> Option<String> {
@@ -20,7 +24,7 @@ pub(super) fn constant(text: &str, syntax: Syntax) -> Option<String> {
 }
 
 /// The strings that `variant` allows. It is `None` if there are none, or if llguidance's own JSON has them all.
-pub(super) fn any(variant: &Variant, syntax: Syntax) -> Option<String> {
+pub(super) fn any(variant: &Variant, syntax: Syntax, is_frame: bool) -> Option<String> {
     let bound = |keyword| variant.get(keyword).and_then(Value::as_u64);
     let (least, most, patterns) = (bound("minLength").unwrap_or(0), bound("maxLength"), patterns(variant));
     if most.is_some_and(|most| most < least) || is_left_to_llguidance(variant, syntax) {
@@ -29,10 +33,11 @@ pub(super) fn any(variant: &Variant, syntax: Syntax) -> Option<String> {
     let is_free = least == 0 && most.is_none() && patterns.is_empty();
     let text = |spelling: Spelling| {
         // Some templates escape nothing, so their models write 'don't'.
-        let apostrophe = if is_free && spelling == Spelling::Python('\'') { "|'[a-zA-Z]" } else { "" };
+        let apostrophe = if is_free && spelling == Spelling::Python('\'') { APOSTROPHE } else { "" };
+        let careless = if is_frame && spelling != Spelling::Bare { CARELESS } else { "" };
         let most = most.map(|most| most.to_string()).unwrap_or_default();
         let found: String = patterns.iter().map(|pattern| format!(" & /(?:{})/", spelling.search(pattern))).collect();
-        format!("(/(?:{}{apostrophe}){{{least},{most}}}/{found})", spelling.any())
+        format!("(/(?:{}{apostrophe}{careless}){{{least},{most}}}/{found})", spelling.any())
     };
     Some(match syntax {
         Syntax::Gemma => format!(r#"{0} ({1} & ~/(?s:.*<\|"\|>.*)/) {0}"#, literal(GEMMA_QUOTE), text(Spelling::Bare)),
@@ -41,13 +46,9 @@ pub(super) fn any(variant: &Variant, syntax: Syntax) -> Option<String> {
     })
 }
 
-/// It knows more formats, but takes no escapes in a string that has a pattern.
+/// It knows more formats.
 pub(super) fn is_left_to_llguidance(variant: &Variant, syntax: Syntax) -> bool {
-    syntax == Syntax::Json && !variant.get("pattern").and_then(Value::as_str).is_some_and(may_have_accents)
-}
-
-pub(super) fn may_have_accents(pattern: &str) -> bool {
-    regular(pattern).is_some_and(|pattern| admits_accents(&pattern))
+    syntax == Syntax::Json && variant.get("format").is_some()
 }
 
 /// `content` in each kind of quotation marks that the syntax has.

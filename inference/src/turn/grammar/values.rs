@@ -1,6 +1,4 @@
-//! From a schema to rules, for the dialects that are not JSON, and for JSON that llguidance cannot spell.
-//!
-//! Properties come in the schema's order, as in JSON, so that the grammar can force their names.
+//! From a schema to rules, for every dialect.
 
 use std::collections::HashMap;
 
@@ -8,7 +6,7 @@ use agentlib_core::decode::{Dialect, Variant};
 use agentlib_core::tool::node::listed;
 use serde_json::{Map, Value, json};
 
-use super::rules::json_rule;
+use super::order::{Member, arranged};
 use super::strings;
 use super::syntax::{Syntax, literal};
 
@@ -20,6 +18,9 @@ const MAX_RULES: usize = 20_000;
 const NUMBER_KEYWORDS: [&str; 6] = ["type", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 const STRING_KEYWORDS: [&str; 5] = ["type", "minLength", "maxLength", "pattern", "format"];
 
+/// In a frame, also as people write them: `007`, `.5`, and `1e3` for an integer.
+const ANY_NUMBER: &str = r"/-?([0-9]+(\.[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?/";
+
 /// Some Lark, or nothing if no value fits.
 type Outcome = Result<Option<String>, String>;
 
@@ -28,6 +29,8 @@ type Outcome = Result<Option<String>, String>;
 pub(super) struct Rules {
     source: String,
     names: HashMap<(char, String), String>,
+    /// The next ones also take numbers and escapes that JSON has not, and that the parser reads.
+    pub(super) is_frame: bool,
 }
 
 impl Rules {
@@ -53,6 +56,17 @@ impl Rules {
     /// The name of a rule with this body.
     pub(super) fn rule(&mut self, body: &str) -> String {
         self.named('r', body)
+    }
+
+    /// A name for a rule that refers to itself, and is [defined](Self::define) later.
+    pub(super) fn reserve(&mut self) -> String {
+        let name = format!("v{}", self.names.len());
+        self.names.insert(('v', name.clone()), String::new());
+        name
+    }
+
+    pub(super) fn define(&mut self, name: &str, body: &str) {
+        self.source += &format!("{name}: {body}\n");
     }
 
     pub(super) fn source(self) -> String {
@@ -92,8 +106,7 @@ impl Compiler<'_> {
         } else if self.depth == MAX_DEPTH || self.known.len() + self.rules.names.len() > MAX_RULES {
             return Err("it is too complex".into());
         }
-        let name = format!("v{}", self.rules.names.len());
-        self.rules.names.insert(('v', name.clone()), String::new());
+        let name = self.rules.reserve();
         self.known.insert(key.clone(), Some(name.clone()));
         self.depth += 1;
         let choices = self.choices(&Variant::all_of(schema, self.root), syntax)?;
@@ -102,7 +115,7 @@ impl Compiler<'_> {
             self.known.insert(key, None);
             return Ok(None);
         }
-        self.rules.source += &format!("{name}: {}\n", choices.join(" | "));
+        self.rules.define(&name, &choices.join(" | "));
         Ok(Some(name))
     }
 
@@ -117,11 +130,17 @@ impl Compiler<'_> {
                 (Some(nested), _) => rules.extend(exactly(nested).map_or(Ok(None), |it| self.container(&it, inner))?),
                 (None, "null") => words.push(syntax.word(None).into()),
                 (None, "boolean") => words.extend([true, false].map(|truth| syntax.word(Some(truth)).into())),
+                (None, "number" | "integer") if self.rules.is_frame => {
+                    // The groups of 1,000 are lexemes of their own, since the lexer never goes back from a comma.
+                    let groups = if syntax == Syntax::Gemma { "" } else { r#" ("," /[0-9]+(\.[0-9]+)?/)*"# };
+                    rules.push(self.rules.rule(&format!("{ANY_NUMBER}{groups}")));
+                }
                 (None, "number" | "integer") => rules.push(self.as_json(variant, &NUMBER_KEYWORDS)),
                 (None, "string") => {
                     // Bare text that starts as an array or an object does would be read as one.
                     let unlike = if nests && syntax == Syntax::Parameters { r" & ~/(?s:[\[{].*)/" } else { "" };
-                    words.extend(strings::any(variant, syntax).map(|string| format!("({string}){unlike}")));
+                    let any = strings::any(variant, syntax, self.rules.is_frame);
+                    words.extend(any.map(|string| format!("({string}){unlike}")));
                     if strings::is_left_to_llguidance(variant, syntax) {
                         rules.push(self.as_json(variant, &STRING_KEYWORDS));
                     }
@@ -134,9 +153,14 @@ impl Compiler<'_> {
         Ok(words.into_iter().chain(rules.into_iter().map(|rule| rule + end)).collect())
     }
 
+    /// By llguidance's own JSON.
     fn as_json(&mut self, variant: &Variant, keywords: &[&str]) -> String {
         let schema = keywords.iter().filter_map(|keyword| Some((*keyword, variant.get(keyword)?.clone())));
-        self.rules.rule(&json_rule(schema.collect()))
+        let mut schema = Value::from_iter(schema);
+        // `lenient` skips a format that it does not know.
+        schema["x-guidance"] =
+            json!({"whitespace_flexible": false, "lenient": true, "json_allow_general_unicode_escapes": true});
+        self.rules.rule(&format!("%json {schema}"))
     }
 
     fn container(&mut self, variant: &Variant, syntax: Syntax) -> Outcome {
@@ -188,27 +212,20 @@ impl Compiler<'_> {
         for name in &names {
             let required = object.required().any(|required| required == *name);
             match syntax.key(name).zip(self.value(object.property(name), syntax)?) {
-                Some((key, value)) => members.push((format!("{} {value}", self.rules.terminal(&key)), required)),
+                Some((key, value)) => {
+                    members.push(Member { text: format!("{} {value}", self.rules.terminal(&key)), required })
+                }
                 None if required => return Ok(None),
                 None => {}
             }
         }
         let ([least, most], comma) = (bounds(object, ["minProperties", "maxProperties"]), syntax.comma());
-        let required = members.iter().filter(|(_, required)| *required).count();
+        let required = members.iter().filter(|member| member.required).count();
         if let Some(member) = self.undeclared(object, &names, syntax)?.filter(|_| most > required) {
-            members.push((
-                repeated(&member, comma, [less(least, names.len()), less(most, required)]),
-                least > names.len(),
-            ));
+            let text = repeated(&member, comma, [less(least, names.len()), less(most, required)]);
+            members.push(Member { text, required: least > names.len() });
         }
-        // From the last member back: what may follow another member, and what may come first.
-        let (mut following, mut first) = (String::from(r#""""#), (least == 0).then(|| String::from(r#""""#)));
-        for (member, required) in members.into_iter().rev() {
-            let skipped = first.filter(|_| !required).map(|rest| format!(" | {rest}")).unwrap_or_default();
-            first = Some(self.rules.rule(&format!("{member} {following}{skipped}")));
-            following = self.rules.rule(&format!("({comma} {member}){} {following}", if required { "" } else { "?" }));
-        }
-        Ok(first)
+        Ok(arranged(members, comma, least == 0, self.rules))
     }
 
     /// A member whose name the schema does not give.
