@@ -20,7 +20,7 @@ public struct Schema: Sendable {
         return Schema(members: inner.trimmingCharacters(in: .whitespacesAndNewlines))
     }
 
-    /// An object with exactly these properties, which a local model writes in this order.
+    /// An object with exactly these properties, of which a local model writes the leading required ones in this order.
     public static func object(_ properties: KeyValuePairs<String, Schema>) -> Schema {
         var schemas: Fields = [:]
         var names: [String] = []

@@ -119,6 +119,8 @@ fn activations_are_rounded_to_the_nearest_level_and_a_nan_is_kept() {
     }
 }
 
+type Definition = fn(f64) -> f64;
+
 fn assert_close(kernels: Kernels, found: &[f32], exact: impl IntoIterator<Item = f64>, tolerance: f64) {
     let exact: Vec<_> = exact.into_iter().collect();
     assert_eq!(found.len(), exact.len());
@@ -150,7 +152,7 @@ fn the_steps_between_products_equal_their_definitions() {
 
         let mut inputs = random_values(random, 3 * PANEL);
         inputs[..3].copy_from_slice(&[-1e4, 1e4, -2.5]);
-        let definitions: [(_, fn(f64) -> f64); 4] = [
+        let definitions: [(_, Definition); 4] = [
             (Activation::Silu, |x| x / (1.0 + (-x).exp())),
             (Activation::Gelu, |x| {
                 x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())

@@ -18,7 +18,7 @@ public class Schema private constructor(internal val json: Fields, private val i
         /** Any schema. */
         public fun fromJson(json: Map<String, Any?>): Schema = Schema(json)
 
-        /** An object with exactly these properties, which a local model writes in this order. */
+        /** An object with exactly these properties, of which a local model writes the leading required ones in this order. */
         public fun `object`(vararg properties: Pair<String, Schema>): Schema = of("object")
             .with("properties", properties.associate { (name, schema) -> name to schema.json })
             .with("required", properties.filterNot { it.second.isOptional }.map { it.first })
