@@ -80,7 +80,7 @@ impl Embedder {
 
     /// How many tokens the whole of `text` has, with those that open and close it.
     pub async fn count_tokens(&self, text: &str) -> Result<usize, ModelError> {
-        self.ask(|reply| Job::Count(text.into(), reply)).await
+        Ok(self.ask(|reply| Job::Tokenize { text: text.into(), most: usize::MAX, reply }).await?.len())
     }
 
     /// Frees its memory, once the calls that are under way have ended. The next call loads it again.
@@ -98,7 +98,7 @@ impl Embedder {
     /// The tokens that it reads of `text`.
     #[doc(hidden)]
     pub async fn tokens(&self, text: &str) -> Result<Vec<u32>, ModelError> {
-        self.ask(|reply| Job::Tokenize(text.into(), reply)).await
+        self.ask(|reply| Job::Tokenize { text: text.into(), most: self.max_tokens(), reply }).await
     }
 
     async fn ask<T>(&self, job: impl FnOnce(worker::Reply<T>) -> Job) -> Result<T, ModelError> {

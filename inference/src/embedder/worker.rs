@@ -25,7 +25,7 @@ const STACK_BYTES: u64 = 2 << 20;
 /// After so long without a call, the memory is freed. Loading again takes some milliseconds.
 const IDLE: Duration = Duration::from_secs(60);
 /// A call gives way to the next after about so many tokens.
-const SLICE_TOKENS: usize = 2048;
+const SLICE_TOKENS: usize = 1024;
 
 pub(super) type Reply<T> = oneshot::Sender<Result<T, ModelError>>;
 
@@ -47,8 +47,11 @@ pub(super) enum Job {
         done: Vec<Embedding>,
         reply: Arc<Reply<Vec<Embedding>>>,
     },
-    Count(String, Reply<usize>),
-    Tokenize(String, Reply<Vec<Token>>),
+    Tokenize {
+        text: String,
+        most: usize,
+        reply: Reply<Vec<Token>>,
+    },
 }
 
 /// The thread ends when this is dropped.
@@ -178,14 +181,12 @@ impl<'a> Loaded<'a> {
 
     /// Does a slice of the job, and gives back what is left of it.
     fn work(&mut self, job: Job) -> Option<Job> {
-        let tokenize = |text: &str, most| {
-            let mut tokens = Vec::new();
-            self.tokenizer.encode(text, most, &mut tokens);
-            tokens
-        };
         match job {
-            Job::Count(text, reply) => drop(reply.send(Ok(tokenize(&text, usize::MAX).len()))),
-            Job::Tokenize(text, reply) => drop(reply.send(Ok(tokenize(&text, self.model.max_tokens)))),
+            Job::Tokenize { text, most, reply } => {
+                let mut tokens = Vec::new();
+                self.tokenizer.encode(&text, most, &mut tokens);
+                reply.send(Ok(tokens)).ok();
+            }
             Job::Embed { reply, .. } if reply.is_closed() => {}
             Job::Embed { texts, mut done, reply } => match self.embed(&texts[done.len()..], &reply, &mut done) {
                 Ok(()) if done.len() < texts.len() => return Some(Job::Embed { texts, done, reply }),
@@ -225,8 +226,7 @@ impl Job {
     fn fail(self, error: ModelError) {
         match self {
             Self::Embed { reply, .. } => drop(Arc::into_inner(reply).map(|reply| reply.send(Err(error)))),
-            Self::Count(_, reply) => drop(reply.send(Err(error))),
-            Self::Tokenize(_, reply) => drop(reply.send(Err(error))),
+            Self::Tokenize { reply, .. } => drop(reply.send(Err(error))),
         }
     }
 }
