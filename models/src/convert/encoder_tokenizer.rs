@@ -10,23 +10,12 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::require_json;
-use super::tokenizer::{Added, CONTROL, NORMAL, UNKNOWN, padded, steps};
+use super::tokenizer::{Added, CONTROL, NORMAL, TokenizerFile, UNKNOWN, padded, steps};
 use crate::ModelsError;
 use crate::architectures::Entries;
 use crate::gguf::Metadata;
 
-#[derive(Deserialize)]
-struct Tokenizer<Vocabulary> {
-    model: Model<Vocabulary>,
-    #[serde(default)]
-    added_tokens: Vec<Added>,
-    #[serde(default)]
-    normalizer: Value,
-    #[serde(default)]
-    pre_tokenizer: Value,
-    #[serde(default)]
-    post_processor: Value,
-}
+type Tokenizer<Vocabulary> = TokenizerFile<Model<Vocabulary>>;
 
 /// Older files do not name the kind, so it is told by the fields.
 #[derive(Deserialize)]

@@ -21,17 +21,19 @@ const BYTE: i32 = 6;
 const SPLIT_START: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}";
 const SPLIT_END: &str = r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
 
+type Tokenizer = TokenizerFile<Bpe>;
+
 #[derive(Deserialize)]
-struct Tokenizer {
-    model: Bpe,
+pub(super) struct TokenizerFile<Model> {
+    pub(super) model: Model,
     #[serde(default)]
-    added_tokens: Vec<Added>,
+    pub(super) added_tokens: Vec<Added>,
     #[serde(default)]
-    normalizer: Value,
+    pub(super) normalizer: Value,
     #[serde(default)]
-    pre_tokenizer: Value,
+    pub(super) pre_tokenizer: Value,
     #[serde(default)]
-    post_processor: Value,
+    pub(super) post_processor: Value,
 }
 
 #[derive(Deserialize)]
