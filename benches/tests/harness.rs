@@ -44,7 +44,7 @@ fn figures(output: Output) -> Value {
 #[test]
 fn embed_compares_the_same_vectors_from_both_sides() {
     let folder = tempfile::tempdir().unwrap();
-    let (layers, width, hidden, heads, kv_heads, vocabulary) = (1, 64, 64, 2, 2, 200);
+    let (layers, width, hidden, heads, kv_heads, vocabulary) = (1, 64, 64, 2, 2, 300);
     let bert = Synthetic::published(agentlib_models::architectures::Table::named("bert").unwrap());
     let letters = ('!'..='~').flat_map(|letter| [format!("▁{letter}"), letter.to_string()]);
     let tokens = letters.chain((0..).map(|number| format!("[{number}]"))).take(vocabulary).collect();
