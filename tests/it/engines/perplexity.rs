@@ -7,7 +7,7 @@ use agentlib_core::decode::MAX_LOGIT_ROWS;
 use super::*;
 use crate::support::models::{ENGINES, GRANITE, GRANITE_MODEL, STARTER};
 
-/// Texts that conversion never sees, each with Granite's perplexity by `scripts/reference-perplexity.py`.
+/// Texts that are not in the sample of a conversion, each with Granite's perplexity by `scripts/reference-perplexity.py`.
 const PROSE: (&str, f64) = (include_str!("texts/prose.txt"), 25.7993);
 const CHAT: (&str, f64) = (include_str!("texts/chat.txt"), 144.2553);
 /// Granite half knows this by heart, which makes it several times as sensitive to rounding.
