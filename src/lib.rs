@@ -79,7 +79,7 @@ pub mod models {
     pub use agentlib_inference::{Plan, Reading};
     pub use agentlib_models::{
         CATALOGUE, CatalogueEntry, Choice, DEFAULT_EMBEDDER, EMBEDDERS, InstalledModel, ModelInfo, Models, ModelsError,
-        Progress, Quant, STARTER_MODEL, Stage, Wait,
+        Packing, Progress, Quant, STARTER_MODEL, Stage, Wait,
     };
     #[cfg(feature = "download")]
     pub use agentlib_models::{Hub, NetworkWatch};

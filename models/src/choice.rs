@@ -47,8 +47,9 @@ impl Models {
     /// remembered for a week, and any other failure for ten minutes. [`pull`](Self::pull) always asks.
     pub async fn choose(&self, memory: Option<u64>) -> Result<Choice, ModelsError> {
         let mut missed = Vec::new();
-        if let Some((entry, path)) = self.first_installed(CatalogueEntry::suiting(memory))? {
-            return Ok(Choice { entry, path, missed });
+        if let Some((entry, _)) = self.first_installed(CatalogueEntry::suiting(memory))? {
+            // Its packing may be unfinished.
+            return Ok(Choice { entry, path: self.pull_entry(entry).await?, missed });
         }
         // The catalogue starts with the starter model, and ends with the largest.
         let others = CATALOGUE.iter().rev().filter(|entry| entry.fits(memory) || entry.name == STARTER.name);

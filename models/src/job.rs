@@ -14,6 +14,9 @@ use tokio::sync::watch;
 use crate::error::AtPath;
 use crate::{ModelsError, limits};
 
+/// Each folder that a pull has written to has one.
+pub(crate) const LOCK_FILE: &str = ".lock";
+
 /// How far a pull has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -55,6 +58,8 @@ pub enum Stage {
     Download,
     /// Converting them to GGUF.
     Convert,
+    /// Making the packed form.
+    Pack,
 }
 
 pub(crate) type Reporter = Arc<dyn Fn(Progress) + Send + Sync>;
@@ -126,7 +131,7 @@ impl Job {
     /// Creates `folder`, and waits until no other pull is writing to it.
     pub(crate) fn lock(&self, folder: &Path) -> Result<File, ModelsError> {
         fs::create_dir_all(folder).at(folder)?;
-        let path = folder.join(".lock");
+        let path = folder.join(LOCK_FILE);
         let file = File::create(&path).at(&path)?;
         let is_locked = || match fs4::FileExt::try_lock(&file) {
             Ok(()) => Ok(true),

@@ -15,6 +15,8 @@ mod hub;
 mod job;
 mod library;
 pub mod limits;
+pub mod packed;
+mod packing;
 mod pins;
 mod spec;
 #[cfg(feature = "synthetic")]
@@ -30,3 +32,4 @@ pub use gguf::ModelInfo;
 pub use hub::{Hub, NetworkWatch, network_in_sysfs};
 pub use job::{Progress, Stage, Wait};
 pub use library::{InstalledModel, Models};
+pub use packing::Packing;

@@ -11,8 +11,9 @@ use crate::convert::{ENCODER_FILES, convert, is_source_file};
 use crate::error::AtPath;
 use crate::gguf::Gguf;
 use crate::job::{Job, Reporter};
+use crate::packed::{Layout, Packed};
 use crate::spec::{Spec, is_gguf, stays_inside};
-use crate::{CatalogueEntry, ModelInfo, ModelsError, Progress, Quant, variants};
+use crate::{CatalogueEntry, ModelInfo, ModelsError, Packing, Progress, Quant, variants};
 
 /// Holds conversions of local folders. No hub's owner has a name that starts with a dot.
 const CONVERTED: &str = ".converted";
@@ -27,6 +28,7 @@ const DEFAULT_FILE: &str = ".default";
 pub struct Models {
     folder: PathBuf,
     pub(crate) quant: Option<Quant>,
+    pub(crate) packing: Packing,
     pub(crate) reporter: Option<Reporter>,
     #[cfg(feature = "download")]
     hub: Option<crate::Hub>,
@@ -50,6 +52,7 @@ impl Models {
         Self {
             folder: folder.into(),
             quant: None,
+            packing: Packing::default(),
             reporter: None,
             #[cfg(feature = "download")]
             hub: None,
@@ -85,6 +88,12 @@ impl Models {
         Self { quant: Some(quant), ..self }
     }
 
+    /// What a pull keeps of the packed form. By default it makes a cache beside the model, if the disk has room.
+    #[must_use]
+    pub fn packing(self, packing: Packing) -> Self {
+        Self { packing, ..self }
+    }
+
     /// Calls `report` often during a pull, from a thread of its own.
     #[must_use]
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
@@ -94,16 +103,20 @@ impl Models {
     /// The model's file, which is fetched and converted first if need be. One that is on the
     /// device needs no network. Dropping the future cancels, and the next pull resumes.
     pub async fn pull(&self, spec: &str) -> Result<PathBuf, ModelsError> {
-        if let Some(path) = self.path(spec)? {
-            return Ok(path);
+        let found = self.path(spec)?;
+        if let Some(path) = found.as_ref().filter(|_| self.packing != Packing::Only) {
+            return Ok(path.clone());
         }
         let (models, name, spec) = (self.clone(), spec.to_owned(), self.locate(spec)?);
-        Job::run(self.reporter.clone(), move |job| match &spec {
-            Spec::File(path) => Ok(path.clone()),
-            Spec::Folder(source) => models.convert_folder(source, job),
-            #[cfg(feature = "download")]
-            Spec::Hub(remote) if models.hub.is_some() => models.download(&name, remote, job),
-            Spec::Hub(_) => Err(ModelsError::NotDownloaded(name)),
+        Job::run(self.reporter.clone(), move |job| {
+            let path = match (found, spec) {
+                (Some(path), _) | (_, Spec::File(path)) => path,
+                (_, Spec::Folder(source)) => models.convert_folder(&source, job)?,
+                #[cfg(feature = "download")]
+                (_, Spec::Hub(remote)) if models.hub.is_some() => models.download(&name, &remote, job)?,
+                (_, Spec::Hub(_)) => return Err(ModelsError::NotDownloaded(name)),
+            };
+            models.pack_if_possible(&path, job).map(|()| path)
         })
         .await
     }
@@ -124,7 +137,9 @@ impl Models {
     /// Checks the model's file, and describes it.
     pub fn info(&self, spec: &str) -> Result<ModelInfo, ModelsError> {
         let path = self.path(spec)?.ok_or_else(|| ModelsError::NotDownloaded(spec.into()))?;
-        Ok(Gguf::open(&path)?.info())
+        let gguf = Gguf::open(&path)?;
+        let (cache, info) = (Packed::find(&gguf, None, Layout::native()), gguf.info());
+        Ok(ModelInfo { packed_bytes: cache.as_ref().map(Packed::bytes).or(info.packed_bytes), ..info })
     }
 
     /// The models in the folder.
@@ -145,11 +160,7 @@ impl Models {
     /// there was any. A file outside the models folder is never deleted.
     pub fn remove(&self, spec: &str) -> Result<bool, ModelsError> {
         let path = match Spec::parse(spec, true)? {
-            Spec::File(path)
-                if path.canonicalize().at(&path)?.starts_with(self.folder.canonicalize().at(&self.folder)?) =>
-            {
-                path
-            }
+            Spec::File(path) if self.holds(&path)? => path,
             Spec::File(path) => {
                 return Err(ModelsError::bad_file(&path, "it is outside the models folder, so it was not removed"));
             }
@@ -158,10 +169,16 @@ impl Models {
                 remote.file.iter().fold(self.folder.join(remote.folder()), |folder, file| folder.join(file))
             }
         };
+        Packed::remove(&Packed::beside(&path));
         match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             removed => removed.at(&path).map(|()| true),
         }
+    }
+
+    pub(crate) fn holds(&self, path: &Path) -> Result<bool, ModelsError> {
+        let path = path.canonicalize().at(path)?;
+        Ok(self.folder.canonicalize().is_ok_and(|folder| path.starts_with(folder)))
     }
 
     fn variant_in(&self, folder: &Path) -> Result<Option<String>, ModelsError> {

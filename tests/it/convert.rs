@@ -53,11 +53,13 @@ async fn progress_only_grows_and_ends_at_its_total() {
     let (mut tiny, seen) = (Tiny::new(), Arc::new(Mutex::new(Vec::new())));
     tiny.config["tie_word_embeddings"] = false.into();
     let reports = seen.clone();
-    let models = tiny.models().on_progress(move |at| reports.lock().unwrap().push((at.done, at.total)));
+    let models = tiny.models().on_progress(move |at| reports.lock().unwrap().push((at.stage, at.done, at.total)));
     models.pull(tiny.write().to_str().unwrap()).await.unwrap();
     let seen = seen.lock().unwrap();
-    let (done, total) = *seen.last().unwrap();
-    assert!(done == total && seen.is_sorted() && seen.iter().all(|at| at.1 == total), "{seen:?}");
+    for stage in seen.chunk_by(|a, b| a.0 == b.0) {
+        let (_, done, total) = *stage.last().unwrap();
+        assert!(done == total && stage.is_sorted_by_key(|at| at.1) && stage.iter().all(|at| at.2 == total), "{seen:?}");
+    }
 }
 
 #[tokio::test]

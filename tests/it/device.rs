@@ -141,12 +141,22 @@ fn so_is_that_of_hybrid_and_sliding_window_models_with_all_their_checkpoints() {
 #[cfg(target_os = "linux")]
 fn assert_near_peak(estimate: u64, mut chat: Running, name: &str) {
     let peak = agentlib_inference::device::proc_bytes(&format!("/proc/{}/status", chat.child.id()), "VmHWM").unwrap();
+    let peak = peak - counted_twice(chat.child.id());
     drop(chat.child.stdin.take());
     // The answers are cut short, which is a failure and no crash.
     assert_eq!(chat.status(), Some(1));
     println!("{name}: {} MiB for {}", estimate >> 20, peak >> 20);
     // How many pages of the program itself are resident differs by that much between kernels.
     assert!(estimate.abs_diff(peak) <= (peak * 15 / 100).max(20 << 20), "{name}: {estimate} for {peak}");
+}
+
+/// llama.cpp maps the model's file again, and a page that is resident in both mappings is only there once.
+#[cfg(target_os = "linux")]
+fn counted_twice(process: u32) -> u64 {
+    let maps = fs::read_to_string(format!("/proc/{process}/smaps")).unwrap();
+    let kib = |rest: &str| rest.split_once("Rss:")?.1.split_whitespace().next()?.parse::<u64>().ok();
+    let resident: Vec<_> = maps.split(".gguf\n").skip(1).filter_map(kib).collect();
+    (resident.iter().sum::<u64>() - resident.iter().max().unwrap()) << 10
 }
 
 #[tokio::test]

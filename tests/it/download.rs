@@ -184,11 +184,9 @@ async fn a_safetensors_repository_is_converted_and_its_weights_are_not_kept_twic
         tiny.models().hub(client(&hub)).on_progress(move |progress| seen.push(progress.stage == Stage::Convert));
     models.pull("hf:owner/repo").await.unwrap();
 
-    assert_eq!(kinds(&tiny.folder.path().join("models")), ["gguf", "json", "json", "json"]);
-    assert_eq!(
-        (models.info("hf:owner/repo").unwrap().quantization.as_str(), log.all().last().unwrap().as_str()),
-        ("Q8_0", "true")
-    );
+    assert_eq!(kinds(&tiny.folder.path().join("models")), ["gguf", "json", "json", "json", "packed", "stamp"]);
+    assert_eq!(models.info("hf:owner/repo").unwrap().quantization, "Q8_0");
+    assert!(log.all().contains(&"true".into()));
 }
 
 #[tokio::test]

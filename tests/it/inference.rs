@@ -174,7 +174,7 @@ fn an_engine_stops_within_its_batch_and_its_cache_stays_sound() {
 
 fn stops_within_its_batch(engine: EngineKind) {
     let model = engine.load(&Arc::new(Gguf::open(&STARTER).unwrap())).unwrap();
-    let mut engine = model.open(&EngineSettings { context: 256, threads: 1 }).unwrap();
+    let mut engine = model.open(&EngineSettings::new(256, 1)).unwrap();
     let tokens: Vec<u32> = (1000..1032).collect();
     let never = || false;
     engine.feed(&tokens[..8], Logits::None, &never).unwrap();
@@ -187,8 +187,11 @@ fn stops_within_its_batch(engine: EngineKind) {
     assert_eq!(engine.feed(&tokens[8..], Logits::Last, &soon), Err(EngineError::Interrupted));
     assert!(asked.load(Ordering::Relaxed) < 10 && engine.tokens().len() == 8);
 
-    let chosen = engine.feed(&tokens[8..], Logits::Chosen(&[7, 3]), &never).unwrap();
-    assert!(chosen.iter().zip([7, 3]).all(|(logit, token)| (logit - all[23 * 49152 + token]).abs() < 0.2));
+    let (last, mut order) = (&all[23 * 49152..], (0..49152).collect::<Vec<u32>>());
+    order.sort_by(|a, b| last[*b as usize].total_cmp(&last[*a as usize]));
+    let likely = [order[7], order[3]];
+    let chosen = engine.feed(&tokens[8..], Logits::Chosen(&likely), &never).unwrap();
+    assert!(chosen.iter().zip(likely).all(|(logit, token)| (logit - last[token as usize]).abs() < 0.2));
     assert!(
         engine.feed(&[1; 250], Logits::None, &never).is_err() && engine.feed(&[60_000], Logits::Last, &never).is_err()
     );

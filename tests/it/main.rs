@@ -27,6 +27,7 @@ mod limits;
 mod mcp;
 mod model_file;
 mod ordinary_files;
+mod packing;
 mod prompt;
 mod push;
 mod repositories;

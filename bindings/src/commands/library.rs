@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use agentlib::Network;
-use agentlib::models::{Hub, Models, ModelsError, NetworkWatch, Progress, Quant, Stage, total_memory};
+use agentlib::models::{Hub, Models, ModelsError, NetworkWatch, Packing, Progress, Quant, Stage, total_memory};
 use agentlib::transport::HttpTransport;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -33,6 +33,7 @@ pub(super) enum Command {
 pub(super) struct Pull {
     spec: Option<String>,
     quant: Option<String>,
+    packing: Option<Packing>,
     endpoint: Option<String>,
     token: Option<String>,
     #[serde(default)]
@@ -72,7 +73,8 @@ impl Pull {
             .when(self.allow_metered, Hub::allow_metered)
             .when(self.only_unmetered, |hub| hub.only_unmetered(network.clone()));
         let report = move |at| reports.send_modify(|last| *last = Some(at));
-        let models = models.hub(hub).maybe(quant, Models::quant).on_progress(report);
+        let models =
+            models.hub(hub).maybe(quant, Models::quant).maybe(self.packing, Models::packing).on_progress(report);
         let was_unreported = state.device.borrow().network.is_none();
         let fetching = async {
             let attempt = || fetch(&models, self.spec.as_deref(), self.memory_bytes);
@@ -136,7 +138,11 @@ async fn show(progress: &mut watch::Receiver<Option<Progress>>, items: &Items<'_
 async fn show_latest(progress: &mut watch::Receiver<Option<Progress>>, items: &Items<'_>) {
     let news = Some(progress.borrow_and_update()).filter(watch::Ref::has_changed).and_then(|latest| *latest);
     if let Some(Progress { stage, done, total, waiting, resumes_in, .. }) = news {
-        let stage = if stage == Stage::Convert { "convert" } else { "download" };
+        let stage = match stage {
+            Stage::Convert => "convert",
+            Stage::Pack => "pack",
+            _ => "download",
+        };
         let resumes_in = resumes_in.map(|length| length.as_millis() as u64);
         let item =
             json!({"stage": stage, "done": done, "total": total, "waiting": waiting, "resumes_in_ms": resumes_in});

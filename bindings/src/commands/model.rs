@@ -37,6 +37,8 @@ pub(super) struct Settings {
     thinking_budget: Option<u32>,
     steering: Option<bool>,
     speculation: Option<bool>,
+    packing: Option<bool>,
+    small_cache: Option<bool>,
     memory_budget: Option<u64>,
     cache_limit: Option<u64>,
     calibration_dir: Option<PathBuf>,
@@ -85,6 +87,8 @@ impl Settings {
             .maybe(self.thinking_budget, LocalModel::thinking_budget)
             .maybe(self.steering, LocalModel::steering)
             .maybe(self.speculation, LocalModel::speculation)
+            .maybe(self.packing, LocalModel::packing)
+            .maybe(self.small_cache, LocalModel::small_cache)
             .maybe(self.memory_budget, LocalModel::memory_budget)
             .maybe(self.cache_limit, LocalModel::cache_limit)
             .maybe(self.calibration_dir, LocalModel::calibration_dir))

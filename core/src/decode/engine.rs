@@ -71,6 +71,17 @@ pub struct EngineSettings {
     pub context: usize,
     /// How many threads compute.
     pub threads: usize,
+    /// How many of them compute a batch of one token, if the engine can take fewer for that.
+    pub step_threads: usize,
+    /// Whether keys and values have 8 bits, if the engine can do that.
+    pub small_cache: bool,
+}
+
+impl EngineSettings {
+    /// With all threads for each batch, and a cache of 16 bits.
+    pub fn new(context: usize, threads: usize) -> Self {
+        Self { context, threads, step_threads: threads, small_cache: false }
+    }
 }
 
 /// One sequence of tokens and its cache. It lives on one thread.

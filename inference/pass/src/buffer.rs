@@ -24,6 +24,10 @@ unsafe impl Zeroed for f32 {}
 unsafe impl Zeroed for half::f16 {}
 // SAFETY: It is a number.
 unsafe impl Zeroed for u8 {}
+// SAFETY: It is a number.
+unsafe impl Zeroed for u32 {}
+// SAFETY: It is a number.
+unsafe impl Zeroed for u64 {}
 // SAFETY: It holds only numbers.
 unsafe impl Zeroed for InputBlock {}
 // SAFETY: It holds only numbers.
@@ -57,7 +61,7 @@ impl<T: Zeroed> Buffer<T> {
         std::slice::from_raw_parts_mut(self.start(&range), range.len())
     }
 
-    fn start(&self, range: &Range<usize>) -> *mut T {
+    pub(crate) fn start(&self, range: &Range<usize>) -> *mut T {
         assert!(range.start <= range.end && range.end <= self.length);
         self.map.as_mut_ptr().cast::<T>().wrapping_add(range.start)
     }

@@ -4,13 +4,14 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use agentlib_core::decode::EngineError;
-use agentlib_models::gguf::{Gguf, TensorType};
+use agentlib_models::gguf::Gguf;
 
+use crate::kernels::Kernels;
 use crate::kernels::ahead::prefetch;
-use crate::kernels::{InputBlock, Kernels, PANEL, Product};
 use crate::team::Team;
 
 const ROUNDS: usize = 7;
+const MULTIPLYING_ROUNDS: usize = 20_000;
 const PREFETCH_DISTANCE: usize = 8192;
 
 /// The best of several rounds, on all threads together.
@@ -18,7 +19,7 @@ const PREFETCH_DISTANCE: usize = 8192;
 pub struct Ceiling {
     /// Reading a mapped file's tensors in order, and computing nothing.
     pub bytes_per_second: f64,
-    /// Multiplications and additions of 8-bit weights, on a tile that is already in the cache.
+    /// Multiplications and additions of bytes, by the CPU's instruction for that alone, on registers.
     pub operations_per_second: f64,
 }
 
@@ -37,20 +38,9 @@ impl Ceiling {
         let bytes = pieces.iter().map(|piece| piece.len()).sum();
         let bytes_per_second = best_rate(pieces.len(), bytes, &|unit| read(pieces[unit]))?;
 
-        const WIDTH: usize = 512;
-        const TOKENS: usize = 192;
-        const REPEATS: usize = 50;
-        let (weights, units) = (vec![0x3c; PANEL * WIDTH / 32 * TensorType::Q8_0.block_bytes], 32 * threads);
-        let mut blocks = vec![InputBlock::default(); TOKENS * WIDTH / 32];
-        kernels.quantize(&vec![1.0; TOKENS * WIDTH], &mut blocks);
-        let operations_per_second = best_rate(units, units * REPEATS * 2 * PANEL * WIDTH * TOKENS, &|_| {
-            let output = &mut [[0.0; PANEL]; TOKENS];
-            for _ in 0..REPEATS {
-                let product =
-                    Product { weights: &weights, width: WIDTH, floats: &[], blocks: &blocks, output, ahead: &[] };
-                kernels.multiply(TensorType::Q8_0, black_box(product));
-            }
-        })?;
+        let units = 32 * threads;
+        let operations = 2 * units * kernels.peak(MULTIPLYING_ROUNDS);
+        let operations_per_second = best_rate(units, operations, &|_| _ = kernels.peak(MULTIPLYING_ROUNDS))?;
         Ok(Self { bytes_per_second, operations_per_second })
     }
 }

@@ -2,11 +2,13 @@
 
 use agentlib_core::decode::{EngineError, EngineSettings, Interrupt, Logits, Token};
 use agentlib_models::gguf::Gguf;
+use agentlib_models::packed::Packed;
 
 use crate::MAX_BATCH;
 use crate::arch::network_of;
 use crate::buffer::Buffer;
 use crate::kernels::Kernels;
+use crate::network::Network;
 use crate::passes::Passes;
 use crate::state::{CacheView, Recurrent, UNDO};
 use crate::steps::{Batch, Place};
@@ -18,6 +20,7 @@ const FINISHED_ANYWAY: usize = 16;
 
 /// Runs a model over one sequence of tokens.
 pub struct Decoder<'a> {
+    gguf: &'a Gguf,
     passes: Passes<'a>,
     recurrent: Recurrent,
     places: Vec<Place>,
@@ -26,18 +29,31 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    /// Fails where [`lacks`](crate::lacks) gives a reason, and for an encoder.
-    pub fn new(gguf: &'a Gguf, kernels: Kernels, settings: &EngineSettings) -> Result<Self, EngineError> {
-        let network = network_of(gguf).map_err(EngineError::Failed)?;
+    /// Fails where [`lacks`](crate::lacks) gives a reason, for an encoder, and for weights that are packed for other kernels.
+    /// `packed` must have been opened for `gguf`.
+    pub fn new(
+        gguf: &'a Gguf,
+        packed: Option<&'a Packed>,
+        kernels: Kernels,
+        settings: &EngineSettings,
+    ) -> Result<Self, EngineError> {
+        let network = network_for(gguf, packed, kernels, settings.small_cache)?;
         if network.model.pooling.is_some() {
             return Err(EngineError::Failed("it is an encoder, and cannot hold a chat".into()));
         }
-        Ok(Self {
-            recurrent: Recurrent::new(network.recurrent)?,
-            passes: Passes::new(network, kernels, settings.threads, MAX_BATCH, settings.context)?,
-            places: Vec::with_capacity(MAX_BATCH),
-            is_warm: false,
-        })
+        let recurrent = Recurrent::new(network.recurrent)?;
+        let mut passes = Passes::new(network, kernels, settings.threads, MAX_BATCH, settings.context)?;
+        if settings.step_threads < settings.threads {
+            passes.step_team = Some(Team::new(settings.step_threads)?);
+        }
+        Ok(Self { gguf, recurrent, passes, places: Vec::with_capacity(MAX_BATCH), is_warm: false })
+    }
+
+    /// Goes on with other packed weights, or with none.
+    pub fn use_packed(&mut self, packed: Option<&'a Packed>) -> Result<(), EngineError> {
+        let network = network_for(self.gguf, packed, self.passes.kernels, self.passes.network.small_cache)?;
+        (self.passes.network, self.is_warm) = (network, false);
+        Ok(())
     }
 
     /// Its threads, for other work between passes.
@@ -143,4 +159,16 @@ impl<'a> Decoder<'a> {
         self.recurrent.advance(count, logged);
         Ok(())
     }
+}
+
+fn network_for<'a>(
+    gguf: &'a Gguf,
+    packed: Option<&'a Packed>,
+    kernels: Kernels,
+    small_cache: bool,
+) -> Result<Network<'a>, EngineError> {
+    if packed.map(Packed::layout).or(gguf.packed_layout()).is_some_and(|layout| layout != kernels.layout()) {
+        return Err(EngineError::Failed("its weights are packed for another kind of CPU".into()));
+    }
+    network_of(gguf, packed.map(Packed::file), small_cache).map_err(EngineError::Failed)
 }

@@ -36,7 +36,7 @@ pub struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     /// Fails where [`lacks`](crate::lacks) gives a reason, and for a model that generates.
     pub fn new(gguf: &'a Gguf, kernels: Kernels, threads: usize) -> Result<Self, EngineError> {
-        let network = network_of(gguf).map_err(EngineError::Failed)?;
+        let network = network_of(gguf, None, false).map_err(EngineError::Failed)?;
         let Some(pooling) = network.model.pooling else {
             return Err(EngineError::Failed("it generates text, and is no encoder".into()));
         };

@@ -7,7 +7,7 @@ use agentlib_models::architectures::tensors::{EMBEDDINGS, OUTPUT, ROPE_DIVISORS}
 use agentlib_models::architectures::{Attention, Description, Layer, Mixer, Rope};
 use agentlib_models::gguf::Gguf;
 
-use crate::kernels::{Activation, HEAD_STEP, MAX_HEAD, PANEL};
+use crate::kernels::{Activation, HEAD_STEP, MAX_HEAD, PANEL, stored_width};
 use crate::state::{Parts, Size};
 use crate::steps::{
     Attend, Convolution, Convolve, DeltaNet, Expand, Heads, Logits, MAX_DELTA_HEAD, MAX_TAPS, Partner, Project,
@@ -25,7 +25,9 @@ pub(crate) struct Network<'a> {
     pub(crate) storing_steps: usize,
     /// Each way in which some layer applies RoPE.
     pub(crate) rotations: Vec<Rotation>,
-    /// The keys and values of one token, over all layers.
+    /// Whether keys and values are bytes.
+    pub(crate) small_cache: bool,
+    /// The room for the keys and values of one token, over all layers, in halves.
     pub(crate) cached_values: usize,
     pub(crate) recurrent: Size,
     /// For each layer so far, where its keys and values start among a token's.
@@ -41,14 +43,15 @@ pub(crate) struct LayerOf<'a> {
 }
 
 impl<'a> Network<'a> {
-    pub(crate) fn new(gguf: &'a Gguf, model: &'a Description) -> Self {
+    pub(crate) fn new(gguf: &'a Gguf, packed: Option<&'a Gguf>, model: &'a Description, small_cache: bool) -> Self {
         Self {
             model,
-            outer: Weights { gguf, layer: None },
+            outer: Weights { gguf, packed, layer: None },
             epsilon: model.epsilon,
             steps: Vec::new(),
             storing_steps: 0,
             rotations: Vec::new(),
+            small_cache,
             cached_values: 0,
             recurrent: Size::default(),
             caches: vec![0; model.layers.len()],
@@ -115,7 +118,8 @@ impl<'a> Network<'a> {
             None if self.model.pooling.is_some() => 0,
             None => self.cached_values,
         };
-        (self.caches[layer.index], self.cached_values) = (cache, self.cached_values.max(cache + 2 * attention.keys()));
+        let end = cache + 2 * attention.kv_heads * stored_width(attention.head, self.small_cache);
+        (self.caches[layer.index], self.cached_values) = (cache, self.cached_values.max(end));
         let rotation = attention.rope.map(|rope| self.rotation(rope, attention)).transpose()?;
         self.steps.push(Step::Heads(Box::new(Heads { attention, queries, gates, own, rotation, cache })));
         if own.is_some() {
@@ -178,7 +182,8 @@ impl<'a> Network<'a> {
     pub(crate) fn logits(&mut self, norm: &'a [f32]) -> Result<(), String> {
         let matrix = self.outer.matrix(if self.outer.has(OUTPUT) { OUTPUT } else { EMBEDDINGS })?;
         self.normalize(norm);
-        self.steps.push(Step::Logits(Logits { matrix, scale: self.model.scales.logits, cap: self.model.logit_cap }));
+        let (ranks, scale, cap) = (self.outer.ranks(), self.model.scales.logits, self.model.logit_cap);
+        self.steps.push(Step::Logits(Logits { matrix, ranks, scale, cap }));
         Ok(())
     }
 

@@ -11,8 +11,10 @@ use crate::team::Team;
 pub(crate) struct Passes<'a> {
     pub(crate) network: Network<'a>,
     pub(crate) team: Team,
+    /// A smaller one, for passes of one token. They wait for memory, which fewer threads may keep as busy.
+    pub(crate) step_team: Option<Team>,
     pub(crate) workspace: Workspace,
-    kernels: Kernels,
+    pub(crate) kernels: Kernels,
     /// One for each member.
     scratch: Box<[Mutex<Scratch>]>,
 }
@@ -29,12 +31,20 @@ impl<'a> Passes<'a> {
         let team = Team::new(threads)?;
         let scratch =
             (0..team.size()).map(|_| Scratch::new(&network, batch).map(Mutex::new)).collect::<Result<_, _>>()?;
-        Ok(Self { workspace: Workspace::new(&network, batch, context)?, network, kernels, team, scratch })
+        Ok(Self {
+            workspace: Workspace::new(&network, kernels, batch, context)?,
+            network,
+            kernels,
+            team,
+            step_team: None,
+            scratch,
+        })
     }
 
     /// Without tokens, it only applies the recurrent layers' log.
     pub(crate) fn run(&mut self, batch: Batch<'_>, interrupt: &Interrupt) -> Result<(), EngineError> {
-        let Self { network, kernels, team, workspace, scratch } = self;
+        let Self { network, kernels, team, step_team, workspace, scratch } = self;
+        let team = step_team.as_mut().filter(|_| batch.tokens.len() == 1).unwrap_or(team);
         team.run(interrupt, |member| {
             let scratch = &mut *scratch[member.index()].lock().unwrap_or_else(PoisonError::into_inner);
             let mut pass =

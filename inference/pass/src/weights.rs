@@ -4,19 +4,24 @@ use std::ops::Range;
 
 use agentlib_models::architectures::tensors::Tensor;
 use agentlib_models::gguf::{Gguf, TensorInfo, TensorType, dequantize};
+use agentlib_models::packed::{Form, RANKS};
 
-use crate::kernels::TYPES;
+use crate::kernels::{PANEL, TYPES};
 
 /// The tensors of one layer, or those of none.
 #[derive(Clone, Copy)]
 pub(crate) struct Weights<'a> {
     pub(crate) gguf: &'a Gguf,
+    /// A file that has some of the matrices again, packed.
+    pub(crate) packed: Option<&'a Gguf>,
     pub(crate) layer: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Matrix<'a> {
     pub(crate) kind: TensorType,
+    /// If it is packed. It can then be read only by whole panels.
+    pub(crate) form: Option<Form>,
     pub(crate) rows: usize,
     pub(crate) width: usize,
     pub(crate) row_bytes: usize,
@@ -37,11 +42,16 @@ impl<'a> Weights<'a> {
 
     pub(crate) fn matrix(&self, tensor: Tensor) -> Result<Matrix<'a>, String> {
         let info = self.info(tensor)?;
-        if !TYPES.contains(&info.kind) {
+        if !TYPES.contains(&info.kind) && Form::of(info.kind).is_none() {
             return Err(format!("{} weights", info.kind.name));
         }
-        let (bytes, rows) = (self.gguf.data(info), info.shape.get(1).copied().unwrap_or(1));
-        Ok(Matrix { kind: info.kind, rows, width: info.shape[0], row_bytes: bytes.len() / rows, bytes })
+        let packed = self.packed.and_then(|packed| Matrix::named(packed, &info.name));
+        Ok(packed.unwrap_or_else(|| Matrix::new(self.gguf, info)))
+    }
+
+    /// The output layer at four bits.
+    pub(crate) fn ranks(&self) -> Option<Matrix<'a>> {
+        Matrix::named(self.packed.unwrap_or(self.gguf), RANKS)
     }
 
     /// With the bias, if the file has one.
@@ -66,9 +76,19 @@ impl<'a> Weights<'a> {
 }
 
 impl<'a> Matrix<'a> {
-    /// `count` rows from `first` on, or as many as there are.
+    fn new(file: &'a Gguf, info: &TensorInfo) -> Self {
+        let (bytes, rows, form) = (file.data(info), info.shape.get(1).copied().unwrap_or(1), Form::of(info.kind));
+        let row_bytes = bytes.len() / if form.is_some() { rows.next_multiple_of(PANEL) } else { rows };
+        Self { kind: info.kind, form, rows, width: info.shape[0], row_bytes, bytes }
+    }
+
+    fn named(file: &'a Gguf, name: &str) -> Option<Self> {
+        file.tensor(name).map(|info| Self::new(file, info))
+    }
+
+    /// `count` rows from `first` on, or as many as there are. A packed matrix is padded to whole panels.
     pub(crate) fn slice(&self, first: usize, count: usize) -> &'a [u8] {
-        &self.bytes[first * self.row_bytes..(first + count).min(self.rows) * self.row_bytes]
+        &self.bytes[first * self.row_bytes..((first + count) * self.row_bytes).min(self.bytes.len())]
     }
 
     /// One of the matrices of `rows` rows that lie one after another in this one.

@@ -6,6 +6,7 @@
 use agentlib_core::decode::MAX_LOGIT_ROWS;
 use agentlib_models::gguf::{Gguf, TensorInfo, TensorType};
 use agentlib_models::limits::{Demand, native_stack};
+use agentlib_models::packed::RANKS;
 
 use crate::engines::memory::Memory;
 use crate::engines::{EngineKind, is_tuned_for, llama_has_amx, onnx_bytes};
@@ -36,7 +37,7 @@ pub(crate) struct Footprint {
 
 impl Footprint {
     /// With the context full, and all checkpoints taken.
-    pub(crate) fn of(gguf: &Gguf, engine: EngineKind, context: usize) -> Self {
+    pub(crate) fn of(gguf: &Gguf, engine: EngineKind, context: usize, small_cache: bool) -> Self {
         let bytes = |wanted: &dyn Fn(&TensorInfo) -> bool| -> u64 {
             gguf.tensors().iter().filter(|tensor| wanted(tensor)).map(|tensor| gguf.data(tensor).len() as u64).sum()
         };
@@ -52,7 +53,7 @@ impl Footprint {
         let activations = 4 * (4 * width + hidden.unwrap_or(4 * width));
         let (is_tuned, memory) = (engine == EngineKind::Candle && is_tuned_for(gguf), Memory::of(gguf));
         let (weights, cache) =
-            (bytes(&|_| true), if is_tuned { memory.tuned_bytes(context) } else { memory.bytes(context) });
+            (bytes(&|_| true), if is_tuned { memory.tuned_bytes(context, small_cache) } else { memory.bytes(context) });
         let llama = |copied: u64| (copied + 350 * vocabulary + 512 * activations, weights + LLAMA_CODE_BYTES);
         let (own, mapped) = match engine {
             EngineKind::Llama => llama(bytes(&|tensor| is_repacked(tensor) && is_read_whole(gguf, tensor))),
@@ -98,10 +99,11 @@ pub(crate) fn bytes_per_step(gguf: &Gguf) -> u64 {
     read.map(|tensor| gguf.data(tensor).len() as u64).sum()
 }
 
-/// All is but embeddings that are not also the output layer.
+/// All is but embeddings that are not also the output layer, and an output layer that ranks stand in for.
 fn is_read_whole(gguf: &Gguf, tensor: &TensorInfo) -> bool {
     match &*tensor.name {
-        "token_embd.weight" => gguf.tensor("output.weight").is_none(),
+        "output.weight" => gguf.tensor(RANKS).is_none(),
+        "token_embd.weight" => gguf.tensor("output.weight").or(gguf.tensor(RANKS)).is_none(),
         name => name != "per_layer_token_embd.weight",
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "tuned")]
 use super::pure::{self, Runs};
-use super::{is_tuned_for, onnx_export, verify};
+use super::{PackedPlaces, is_tuned_for, onnx_export, verify};
 
 /// Which engine runs a model, and on what.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +78,7 @@ impl EngineKind {
         kinds.retain(|kind| match kind {
             // On the CPU, candle-transformers is far slower than llama.cpp.
             Self::Candle => !cfg!(feature = "llama") || is_tuned_for(gguf),
+            _ if gguf.packed_layout().is_some() => false,
             Self::Nnapi => onnx_export(gguf).is_file(),
             _ => true,
         });
@@ -86,32 +87,43 @@ impl EngineKind {
 
     #[doc(hidden)]
     pub fn load(self, gguf: &Arc<Gguf>) -> Result<Box<dyn Model>, EngineError> {
-        self.load_unless(gguf, &(Arc::new(|| false) as Arc<Interrupt>))
+        self.load_in(gguf, &PackedPlaces::BESIDE)
+    }
+
+    pub(crate) fn load_in(self, gguf: &Arc<Gguf>, places: &PackedPlaces) -> Result<Box<dyn Model>, EngineError> {
+        self.load_unless(gguf, places, &(Arc::new(|| false) as Arc<Interrupt>))
     }
 
     pub(crate) fn load_unless(
         self,
         gguf: &Arc<Gguf>,
+        places: &PackedPlaces,
         interrupt: &Arc<Interrupt>,
     ) -> Result<Box<dyn Model>, EngineError> {
+        #[cfg(not(feature = "tuned"))]
+        let _ = &places.folder;
         verify(gguf)?;
         match self {
             _ if interrupt() => Err(EngineError::Interrupted),
             Self::Auto => {
                 let mut loaded = Err(EngineError::Interrupted);
                 for kind in self.candidates(gguf).into_iter().filter(|kind| !kind.is_accelerator()) {
-                    loaded = loaded.or_else(|_| kind.load_unless(gguf, interrupt));
+                    loaded = loaded.or_else(|_| kind.load_unless(gguf, places, interrupt));
                 }
                 loaded
             }
+            _ if self != Self::Candle && gguf.packed_layout().is_some() => Err(EngineError::Failed(format!(
+                "{}: only its packed form was kept, which the {self} engine cannot run; remove it and pull it again",
+                gguf.path().display()
+            ))),
             #[cfg(feature = "llama")]
             Self::Llama | Self::LlamaMetal | Self::Vulkan | Self::OpenCl if Self::built_in().contains(&self) => {
                 Ok(Box::new(super::llama::load(gguf, self, interrupt.clone())?))
             }
             #[cfg(feature = "tuned")]
-            Self::Candle => Ok(Box::new(pure::load(gguf, &[Runs::Tuned, Runs::Stock])?)),
+            Self::Candle => Ok(Box::new(pure::load(gguf, places, &[Runs::Tuned, Runs::Stock])?)),
             #[cfg(feature = "tuned")]
-            Self::Metal if cfg!(feature = "metal") => Ok(Box::new(pure::load(gguf, &[Runs::StockOnMetal])?)),
+            Self::Metal if cfg!(feature = "metal") => Ok(Box::new(pure::load(gguf, places, &[Runs::StockOnMetal])?)),
             #[cfg(feature = "nnapi")]
             Self::Nnapi => Ok(Box::new(super::onnx::load(gguf)?)),
             missing => Err(EngineError::Failed(format!(

@@ -90,11 +90,12 @@ impl Memory {
     }
 
     /// On our own pass, with the context full and with no file for the checkpoints.
-    pub(crate) fn tuned_bytes(&self, context: usize) -> u64 {
+    pub(crate) fn tuned_bytes(&self, context: usize, small_cache: bool) -> u64 {
         let checkpoints = (MAX_CHECKPOINT_BYTES as u64 / self.state_bytes.max(1)).min(MAX_CHECKPOINTS as u64);
         // A state is also kept from just before a long batch.
         let states = (2 + checkpoints) * self.state_bytes;
-        (self.token_bytes + self.window_token_bytes).saturating_mul(context as u64).saturating_add(states)
+        let halves = self.token_bytes + self.window_token_bytes;
+        (if small_cache { halves * 33 / 64 } else { halves }).saturating_mul(context as u64).saturating_add(states)
     }
 
     /// In llama.cpp, with the context full and every checkpoint taken.

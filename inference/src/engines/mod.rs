@@ -20,13 +20,49 @@ use std::path::PathBuf;
 
 use agentlib_core::decode::EngineError;
 use agentlib_models::gguf::Gguf;
+use agentlib_models::limits::Demand;
+use agentlib_models::packed::{FEWEST_RANKED, Layout, Packed};
 #[cfg(feature = "tuned")]
 pub use agentlib_pass::Ceiling;
 pub use kind::EngineKind;
 #[cfg(feature = "llama")]
 pub use llama::{backend as llama_backend, devices as llama_devices};
 #[cfg(feature = "tuned")]
-pub use pure::kernels;
+pub use pure::{kernels, packed_layout};
+
+/// Where our own pass looks for packed weights: beside the model, and in a folder.
+#[derive(Clone)]
+pub(crate) struct PackedPlaces {
+    pub(crate) is_wanted: bool,
+    pub(crate) folder: Option<PathBuf>,
+}
+
+impl PackedPlaces {
+    pub(crate) const BESIDE: Self = Self { is_wanted: true, folder: None };
+
+    /// They are not wanted if their mapping would leave less than `spare` within the process's limits.
+    pub(crate) fn leaving(&self, spare: Demand, gguf: &Gguf) -> Self {
+        let mapping = Demand { data: 0, other: footprint::bytes_per_step(gguf) * 11 / 10 };
+        Self { is_wanted: self.is_wanted && (spare + mapping).check().is_ok(), ..self.clone() }
+    }
+
+    /// What a packed file that is there adds to the mapped weights. Only its ranks stand beside a tensor that is read too.
+    pub(crate) fn added_bytes(&self, gguf: &Gguf) -> u64 {
+        let is_there = self.is_wanted && Packed::places(gguf, self.folder.as_deref()).any(|path| path.exists());
+        let model = gguf.description().filter(|model| is_there && model.vocabulary >= FEWEST_RANKED);
+        model.map_or(0, |model| (model.vocabulary * model.width) as u64 * 35 / 64)
+    }
+
+    /// The folder and the layout, if our own pass would run the model faster once it is packed.
+    pub(crate) fn wanted_for(&self, gguf: &Gguf) -> Option<(PathBuf, Layout)> {
+        #[cfg(feature = "tuned")]
+        let layout = packed_layout().ok()?;
+        #[cfg(not(feature = "tuned"))]
+        let layout = Layout::native();
+        let is_wanted = self.is_wanted && is_tuned_for(gguf) && Packed::is_useful(gguf, layout);
+        Some((self.folder.clone().filter(|_| is_wanted)?, layout))
+    }
+}
 
 pub(crate) fn llama_has_amx() -> bool {
     #[cfg(feature = "llama")]

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use agentlib_core::decode::{Engine, EngineError, EngineSettings, Model, Vocabulary};
 use agentlib_models::gguf::Gguf;
+use agentlib_models::packed::Layout;
 use agentlib_pass::Kernels;
 
-use super::tuned::Tuned;
+use super::PackedPlaces;
+use super::tuned::{PackedWeights, Tuned};
 use crate::tokenizer::Tokenizer;
 
 pub(super) struct Pure {
     gguf: Arc<Gguf>,
     tokenizer: Arc<Tokenizer>,
+    packed: PackedWeights,
     runs: Runs,
 }
 
@@ -32,8 +35,13 @@ pub fn kernels() -> Result<&'static str, EngineError> {
     Kernels::choose().map(Kernels::name)
 }
 
+/// That of the packed weights which those kernels take.
+pub fn packed_layout() -> Result<Layout, EngineError> {
+    Kernels::choose().map(Kernels::layout)
+}
+
 /// Takes the first of the choices that can run the model.
-pub(super) fn load(gguf: &Arc<Gguf>, choices: &[Runs]) -> Result<Pure, EngineError> {
+pub(super) fn load(gguf: &Arc<Gguf>, places: &PackedPlaces, choices: &[Runs]) -> Result<Pure, EngineError> {
     let refusal = |cause: &str| {
         let (path, architecture) = (gguf.path().display(), gguf.architecture());
         EngineError::Failed(format!(
@@ -47,13 +55,15 @@ pub(super) fn load(gguf: &Arc<Gguf>, choices: &[Runs]) -> Result<Pure, EngineErr
         return Err(refusal(&choices.iter().filter_map(|runs| runs.lacks(gguf)).collect::<Vec<_>>().join(", and ")));
     };
     let tokenizer = Tokenizer::new(gguf).map_err(|cause| refusal(&cause))?;
-    Ok(Pure { gguf: gguf.clone(), tokenizer: Arc::new(tokenizer), runs })
+    let packed = PackedWeights::new(gguf, places, packed_layout()?)?;
+    Ok(Pure { gguf: gguf.clone(), tokenizer: Arc::new(tokenizer), packed, runs })
 }
 
 impl Runs {
     fn lacks(self, gguf: &Gguf) -> Option<String> {
         match self {
             Self::Tuned => agentlib_pass::lacks(gguf),
+            _ if gguf.packed_layout().is_some() => Some("only its packed form was kept".into()),
             #[cfg(feature = "candle")]
             _ => super::candle::lacks(gguf).map(|what| format!("candle-transformers cannot take {what}")),
             #[cfg(not(feature = "candle"))]
@@ -74,7 +84,7 @@ impl Model for Pure {
             runs @ (Runs::Stock | Runs::StockOnMetal) => {
                 Ok(Box::new(super::candle::Stock::new(gguf, vocabulary, runs == Runs::StockOnMetal, settings)?))
             }
-            _ => Ok(Box::new(Tuned::new(gguf, vocabulary, settings)?)),
+            _ => Ok(Box::new(Tuned::new(gguf, &self.packed, vocabulary, settings)?)),
         }
     }
 }

@@ -24,8 +24,8 @@ pub(crate) fn of(settings: &Settings, request: &ModelRequest) -> Estimate {
     let fresh = request.messages.get(cached.max(request.messages.len().saturating_sub(settings.context))..);
     estimate.uncached_tokens = tokens_of(fresh.unwrap_or_default()).min(context);
     estimate.memory_bytes = if loaded.is_some() { 0 } else { plan.held_bytes };
-    if let Some(reading) = settings.calibration.get().of(plan.engine, plan.threads) {
-        (estimate.prefill_tps, estimate.decode_tps) = (reading.prefill_tps, Some(reading.decode_tps));
-    }
+    let readings = settings.calibration.get();
+    estimate.prefill_tps = readings.of(plan.engine, plan.threads).and_then(|reading| reading.prefill_tps);
+    estimate.decode_tps = readings.of(plan.engine, plan.step_threads).map(|reading| reading.decode_tps);
     estimate
 }

@@ -27,7 +27,7 @@ use plan::Settings;
 use tokio::sync::{mpsc, oneshot};
 use worker::{Command, Worker};
 
-use crate::engines::EngineKind;
+use crate::engines::{EngineKind, PackedPlaces};
 use crate::prompt::Thinking;
 use crate::turn::{Shortcuts, Tally};
 
@@ -60,13 +60,14 @@ impl LocalModel {
             let problem = "it is an embedder, and cannot chat".into();
             return Err(ModelsError::BadFile { path: gguf.path().into(), problem });
         }
-        let calibration = Arc::new(Calibration::new(gguf.clone(), None));
+        let calibration = Arc::new(Calibration::new(gguf.clone(), PackedPlaces::BESIDE));
         let settings = Settings {
             engine: EngineKind::Auto,
             threads: None,
             context: gguf.setting("context_length").unwrap_or(u64::MAX).min(DEFAULT_CONTEXT as u64) as usize,
             thinking: false.into(),
             steering: gguf.info().parameters < STEERED_PARAMETERS,
+            small_cache: false,
             cache_limit: DEFAULT_CACHE_LIMIT,
             memory_budget: None,
             shortcuts: Shortcuts::default(),
@@ -134,6 +135,13 @@ impl LocalModel {
         self.with(|settings| settings.steering = steering)
     }
 
+    /// Whether our own pass keeps the KV cache at 8 bits, in about half the memory and half the disk space.
+    /// That is off by default, because it costs some accuracy.
+    #[must_use]
+    pub fn small_cache(self, small_cache: bool) -> Self {
+        self.with(|settings| settings.small_cache = small_cache)
+    }
+
     /// The most disk space for the KV caches of all runs in a store. The default is 1 GiB. With 0
     /// nothing is saved, and each restart costs a prefill.
     #[must_use]
@@ -156,14 +164,18 @@ impl LocalModel {
         self.with(|settings| settings.shortcuts.speculation = speculation)
     }
 
-    /// Where readings of the speed are kept. With a folder, the model calibrates itself in the
-    /// pauses after its first answer, and follows the result from its next load on.
+    /// Where it keeps what it makes for this device, which should not be backed up. With a folder, it works in the
+    /// pauses after its first answer: it packs its weights if a pull has not, and calibrates itself for its next load.
     #[must_use]
     pub fn calibration_dir(self, folder: impl Into<PathBuf>) -> Self {
-        self.with(|settings| {
-            settings.calibration = Arc::new(Calibration::new(settings.gguf.clone(), Some(folder.into())));
-            settings.newest = Arc::new(Mutex::new(settings.calibration.clone()));
-        })
+        self.with_places(|places| places.folder = Some(folder.into()))
+    }
+
+    /// Whether it uses and makes a cache of packed weights, which is faster and takes about as much of the disk
+    /// as the model. By default it does.
+    #[must_use]
+    pub fn packing(self, packing: bool) -> Self {
+        self.with_places(|places| places.is_wanted = packing)
     }
 
     #[doc(hidden)]
@@ -221,6 +233,15 @@ impl LocalModel {
         self.worker = Mutex::default();
         self.settings.loaded = Arc::default();
         self
+    }
+
+    fn with_places(self, change: impl FnOnce(&mut PackedPlaces)) -> Self {
+        self.with(|settings| {
+            let mut places = settings.calibration.places.clone();
+            change(&mut places);
+            settings.calibration = Arc::new(Calibration::new(settings.gguf.clone(), places));
+            settings.newest = Arc::new(Mutex::new(settings.calibration.clone()));
+        })
     }
 
     /// A token to hold while some work is wanted, and what tells that work to stop.

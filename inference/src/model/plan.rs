@@ -24,6 +24,7 @@ pub(crate) struct Settings {
     pub(crate) context: usize,
     pub(crate) thinking: Thinking,
     pub(crate) steering: bool,
+    pub(crate) small_cache: bool,
     pub(crate) cache_limit: u64,
     pub(crate) memory_budget: Option<u64>,
     pub(crate) shortcuts: Shortcuts,
@@ -43,6 +44,8 @@ pub struct Plan {
     pub engine: EngineKind,
     /// How many threads compute.
     pub threads: usize,
+    /// How many of them compute a step of one token, which waits for memory more than for cores.
+    pub step_threads: usize,
     /// Whether calibration has measured this engine and these threads.
     pub calibrated: bool,
     /// What the system cannot simply drop: the KV cache, buffers and any copy of the weights.
@@ -93,7 +96,7 @@ impl Settings {
 
     /// What the process's limits must leave for a plan.
     pub(crate) fn demand(&self, plan: &Plan) -> Demand {
-        Footprint::of(&self.gguf, plan.engine, self.context).demand(plan.threads)
+        Footprint::of(&self.gguf, plan.engine, self.context, self.small_cache).demand(plan.threads)
     }
 
     fn candidates(&self, in_background: bool) -> Result<Vec<Plan>, ModelError> {
@@ -114,9 +117,19 @@ impl Settings {
             ranked.retain(|(engine, _)| !engine.is_accelerator() || readings.has_worked(*engine));
         }
         let plans = (ranked.into_iter()).map(|(engine, threads)| {
-            let Footprint { held, mapped, .. } = Footprint::of(&self.gguf, engine, self.context);
+            let Footprint { held, mapped, .. } = Footprint::of(&self.gguf, engine, self.context, self.small_cache);
+            let mapped =
+                mapped + if engine == EngineKind::Candle { self.calibration.places.added_bytes(&self.gguf) } else { 0 };
             let calibrated = readings.of(engine, threads).is_some();
-            Plan { engine, threads, calibrated, held_bytes: held, peak_bytes: held.saturating_add(mapped) }
+            let step_threads = self.threads.unwrap_or_else(|| readings.step_threads(engine, threads));
+            Plan {
+                engine,
+                threads,
+                step_threads,
+                calibrated,
+                held_bytes: held,
+                peak_bytes: held.saturating_add(mapped),
+            }
         });
         Ok(plans.collect())
     }

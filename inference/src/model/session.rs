@@ -31,7 +31,8 @@ impl<'a> Session<'a> {
         let template = settings.gguf.string("tokenizer.chat_template");
         let prompter =
             Prompter::new(template, model.vocabulary(), settings.thinking)?.with_embeddings_of(settings.gguf.clone());
-        let engine = model.open(&EngineSettings { context: settings.context, threads: plan.threads });
+        let (&Settings { context, small_cache, .. }, Plan { threads, step_threads, .. }) = (settings, plan);
+        let engine = model.open(&EngineSettings { context, threads, step_threads, small_cache });
         let pace =
             Pace::new(settings.calibration.get().of(plan.engine, plan.threads).and_then(|known| known.batch_costs));
         let suppressed = settings.gguf.integers("tokenizer.ggml.suppress_tokens").into_iter().flatten();
@@ -58,8 +59,13 @@ impl<'a> Session<'a> {
 
     pub(crate) fn save(&mut self, deadline: Option<Instant>) {
         self.cache.save(Occasion::Leaving(deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))));
-        let Plan { engine, threads, .. } = self.plan;
-        self.settings.calibration.learn(engine, threads, &mut self.cache.timings, self.craft.pace.costs());
+        let Plan { engine, threads, step_threads, .. } = self.plan;
+        self.settings.calibration.learn(
+            engine,
+            [threads, step_threads],
+            &mut self.cache.timings,
+            self.craft.pace.costs(),
+        );
     }
 
     /// Streams a turn into `events`, and stops quietly as soon as no one is listening.

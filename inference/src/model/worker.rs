@@ -125,7 +125,8 @@ fn while_loaded(settings: &Settings, first: Command, commands: &mpsc::Receiver<C
         Err(error) => return refuse(first, error),
     };
     for plan in plans {
-        let model = plan.engine.load(&settings.gguf).map_err(engine_failed);
+        let places = settings.calibration.places.leaving(settings.demand(&plan), &settings.gguf);
+        let model = plan.engine.load_in(&settings.gguf, &places).map_err(engine_failed);
         let Ok(model) = model.map_err(|error| failure = error) else { continue };
         Cores::get().confine(plan.threads);
         match Session::open(&*model, plan, settings) {

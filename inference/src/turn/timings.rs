@@ -49,16 +49,23 @@ impl Timings {
         self.steps.tokens + self.prefill.tokens == 0.0
     }
 
-    /// Moves the rates towards what has been seen, which is then forgotten.
-    pub(crate) fn drain_into(&mut self, decode_tps: &mut f32, prefill_tps: Option<&mut f32>) {
-        let blend = |rate: &mut f32, Total { tokens, seconds }: Total, halfway: f32| {
-            if seconds > 0.0 {
-                *rate += (tokens / seconds - *rate) * tokens / (tokens + halfway);
-            }
-        };
-        blend(decode_tps, std::mem::take(&mut self.steps), HALFWAY_STEPS);
+    pub(crate) fn drain_steps_into(&mut self, decode_tps: &mut f32) {
+        std::mem::take(&mut self.steps).move_rate(decode_tps, HALFWAY_STEPS);
+    }
+
+    pub(crate) fn drain_prefill_into(&mut self, prefill_tps: Option<&mut f32>) {
+        let total = std::mem::take(&mut self.prefill);
         if let Some(rate) = prefill_tps {
-            blend(rate, std::mem::take(&mut self.prefill), HALFWAY_PREFILL);
+            total.move_rate(rate, HALFWAY_PREFILL);
+        }
+    }
+}
+
+impl Total {
+    /// Moves it towards what has been seen.
+    fn move_rate(self, rate: &mut f32, halfway: f32) {
+        if self.seconds > 0.0 {
+            *rate += (self.tokens / self.seconds - *rate) * self.tokens / (self.tokens + halfway);
         }
     }
 }

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use super::{Description, Layer};
 use crate::gguf::TensorInfo;
+use crate::packed::RANKS;
 
 /// The length of a row first. A layer that does not have the tensor gives none.
 type Shape = fn(&Description, &Layer) -> Option<Vec<usize>>;
@@ -88,6 +89,7 @@ impl Description {
     /// How a file's tensors differ from the table's, if they do. One that is left over would change the results.
     pub(crate) fn misfit_among(&self, tensors: &[TensorInfo]) -> Option<String> {
         let mut left: HashMap<_, _> = tensors.iter().map(|tensor| (&*tensor.name, &tensor.shape)).collect();
+        left.remove(RANKS);
         for Listed { name, shape, row, .. } in self.tensors() {
             match left.remove(&*name) {
                 None if row.need == Need::Always => return Some(format!("no tensor {name:?}")),

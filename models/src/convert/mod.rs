@@ -25,7 +25,7 @@ use config::Config;
 pub(crate) use encoder::SOURCE_FILES as ENCODER_FILES;
 pub use quant::Quant;
 use serde::de::DeserializeOwned;
-use threads::Threads;
+pub(crate) use threads::Threads;
 use weights::Weight;
 
 use crate::architectures::Description;

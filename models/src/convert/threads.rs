@@ -12,19 +12,19 @@ const STACK: usize = 512 << 10;
 const ARENA: u64 = 128 << 20;
 
 #[derive(Clone, Copy)]
-pub(super) struct Threads {
+pub(crate) struct Threads {
     helpers: usize,
 }
 
 impl Threads {
     /// As many as the device has cores for, or only this one if the process could not have `buffers` beside them.
-    pub(super) fn beside(buffers: Demand) -> Self {
+    pub(crate) fn beside(buffers: Demand) -> Self {
         let helpers = thread::available_parallelism().map_or(1, usize::from).min(MOST) - 1;
         let own = Demand { data: (2 * helpers * STACK) as u64, other: helpers as u64 * ARENA };
         Self { helpers: if (buffers + own).check().is_ok() { helpers } else { 0 } }
     }
 
-    pub(super) fn for_each<T>(self, items: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    pub(crate) fn for_each<T>(self, items: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
         let helpers = self.helpers.min(items.len().saturating_sub(1));
         let items = Mutex::new(items);
         let drain = || std::iter::from_fn(|| items.lock().ok()?.next()).for_each(&work);

@@ -54,6 +54,12 @@ impl Mapping {
         self.opened.modified().ok()
     }
 
+    /// Without the device's number, which may change at a restart.
+    pub(super) fn stamp(&self) -> String {
+        let file = &self.opened;
+        format!("{} {} {:?} {}.{}", file.ino(), file.len(), self.modified(), file.ctime(), file.ctime_nsec())
+    }
+
     /// Whether the bytes are still those that were opened. It costs one system call.
     pub fn is_intact(&self) -> bool {
         #[cfg(any(target_os = "linux", target_os = "android"))]

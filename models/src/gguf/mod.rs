@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use agentlib_core::digest::digest;
+pub(crate) use dequantize::{Levels, RUN};
 pub use dequantize::{NONLINEAR_LEVELS, dequantize};
 pub use mapping::Mapping;
 use parse::{Cursor, Stored};
@@ -26,6 +27,7 @@ pub use write::{GgufWriter, Metadata};
 use crate::ModelsError;
 use crate::architectures::Description;
 use crate::error::AtPath;
+use crate::packed::{self, Layout, RANKS};
 
 /// A mapped GGUF file, all of whose metadata and tensors lie within it.
 ///
@@ -36,6 +38,7 @@ pub struct Gguf {
     metadata: BTreeMap<String, Stored>,
     tensors: Vec<TensorInfo>,
     description: Option<Description>,
+    packed_layout: Option<Layout>,
     fingerprint: OnceLock<String>,
 }
 
@@ -59,6 +62,8 @@ pub struct ModelInfo {
     pub path: PathBuf,
     /// Its size.
     pub bytes: u64,
+    /// The size of its packed form, if it has one. Where only that is kept, it is the same file.
+    pub packed_bytes: Option<u64>,
     /// Such as `llama` or `qwen3`.
     pub architecture: String,
     /// How many weights it has.
@@ -74,16 +79,22 @@ pub struct ModelInfo {
 impl Gguf {
     /// Maps and checks a language model's file. It reads no weights.
     pub fn open(path: &Path) -> Result<Self, ModelsError> {
+        let mut gguf = Self::parse(path)?;
+        gguf.description = check::check(&gguf).map_err(|problem| ModelsError::bad_file(path, problem))?;
+        gguf.packed_layout = packed::layout_of(&gguf).map_err(|problem| ModelsError::bad_file(path, problem))?;
+        gguf.verify().map(|()| gguf)
+    }
+
+    /// Maps any well-formed file.
+    pub(crate) fn parse(path: &Path) -> Result<Self, ModelsError> {
         // Opening a pipe would wait for ever.
         if !path.metadata().at(path)?.is_file() {
             return Err(ModelsError::bad_file(path, "not a GGUF file"));
         }
         let map = Mapping::open(path).at(path)?;
         let (metadata, tensors) = parse::parse(map.bytes()).map_err(|problem| ModelsError::bad_file(path, problem))?;
-        let mut gguf =
-            Self { path: path.into(), map, metadata, tensors, description: None, fingerprint: OnceLock::new() };
-        gguf.description = check::check(&gguf).map_err(|problem| ModelsError::bad_file(path, problem))?;
-        gguf.verify().map(|()| gguf)
+        let (path, fingerprint) = (path.into(), OnceLock::new());
+        Ok(Self { path, map, metadata, tensors, description: None, packed_layout: None, fingerprint })
     }
 
     /// Fails for good once the file has been changed or cut in place. It is cheap enough for each pass.
@@ -110,6 +121,11 @@ impl Gguf {
     /// Its settings as types, if its architecture has a table.
     pub fn description(&self) -> Option<&Description> {
         self.description.as_ref()
+    }
+
+    /// The layout of its matrices, if only their packed form was kept.
+    pub fn packed_layout(&self) -> Option<Layout> {
+        self.packed_layout
     }
 
     /// Whether it turns a text into a vector, and cannot generate.
@@ -210,12 +226,13 @@ impl Gguf {
     /// A summary.
     pub fn info(&self) -> ModelInfo {
         let mut weights = BTreeMap::new();
-        for tensor in &self.tensors {
+        for tensor in self.tensors.iter().filter(|tensor| tensor.name != RANKS) {
             *weights.entry(tensor.kind.name).or_insert(0) += tensor.shape.iter().product::<usize>() as u64;
         }
         ModelInfo {
             path: self.path.clone(),
             bytes: self.map.bytes().len() as u64,
+            packed_bytes: self.packed_layout.map(|_| self.map.bytes().len() as u64),
             architecture: self.architecture().into(),
             parameters: weights.values().sum(),
             quantization: weights.iter().max_by_key(|(_, count)| **count).map_or("", |(name, _)| name).into(),
@@ -224,8 +241,22 @@ impl Gguf {
         }
     }
 
+    pub(crate) fn all_bytes(&self) -> &[u8] {
+        self.map.bytes()
+    }
+
+    /// What the file system said of it when it was opened. No write leaves that as it was.
+    pub(crate) fn stamp(&self) -> String {
+        self.map.stamp()
+    }
+
+    pub(crate) fn raw_metadata(&self) -> impl Iterator<Item = (String, Metadata)> {
+        let all = parse::raw_metadata(self.map.bytes(), self.metadata.len());
+        all.map(|(key, bytes)| (key.into(), Metadata::Raw(bytes.into())))
+    }
+
     /// The numbers, the flags, the short strings, and the arrays of at most `most` numbers or flags.
-    fn small_metadata(&self, most: usize) -> impl Iterator<Item = (String, Metadata)> {
+    pub fn small_metadata(&self, most: usize) -> impl Iterator<Item = (String, Metadata)> {
         self.metadata.iter().filter_map(move |(key, stored)| {
             let value = match *stored {
                 // No setting may be that large.

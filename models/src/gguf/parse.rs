@@ -7,6 +7,7 @@ use super::{TensorInfo, TensorType};
 
 pub(super) const MAGIC: &[u8; 4] = b"GGUF";
 pub(super) const DEFAULT_ALIGNMENT: usize = 32;
+pub(super) const ALIGNMENT_KEY: &str = "general.alignment";
 pub(super) const UINT8: u32 = 0;
 pub(super) const INT8: u32 = 1;
 pub(super) const UINT32: u32 = 4;
@@ -52,7 +53,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(BTreeMap<String, Stored>, Vec<Tenso
     }
     let mut tensors = (0..tensor_count).map(|_| cursor.tensor()).collect::<Result<Vec<_>, _>>()?;
 
-    let alignment = match metadata.get("general.alignment") {
+    let alignment = match metadata.get(ALIGNMENT_KEY) {
         None => DEFAULT_ALIGNMENT,
         Some(&Stored::Integer(alignment @ 8..=0x10_0000)) if alignment.count_ones() == 1 => alignment as usize,
         Some(_) => return Err("general.alignment is not a power of two from 8 up".into()),
@@ -69,6 +70,16 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(BTreeMap<String, Stored>, Vec<Tenso
         tensor.range = start + tensor.range.start..end;
     }
     Ok((metadata, tensors))
+}
+
+/// Each key of a file that has been parsed, with the bytes of its type and value.
+pub(super) fn raw_metadata(bytes: &[u8], count: usize) -> impl Iterator<Item = (&str, &[u8])> {
+    let mut cursor = Cursor { bytes, position: MAGIC.len() + 20 };
+    (0..count).map_while(move |_| {
+        let (key, start) = (cursor.name().ok()?, cursor.position);
+        cursor.u32().and_then(|kind| cursor.value(kind)).ok()?;
+        Some((key, &bytes[start..cursor.position]))
+    })
 }
 
 pub(super) struct Cursor<'a> {

@@ -1,3 +1,5 @@
+use crate::packed::Form;
+
 /// How a tensor's values are stored: in blocks of so many values and so many bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TensorType {
@@ -56,11 +58,22 @@ tensor_types! {
     NVFP4 = 40: 64 in 36,
     Q1_0 = 41: 128 in 18,
     Q2_0 = 42: 64 in 18,
+    // Our own, whose sizes here leave out their scales. ggml's numbers will not come near these.
+    PACKED_4 = 0x4147_0000: 32 in 16,
+    PACKED_5 = 0x4147_0001: 32 in 20,
+    PACKED_6 = 0x4147_0002: 32 in 24,
+    PACKED_8 = 0x4147_0003: 32 in 32,
+    PACKED_4_OFFSETS = 0x4147_0004: 32 in 16,
+    PACKED_5_OFFSETS = 0x4147_0005: 32 in 20,
+    PACKED_4_ROTATED = 0x4147_0006: 32 in 16,
 }
 
 impl TensorType {
     /// The size of a tensor, unless its rows are not whole blocks or the size overflows.
     pub fn size_of(self, shape: &[usize]) -> Option<usize> {
+        if let Some(form) = Form::of(self) {
+            return form.size_of(shape);
+        }
         let (row, others) = shape.split_first()?;
         let row_bytes =
             row.is_multiple_of(self.block_values).then_some(row / self.block_values)?.checked_mul(self.block_bytes)?;

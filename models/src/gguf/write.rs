@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 use super::TensorType;
-use super::parse::{ARRAY, BOOL, DEFAULT_ALIGNMENT, FLOAT32, INT32, MAGIC, STRING, UINT8, UINT32};
+use super::parse::{ALIGNMENT_KEY, ARRAY, BOOL, DEFAULT_ALIGNMENT, FLOAT32, INT32, MAGIC, STRING, UINT8, UINT32};
 
 /// A metadata value to write.
 #[derive(Debug, Clone, PartialEq)]
@@ -16,6 +16,8 @@ pub enum Metadata {
     Bytes(Vec<u8>),
     I32s(Vec<i32>),
     F32s(Vec<f32>),
+    /// A type and its value, as another file has them.
+    Raw(Vec<u8>),
 }
 
 /// Writes a GGUF file in one pass: the header, and then each tensor's bytes in turn.
@@ -23,6 +25,7 @@ pub enum Metadata {
 pub struct GgufWriter<W> {
     output: W,
     written: usize,
+    alignment: usize,
 }
 
 impl<W: Write> GgufWriter<W> {
@@ -32,7 +35,20 @@ impl<W: Write> GgufWriter<W> {
         metadata: &[(String, Metadata)],
         tensors: &[(&str, &[usize], TensorType)],
     ) -> io::Result<Self> {
-        let mut writer = Self { output, written: 0 };
+        Self::aligned(output, metadata, tensors, DEFAULT_ALIGNMENT)
+    }
+
+    /// The same with another alignment, which takes the place of any in `metadata`.
+    pub(crate) fn aligned(
+        output: W,
+        metadata: &[(String, Metadata)],
+        tensors: &[(&str, &[usize], TensorType)],
+        alignment: usize,
+    ) -> io::Result<Self> {
+        let own = (alignment != DEFAULT_ALIGNMENT).then(|| (ALIGNMENT_KEY.into(), Metadata::U32(alignment as u32)));
+        let metadata: Vec<_> =
+            metadata.iter().filter(|(key, _)| own.is_none() || key != ALIGNMENT_KEY).chain(&own).collect();
+        let mut writer = Self { output, written: 0, alignment };
         writer.write(MAGIC)?;
         writer.u32(3)?;
         writer.count(tensors.len())?;
@@ -51,7 +67,7 @@ impl<W: Write> GgufWriter<W> {
             let size = kind
                 .size_of(shape)
                 .ok_or_else(|| io::Error::other(format!("{name} cannot be stored as {}", kind.name)))?;
-            offset += size.next_multiple_of(DEFAULT_ALIGNMENT);
+            offset += size.next_multiple_of(alignment);
         }
         writer.end_tensor()?;
         Ok(writer)
@@ -65,7 +81,7 @@ impl<W: Write> GgufWriter<W> {
 
     /// Moves on to the next tensor.
     pub fn end_tensor(&mut self) -> io::Result<()> {
-        self.write(&[0; DEFAULT_ALIGNMENT][..self.written.next_multiple_of(DEFAULT_ALIGNMENT) - self.written])
+        self.write(&vec![0; self.written.next_multiple_of(self.alignment) - self.written])
     }
 
     /// Flushes the output.
@@ -84,6 +100,7 @@ impl<W: Write> GgufWriter<W> {
             Metadata::Bytes(items) => self.array(UINT8, items, |writer, byte| writer.write(&[*byte])),
             Metadata::I32s(items) => self.array(INT32, items, |writer, number| writer.u32(number.cast_unsigned())),
             Metadata::F32s(items) => self.array(FLOAT32, items, |writer, number| writer.u32(number.to_bits())),
+            Metadata::Raw(bytes) => self.write(bytes),
         }
     }
 

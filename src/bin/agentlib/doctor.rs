@@ -90,12 +90,13 @@ pub(crate) async fn run(global: &Global, mut flags: DoctorFlags, output: &mut Ou
 fn describe(
     name: &str,
     readings: &[Reading],
-    Plan { engine, threads, held_bytes, peak_bytes, .. }: Plan,
+    Plan { engine, threads, step_threads, held_bytes, peak_bytes, .. }: Plan,
 ) -> Vec<String> {
     let mut lines = vec![format!("\nModel    {name}\n\nengine      threads  prefill/s  decode/s  batches of 2, 4, 8")];
     lines.extend(readings.iter().map(row));
     let [held, peak] = [held_bytes, peak_bytes].map(|bytes| mebibytes(Some(bytes)));
-    lines.push(format!("\nChoice   {engine} with --threads {threads}"));
+    let fewer = if step_threads < threads { format!(", and {step_threads} for a single token") } else { String::new() };
+    lines.push(format!("\nChoice   {engine} with --threads {threads}{fewer}"));
     lines.push(format!("Needs    {held} with the context full, and {peak} with the mapped weights"));
     lines
 }

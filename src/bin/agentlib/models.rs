@@ -5,16 +5,20 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use agentlib::models::{
-    CatalogueEntry, DEFAULT_EMBEDDER, Hub, Models, ModelsError, Progress, Quant, STARTER_MODEL, Stage, Wait,
+    CatalogueEntry, DEFAULT_EMBEDDER, Hub, ModelInfo, Models, ModelsError, Packing, Progress, Quant, STARTER_MODEL,
+    Stage, Wait,
 };
 use agentlib::transport::HttpTransport;
 use agentlib::{Sampling, Value, json};
 use agentlib_inference::device::total_memory;
+use agentlib_models::gguf::Gguf;
+use agentlib_models::packed::{Layout, Packed};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::args::{Global, ModelChoice, ModelsCommand};
 use crate::failure::Failure;
 use crate::output::Output;
+use crate::setup;
 
 pub(crate) async fn run(global: &Global, command: ModelsCommand, output: &mut Output) -> Result<(), Failure> {
     match command {
@@ -25,6 +29,15 @@ pub(crate) async fn run(global: &Global, command: ModelsCommand, output: &mut Ou
             let path = library(quant)?.info(&spec)?.path;
             output.item(json!({"path": path.to_string_lossy()}), path.to_string_lossy())?;
         }
+        ModelsCommand::Pack { model: ModelChoice { spec, quant }, only } => {
+            let packing = if only { Packing::Only } else { Packing::Beside };
+            let path =
+                match fetching(None, &spec, quant, async |models| models.packing(packing).pack(&spec).await).await? {
+                    Err(ModelsError::NotDownloaded(_)) => return Err(not_pulled(&spec)),
+                    path => path?,
+                };
+            output.item(json!({"path": path.to_string_lossy()}), path.to_string_lossy())?;
+        }
         ModelsCommand::Path(ModelChoice { spec, quant }) => {
             let path = library(quant)?.path(&spec)?.ok_or_else(|| not_pulled(&spec))?;
             output.item(json!({"path": path.to_string_lossy()}), path.to_string_lossy())?;
@@ -32,9 +45,9 @@ pub(crate) async fn run(global: &Global, command: ModelsCommand, output: &mut Ou
         ModelsCommand::Info(ModelChoice { spec, quant }) => {
             let info = match library(quant)?.info(&spec) {
                 Err(ModelsError::NotDownloaded(_)) => return Err(not_pulled(&spec)),
-                info => serde_json::to_value(info?)?,
+                info => serde_json::to_value(with_cache_in_data_dir(info?, global))?,
             };
-            let fields = info.as_object().into_iter().flatten();
+            let fields = info.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
             let lines: Vec<_> = fields
                 .map(|(name, value)| format!("{name:14}{}", value.as_str().map_or(value.to_string(), String::from)))
                 .collect();
@@ -48,6 +61,14 @@ pub(crate) async fn run(global: &Global, command: ModelsCommand, output: &mut Ou
         }
     }
     Ok(())
+}
+
+/// A run packs a file of the user's own there.
+fn with_cache_in_data_dir(mut info: ModelInfo, global: &Global) -> ModelInfo {
+    let folder = setup::calibration_dir(global).ok();
+    let find = || Packed::find(&Gguf::open(&info.path).ok()?, Some(folder.as_ref()?), Layout::native());
+    info.packed_bytes = info.packed_bytes.or_else(|| Some(find()?.bytes()));
+    info
 }
 
 /// The model's file, fetched with a display of progress if need be.
@@ -133,7 +154,11 @@ async fn fetching<T>(
         }
         if last_stage.lock().is_ok_and(|mut last| last.replace((stage, chosen)) != Some((stage, chosen))) {
             let name = chosen.unwrap_or(&name);
-            let message = format!("{} {name}", if stage == Stage::Download { "Downloading" } else { "Converting" });
+            let message = match stage {
+                Stage::Download => format!("Downloading {name}"),
+                Stage::Pack => format!("Packing {name}"),
+                _ => format!("Converting {name}"),
+            };
             if !std::io::stderr().is_terminal() {
                 writeln!(std::io::stderr(), "{message} ({})", size(total)).ok();
             }

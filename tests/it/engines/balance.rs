@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use agentlib::models::Quant;
+use agentlib::models::{Packing, Quant};
 use agentlib::{Value, json};
 use half::bf16;
 
@@ -45,7 +45,7 @@ async fn a_model_with_loud_channels_gives_the_logits_of_its_f16_in_both_engines(
         let source = tiny.write();
         make_loud(&source, is_tied);
         let logits = async |quant| {
-            let path = tiny.models().quant(quant).pull(source.to_str().unwrap()).await.unwrap();
+            let path = tiny.models().packing(Packing::Off).quant(quant).pull(source.to_str().unwrap()).await.unwrap();
             ENGINES.map(|engine| feed(&mut *open(&*load(engine, &path).unwrap(), 1), &random_tokens(1, 40)))
         };
         let [_, exact] = logits(Quant::F16).await;

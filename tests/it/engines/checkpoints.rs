@@ -225,7 +225,7 @@ fn the_least_context_works_on_both_engines_and_ours_is_the_default() {
             [EngineKind::Candle, EngineKind::Llama].into_iter().flat_map(|kind| [(kind, 2), (kind, 8)])
         {
             let model = load(kind, &path).unwrap();
-            let mut engine = model.open(&EngineSettings { context, threads: 1 }).unwrap();
+            let mut engine = model.open(&EngineSettings::new(context, 1)).unwrap();
             assert_eq!(feed(&mut *engine, &random_tokens(6, context)).len(), shape.vocabulary);
         }
     }

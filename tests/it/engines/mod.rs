@@ -8,6 +8,7 @@ mod encoder;
 mod families;
 #[cfg(feature = "nnapi")]
 mod onnx;
+mod packed;
 mod perplexity;
 mod recurrent;
 mod reuse;
@@ -63,7 +64,7 @@ fn load(engine: EngineKind, path: &Path) -> Result<Box<dyn Model>, EngineError> 
 }
 
 fn open(model: &dyn Model, threads: usize) -> Box<dyn Engine + '_> {
-    model.open(&EngineSettings { context: 1024, threads }).unwrap()
+    model.open(&EngineSettings::new(1024, threads)).unwrap()
 }
 
 fn random_tokens(seed: u64, count: usize) -> Vec<Token> {

@@ -83,7 +83,7 @@ fn a_missing_runtime_and_a_wrong_damaged_or_missing_export_are_errors() {
 
     let export = path.with_extension("onnx");
     fs::write(&export, &fs::read(&export).unwrap()[..9999]).unwrap();
-    assert_has(error_of(model.open(&EngineSettings { context: 64, threads: 1 })), "model.onnx: not a decoder");
+    assert_has(error_of(model.open(&EngineSettings::new(64, 1))), "model.onnx: not a decoder");
     fs::remove_file(export).unwrap();
     assert_has(error_of(load(EngineKind::Nnapi, &path)), "export the model to ONNX");
 }

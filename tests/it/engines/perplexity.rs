@@ -47,7 +47,7 @@ async fn granites_at_4_bits_is_within_10_percent_of_transformers_in_both_engines
 fn perplexity(engine: EngineKind, path: &Path, text: &str) -> f64 {
     let (model, mut tokens) = (load(engine, path).unwrap(), Vec::new());
     model.vocabulary().tokenize(text, true, &mut tokens).unwrap();
-    let mut engine = model.open(&EngineSettings { context: tokens.len().next_multiple_of(256), threads: 1 }).unwrap();
+    let mut engine = model.open(&EngineSettings::new(tokens.len().next_multiple_of(256), 1)).unwrap();
     let (size, predicted, mut surprise) = (model.vocabulary().size(), tokens.len() - 1, 0.0);
     for (batch, following) in tokens[..predicted].chunks(MAX_LOGIT_ROWS).zip(tokens[1..].chunks(MAX_LOGIT_ROWS)) {
         for (logits, next) in engine.feed(batch, Logits::All, &|| false).unwrap().chunks(size).zip(following) {

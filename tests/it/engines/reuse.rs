@@ -74,7 +74,7 @@ impl Chat {
             }
         }
         answer.tokens.extend(answer.progress.split(' ').skip(1).map(|token| token.parse::<Token>().unwrap()));
-        let mut cold = self.cold.open(&EngineSettings { context: 4096, threads: 1 }).unwrap();
+        let mut cold = self.cold.open(&EngineSettings::new(4096, 1)).unwrap();
         let mut logits = feed(&mut *cold, &answer.prompt);
         for token in answer.tokens.iter().filter(|_| self.request.output_schema.is_none()) {
             assert!(logits.iter().all(|logit| logit - logits[*token as usize] < NEAR_TIE), "after {}", answer.cached);

@@ -12,13 +12,15 @@ final class LocalModel extends ModelProvider {
 
   /// Opens the file at [path], which was pulled or bundled.
   ///
-  /// - [calibrationDir]: where it keeps its measurements; without one it does not calibrate itself.
+  /// - [calibrationDir]: where it keeps measurements and packed weights; without one it makes neither.
   /// - [context]: the most tokens in a prompt and its answer.
   /// - [maxTokens]: the most tokens in one of its turns, which leaves the other models of a run unlimited.
   /// - [engine], [threads]: in place of what calibration finds; an engine is such as `candle` or `vulkan`.
   /// - [thinking], [thinkingBudget]: whether it may think, and for how many tokens.
   /// - [steering], [speculation]: whether it is helped to choose tools, and whether tokens are guessed ahead.
   /// - [memoryBudget], [cacheLimit]: the most bytes of memory, and of saved caches in a store.
+  /// - [packing]: whether it uses and makes a cache of packed weights.
+  /// - [smallCache]: whether the KV cache has 8 bits, in half the memory and with some loss of accuracy.
   /// - [into]: the place that it takes in the routes which wait for it.
   static Future<LocalModel> open(
     String path, {
@@ -34,6 +36,8 @@ final class LocalModel extends ModelProvider {
     bool? speculation,
     int? memoryBudget,
     int? cacheLimit,
+    bool? packing,
+    bool? smallCache,
     PendingModel? into,
   }) async {
     final number = into?._number ?? nextNumber();
@@ -52,6 +56,8 @@ final class LocalModel extends ModelProvider {
       'speculation': ?speculation,
       'memory_budget': ?memoryBudget,
       'cache_limit': ?cacheLimit,
+      'packing': ?packing,
+      'small_cache': ?smallCache,
     });
     return LocalModel._(number, opened);
   }

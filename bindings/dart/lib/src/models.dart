@@ -3,11 +3,14 @@ part of '../agentlib.dart';
 /// The models in a folder, and the hub that they come from.
 final class Models {
   /// An app on a phone gives a [folder] that the system does not back up. [endpoint] and [token] are the hub's.
-  Models({this.folder, String? endpoint, String? token}) : _hub = {'endpoint': ?endpoint, 'token': ?token};
+  ///
+  /// [packing] says what a pull keeps of a model's faster, packed form: `beside` the model, `only` that, or `off`.
+  Models({this.folder, String? endpoint, String? token, String? packing})
+    : _pulling = {'endpoint': ?endpoint, 'token': ?token, 'packing': ?packing};
 
   /// Where they are kept; by default `AGENTLIB_MODELS`, or else the user's cache folder.
   final String? folder;
-  final Json _hub;
+  final Json _pulling;
 
   /// Fetches a model unless it is here. [spec] is a catalogue name, `hf:OWNER/REPO[/FILE]` or a path.
   ///
@@ -49,7 +52,7 @@ final class Models {
   Future<bool> remove(String spec) => command('models.remove', {'folder': ?folder, 'spec': spec});
 
   Future<PulledModel> _pull(Json fields, void Function(PullProgress)? onProgress, Future<void>? cancel) async {
-    final all = {...fields, ..._hub, 'folder': ?folder};
+    final all = {...fields, ..._pulling, 'folder': ?folder};
     void report(Json item) => onProgress?.call(PullProgress._(item));
     return PulledModel._(
       await Bridge.current.call('models.pull', all, onItem: Zone.current.bindUnaryCallback(report), abort: cancel),
@@ -91,7 +94,7 @@ final class InstalledModel extends _Record {
 final class PullProgress extends _Record {
   PullProgress._(super.json);
 
-  /// `download`, and then perhaps `convert`.
+  /// `download`, and then perhaps `convert` and `pack`.
   String get stage => _json.at('stage');
 
   /// How much of this stage is done.

@@ -15,7 +15,7 @@ public final class LocalModel: Sendable {
     /// Opens a file that was pulled, or that the app bundles. What is nil has the library's default.
     ///
     /// - Parameters:
-    ///   - calibrationDir: Where it keeps its measurements. Without one it does not calibrate itself.
+    ///   - calibrationDir: Where it keeps measurements and packed weights. Without one it makes neither.
     ///   - context: The most tokens in a prompt and its answer.
     ///   - maxTokens: The most tokens in one of its turns, which leaves the other models of a run unlimited.
     ///   - engine: Such as `candle` or `llama-metal`. Like `threads`, it replaces what calibration finds.
@@ -24,6 +24,8 @@ public final class LocalModel: Sendable {
     ///   - speculation: Whether tokens are guessed ahead.
     ///   - memoryBudget: The most bytes of memory that it may take.
     ///   - cacheLimit: The most bytes of saved caches in a store.
+    ///   - packing: Whether it uses and makes a cache of packed weights.
+    ///   - smallCache: Whether the KV cache has 8 bits, in half the memory and with some loss of accuracy.
     ///   - place: The place that it takes in the routes which wait for it.
     public static func open(
         _ file: URL,
@@ -39,6 +41,8 @@ public final class LocalModel: Sendable {
         speculation: Bool? = nil,
         memoryBudget: Int? = nil,
         cacheLimit: Int? = nil,
+        packing: Bool? = nil,
+        smallCache: Bool? = nil,
         into place: PendingModel? = nil
     ) async throws -> LocalModel {
         let slot = place?.slot ?? Slot()
@@ -46,7 +50,8 @@ public final class LocalModel: Sendable {
             "model": slot.number, "path": file.path, "name": name, "context": context, "engine": engine,
             "threads": threads, "thinking": thinking, "thinking_budget": thinkingBudget, "steering": steering,
             "speculation": speculation, "memory_budget": memoryBudget, "cache_limit": cacheLimit,
-            "calibration_dir": calibrationDir?.path, "max_tokens": maxTokens,
+            "calibration_dir": calibrationDir?.path, "max_tokens": maxTokens, "packing": packing,
+            "small_cache": smallCache,
         ]
         let reply = try await Channel.shared.call("model.open", fields)
         return LocalModel(name: reply.text, slot: slot)

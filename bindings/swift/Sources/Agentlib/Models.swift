@@ -8,12 +8,13 @@ public struct Models: Sendable {
     /// Where they are kept; by default the user's cache folder.
     public let folder: URL?
 
-    private let hub: Fields
+    private let pulling: Fields
 
     /// A missing `folder` is made outside backups. `endpoint` and `token` are the hub's.
-    public init(folder: URL? = nil, endpoint: URL? = nil, token: String? = nil) {
+    /// `packing` says what a pull keeps of a model's faster, packed form: `beside` the model, `only` that, or `off`.
+    public init(folder: URL? = nil, endpoint: URL? = nil, token: String? = nil, packing: String? = nil) {
         self.folder = folder
-        hub = ["endpoint": endpoint?.absoluteString, "token": token]
+        pulling = ["endpoint": endpoint?.absoluteString, "token": token, "packing": packing]
     }
 
     /// Fetches a model unless it is there. Cancelling the task stops it, and a later pull resumes it.
@@ -62,7 +63,7 @@ public struct Models: Sendable {
         // A network that no one has reported counts as metered.
         if onlyUnmetered || !allowMetered { Device.follow() }
         let settings: Fields = ["folder": folder?.path, "only_unmetered": onlyUnmetered, "allow_metered": allowMetered]
-        let fields = which.adding(hub).adding(settings)
+        let fields = which.adding(pulling).adding(settings)
         let onItem: Channel.Listener = { item in
             guard let onProgress = onProgress else { return }
             DispatchQueue.main.async { onProgress(PullProgress(json: item)) }
@@ -108,7 +109,7 @@ public struct InstalledModel: Hashable, Sendable {
 public struct PullProgress: Hashable, Sendable {
     let json: JSON
 
-    /// `download`, and then perhaps `convert`.
+    /// `download`, and then perhaps `convert` and `pack`.
     public var stage: String { json["stage"].text }
 
     /// How much of this stage is done.

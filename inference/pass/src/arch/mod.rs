@@ -22,16 +22,20 @@ agentlib_models::with_architectures!(steps);
 
 /// Why this pass cannot run a file, if it cannot.
 pub fn lacks(gguf: &Gguf) -> Option<String> {
-    network_of(gguf).err()
+    network_of(gguf, None, false).err()
 }
 
-pub(crate) fn network_of(gguf: &Gguf) -> Result<Network<'_>, String> {
+pub(crate) fn network_of<'a>(
+    gguf: &'a Gguf,
+    packed: Option<&'a Gguf>,
+    small_cache: bool,
+) -> Result<Network<'a>, String> {
     let known =
         gguf.description().and_then(|model| Some((model, ALL.iter().find(|(name, _)| *name == model.table.name)?)));
     let Some((model, (_, steps))) = known else {
         return Err(format!("it runs only {}", ALL.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")));
     };
-    let mut network = Network::new(gguf, model);
+    let mut network = Network::new(gguf, packed, model, small_cache);
     match model.beyond.clone().map_or_else(|| steps(&mut network), Err) {
         Ok(()) => Ok(network),
         Err(what) => Err(format!("the tuned pass cannot take {what}")),

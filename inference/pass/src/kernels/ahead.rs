@@ -73,6 +73,27 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
+/// The same for so many bytes, which are known when it is compiled.
+#[inline(always)]
+pub(super) fn prefetch_bytes(address: *const u8, bytes: usize) {
+    #[cfg(target_arch = "aarch64")]
+    if bytes.is_multiple_of(4 * LINE) {
+        for first in (0..bytes).step_by(4 * LINE) {
+            // SAFETY: As in `prefetch`.
+            unsafe {
+                std::arch::asm!(
+                    ".irp offset, 0, 64, 128, 192", "prfm pldl2keep, [{}, \\offset]", ".endr",
+                    in(reg) address.addr().wrapping_add(first), options(nomem, nostack, preserves_flags),
+                );
+            }
+        }
+        return;
+    }
+    for line in 0..bytes.div_ceil(LINE) {
+        prefetch(address.wrapping_add(LINE * line));
+    }
+}
+
 /// Into the first-level cache, for what is in the second already.
 #[inline(always)]
 fn prefetch_near(address: *const u8) {

@@ -22,6 +22,8 @@ const ROW: usize = MAX_HEAD + 16;
 pub(crate) const HEAD_STEP: usize = 16;
 /// The most queries that any instruction set takes at once.
 pub(crate) const MAX_QUERIES: usize = 12;
+/// Between prefetches. With a branch in each step, the compiler would move sums out of the registers.
+const STEPS_TOGETHER: usize = 16;
 
 /// One row for each query.
 #[derive(Clone, Copy)]
@@ -63,46 +65,50 @@ pub(crate) struct Weights {
 ///
 /// As for [`Simd`]. There must be at most `M` queries, and the blocks must hold what they see.
 #[inline(always)]
-pub(super) unsafe fn attend<S: Simd, const M: usize, const W: usize>(span: Span<'_>) {
-    match span.visible.len() {
-        1 => attend_to::<S, 1, W>(span),
-        2 => attend_to::<S, 2, W>(span),
-        3 => attend_to::<S, 3, W>(span),
-        4 => attend_to::<S, 4, W>(span),
-        5 | 6 if M > 6 => attend_to::<S, 6, W>(span),
-        7 | 8 if M > 8 => attend_to::<S, 8, W>(span),
-        _ => attend_to::<S, M, W>(span),
+pub(super) unsafe fn attend<S: Simd, const M: usize, const W: usize>(mut span: Span<'_>) {
+    let all = 0..span.visible.len();
+    match all.end {
+        1 => attend_to::<S, 1, W>(&mut span, all),
+        2 => attend_to::<S, 2, W>(&mut span, all),
+        3 => attend_to::<S, 3, W>(&mut span, all),
+        4 => attend_to::<S, 4, W>(&mut span, all),
+        5 | 6 if M > 6 => attend_to::<S, 6, W>(&mut span, all),
+        7 | 8 if M > 8 => attend_to::<S, 8, W>(&mut span, all),
+        _ => attend_to::<S, M, W>(&mut span, all),
     }
 }
 
-/// Rows beyond the span's queries are computed from whatever they hold, and never read.
+/// Rows beyond `some` of the queries are computed from whatever they hold, and never read.
 #[inline(always)]
-unsafe fn attend_to<S: Simd, const M: usize, const W: usize>(span: Span<'_>) {
-    let Span { head, blocks, ahead, cold, visible, queries, scores, outputs, weights } = span;
+pub(super) unsafe fn attend_to<S: Simd, const M: usize, const W: usize>(span: &mut Span<'_>, some: Range<usize>) {
+    let Span { head, blocks, ahead, cold, .. } = *span;
+    let (rows, visible, weights) = (some.start..some.start + M, &span.visible[some.clone()], &mut span.weights[some]);
+    let (queries, scores, outputs) =
+        (&span.queries.0[rows.clone()], &mut span.scores.0[rows.clone()], &mut span.outputs.0[rows]);
     let (length, part, wide) = (visible[visible.len() - 1].end, head * BLOCK, W * S::LANES);
     let blocks = &blocks[..length.div_ceil(BLOCK)];
 
     for (index, block) in blocks.iter().enumerate() {
         let next = if index + 1 < blocks.len() { &blocks[index + 1][..part] } else { &blocks[0][part..] };
-        let mut next = Ahead::new(if cold { next } else { &[] }, part / wide);
+        let mut next = Ahead::new(if cold { next } else { &[] }, part / wide / STEPS_TOGETHER);
         for at in (0..BLOCK).step_by(wide) {
-            let sums = scores.0.as_mut_ptr().cast::<f32>().add(index * BLOCK + at);
-            products::<S, M, W, false>(sums, queries.0.as_ptr().cast(), block.as_ptr().add(at), BLOCK, head, &mut next);
+            let sums = scores.as_mut_ptr().cast::<f32>().add(index * BLOCK + at);
+            products::<S, M, W, false>(sums, queries.as_ptr().cast(), block.as_ptr().add(at), BLOCK, head, &mut next);
         }
     }
     for (query, visible) in visible.iter().enumerate() {
-        weights[query] = weigh::<S>(&mut scores.0[query], visible.clone(), length);
+        weights[query] = weigh::<S>(&mut scores[query], visible.clone(), length);
     }
     for query in 0..M {
-        outputs.0[query][..head].fill(0.0);
+        outputs[query][..head].fill(0.0);
     }
     for (index, block) in blocks.iter().enumerate() {
         let next = if index + 1 < blocks.len() { &blocks[index + 1][part..] } else { ahead };
-        let mut next = Ahead::new(if cold { next } else { &[] }, part / wide);
-        let (count, left) = (BLOCK.min(length - index * BLOCK), scores.0.as_ptr().cast::<f32>().add(index * BLOCK));
+        let mut next = Ahead::new(if cold { next } else { &[] }, part / wide / STEPS_TOGETHER);
+        let (count, left) = (BLOCK.min(length - index * BLOCK), scores.as_ptr().cast::<f32>().add(index * BLOCK));
         let mut at = 0;
         while at < head {
-            let (sums, values) = (outputs.0.as_mut_ptr().cast::<f32>().add(at), block.as_ptr().add(part + at));
+            let (sums, values) = (outputs.as_mut_ptr().cast::<f32>().add(at), block.as_ptr().add(part + at));
             if at + wide <= head {
                 products::<S, M, W, true>(sums, left, values, head, count, &mut next);
                 at += wide;
@@ -130,16 +136,18 @@ unsafe fn products<S: Simd, const M: usize, const W: usize, const ADD: bool>(
             sums[row][vector] = S::load(output.add(row * ROW + vector * S::LANES));
         }
     }
-    for step in 0..count {
+    for first in (0..count).step_by(STEPS_TOGETHER) {
         ahead.step();
-        let mut halves = [S::floats(0.0); W];
-        for vector in 0..W {
-            halves[vector] = S::load_f16(right.add(step * right_stride + vector * S::LANES));
-        }
-        for row in 0..M {
-            let factor = S::floats(*left.add(row * ROW + step));
+        for step in first..count.min(first + STEPS_TOGETHER) {
+            let mut halves = [S::floats(0.0); W];
             for vector in 0..W {
-                sums[row][vector] = S::mul_add(halves[vector], factor, sums[row][vector]);
+                halves[vector] = S::load_f16(right.add(step * right_stride + vector * S::LANES));
+            }
+            for row in 0..M {
+                let factor = S::floats(*left.add(row * ROW + step));
+                for vector in 0..W {
+                    sums[row][vector] = S::mul_add(halves[vector], factor, sums[row][vector]);
+                }
             }
         }
     }

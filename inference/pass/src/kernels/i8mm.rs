@@ -3,14 +3,13 @@
 //! A vector of sums is `[token 0 row 0, token 0 row 1, token 1 row 0, token 1 row 1]`.
 
 use std::arch::aarch64::*;
-use std::arch::asm;
 use std::mem::MaybeUninit;
 
 use super::PANEL;
 use super::ahead::Ahead;
 use super::formats::{Format, Second};
 use super::quantized::{PIECE, Ready, Tile, Tiles};
-use crate::simd::neon::Neon;
+use crate::simd::neon::{Neon, smmla};
 
 type S = Neon<true>;
 
@@ -162,15 +161,4 @@ unsafe fn add_half<F: Format, const P: usize, const HALF: usize>(
 #[inline(always)]
 unsafe fn twice(vector: *const float32x4_t, half: usize) -> float32x4_t {
     vreinterpretq_f32_u64(vld1q_dup_u64(vector.cast::<u64>().add(half)))
-}
-
-#[inline]
-#[target_feature(enable = "i8mm")]
-unsafe fn smmla(mut sums: int32x4_t, tokens: int8x16_t, rows: int32x4_t) -> int32x4_t {
-    asm!(
-        "smmla {:v}.4s, {:v}.16b, {:v}.16b",
-        inout(vreg) sums, in(vreg) tokens, in(vreg) rows,
-        options(pure, nomem, nostack, preserves_flags),
-    );
-    sums
 }

@@ -5,12 +5,18 @@
 
 pub(crate) mod ahead;
 mod attention;
+mod bytes;
 mod delta;
 mod floats;
 mod formats;
+mod hadamard;
+#[cfg(target_arch = "aarch64")]
+mod halves;
 #[cfg(target_arch = "aarch64")]
 mod i8mm;
 mod input;
+mod packed;
+mod peak;
 mod quantized;
 mod rowwise;
 mod sets;
@@ -20,16 +26,18 @@ mod tests;
 use agentlib_core::decode::EngineError;
 use agentlib_models::architectures::Pairing;
 use agentlib_models::gguf::TensorType;
+pub(crate) use agentlib_models::packed::PANEL;
+use agentlib_models::packed::{GROUP, Layout};
 pub use attention::BLOCK;
 pub(crate) use attention::{HEAD_STEP, MAX_HEAD, MAX_QUERIES, Rows, SPAN, Span, Weights, merge};
+pub(crate) use bytes::stored_width;
 pub(crate) use delta::{Sweep, Update};
 use half::f16;
 pub(crate) use input::InputBlock;
+pub(crate) use packed::PackedProduct;
+pub(crate) use packed::input::{Input, Records};
 pub(crate) use rowwise::Activation;
 use sets::{SETS, Set};
-
-/// The rows of a matrix that are multiplied at once.
-pub(crate) const PANEL: usize = 32;
 
 /// The types of weights that the kernels take, in the order of [`Set::multiply`].
 pub(crate) const TYPES: [TensorType; 15] = [
@@ -87,6 +95,48 @@ impl Kernels {
         self.0.name
     }
 
+    /// That of the packed weights which they take.
+    pub fn layout(self) -> Layout {
+        self.0.packed.layout
+    }
+
+    /// Multiplies bytes in registers for so many rounds, and returns how many.
+    pub(crate) fn peak(self, rounds: usize) -> usize {
+        // SAFETY: The CPU has the set.
+        unsafe { (self.0.peak)(rounds) }
+    }
+
+    pub(crate) fn multiply_packed(self, product: PackedProduct<'_>) {
+        // SAFETY: The CPU has the set, and it checks the sizes.
+        unsafe { self.0.packed.multiply(product) }
+    }
+
+    /// Makes a token's values the input of packed panels, in a batch of so many.
+    ///
+    /// # Safety
+    ///
+    /// `input` must be aligned for floats, have [`Records::bytes`], and no one else may use that token's part meanwhile.
+    pub(crate) unsafe fn quantize_groups(
+        self,
+        values: &[f32],
+        kind: Input,
+        token: usize,
+        batch: usize,
+        input: *mut u8,
+    ) {
+        assert!(values.len().is_multiple_of(32) && token < batch);
+        for (group, values) in values.chunks(GROUP).enumerate() {
+            let (record, member) = Records::of(self.layout(), batch).place(token, group);
+            (self.0.packed.quantize)(values, kind, input.add(record), member);
+        }
+    }
+
+    /// The sum of each 32 values.
+    pub(crate) fn sum_blocks(self, values: &[f32], sums: &mut [f32]) {
+        // SAFETY: As for `quantize`.
+        unsafe { (self.0.packed.sum_blocks)(values, sums) }
+    }
+
     pub(crate) fn multiply(self, kind: TensorType, product: Product<'_>) {
         let index = TYPES.iter().position(|known| known.id == kind.id).expect("loading refuses other types");
         let (values, kind) = (product.output.len() * product.width, TYPES[index]);
@@ -123,7 +173,7 @@ impl Kernels {
         unsafe { (self.0.normalize)(values, weights, epsilon) }
     }
 
-    /// The values are whole vectors, as panels and heads are.
+    /// The values are whole sixteens, as panels and heads are.
     pub(crate) fn activate(self, activation: Activation, values: &mut [f32]) {
         // SAFETY: As for `quantize`.
         unsafe { (self.0.activate)(activation, values) }
@@ -139,6 +189,26 @@ impl Kernels {
     pub(crate) fn rotate(self, head: &mut [f32], turns: &[f32], pairing: Pairing) {
         // SAFETY: As for `quantize`.
         unsafe { (self.0.rotate)(head, turns, pairing) }
+    }
+
+    /// Turns a head so that its values are of much the same size. Products of two such are what they were.
+    pub(crate) fn spread(self, head: &mut [f32]) {
+        assert!(head.len().is_multiple_of(HEAD_STEP));
+        // SAFETY: The CPU has the set, and the size was just checked.
+        unsafe { (self.0.spread)(head) }
+    }
+
+    /// Returns what the bytes must be multiplied by.
+    pub(crate) fn shrink(self, head: &[f32], bytes: &mut [i8]) -> f16 {
+        // SAFETY: As for `quantize`.
+        unsafe { (self.0.shrink)(head, bytes) }
+    }
+
+    pub(crate) fn widen(self, stored: &[f16], halves: &mut [f16], ahead: &[f16]) {
+        let head = halves.len() / (2 * BLOCK) / HEAD_STEP * HEAD_STEP;
+        assert!(halves.len() == 2 * BLOCK * head && stored.len() == 2 * BLOCK * stored_width(head, true));
+        // SAFETY: The CPU has the set, and the sizes were just checked.
+        unsafe { (self.0.widen)(stored, halves, ahead) }
     }
 
     pub(crate) fn narrow(self, values: &[f32], halves: &mut [f16]) {

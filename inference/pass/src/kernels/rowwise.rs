@@ -43,17 +43,28 @@ pub(crate) enum Activation {
 #[inline(always)]
 pub(super) unsafe fn activate<S: Simd>(activation: Activation, values: &mut [f32]) {
     // Each is `(a x + b) / (1 + exp(c x + d x³)) + e`.
-    let [a, b, c, d, e] = match activation {
-        Activation::Silu => [1.0, 0.0, -1.0, 0.0, 0.0],
-        Activation::Gelu => [1.0, 0.0, -1.595_769, -0.071_354_82, 0.0],
-        Activation::Sigmoid => [0.0, 1.0, -1.0, 0.0, 0.0],
-        Activation::Cap(cap) => [0.0, 2.0 * cap, -2.0 / cap, 0.0, -cap],
-    };
-    for lanes in values.chunks_exact_mut(S::LANES) {
-        let x = S::load(lanes.as_ptr());
-        let power = S::mul(x, S::mul_add(S::mul(x, S::floats(d)), x, S::floats(c)));
-        let (dividend, divisor) = (S::mul_add(x, S::floats(a), S::floats(b)), S::add(S::exp(power), S::floats(1.0)));
-        S::store(lanes.as_mut_ptr(), S::add(S::div(dividend, divisor), S::floats(e)));
+    match activation {
+        Activation::Silu => logistic::<S, true>([1.0, 0.0, -1.0, 0.0, 0.0], values),
+        Activation::Gelu => logistic::<S, false>([1.0, 0.0, -1.595_769, -0.071_354_82, 0.0], values),
+        Activation::Sigmoid => logistic::<S, false>([0.0, 1.0, -1.0, 0.0, 0.0], values),
+        Activation::Cap(cap) => logistic::<S, false>([0.0, 2.0 * cap, -2.0 / cap, 0.0, -cap], values),
+    }
+}
+
+/// One vector is a long chain of steps, so several go side by side.
+#[inline(always)]
+unsafe fn logistic<S: Simd, const IS_SILU: bool>([a, b, c, d, e]: [f32; 5], values: &mut [f32]) {
+    for sixteen in values.as_chunks_mut::<16>().0 {
+        for at in (0..16).step_by(S::LANES) {
+            let x = S::load(sixteen.as_ptr().add(at));
+            let slope = if IS_SILU { S::floats(c) } else { S::mul_add(S::mul(x, S::floats(d)), x, S::floats(c)) };
+            let divisor = S::add(S::exp(S::mul(x, slope)), S::floats(1.0));
+            let result = match IS_SILU {
+                true => S::div(x, divisor),
+                false => S::add(S::div(S::mul_add(x, S::floats(a), S::floats(b)), divisor), S::floats(e)),
+            };
+            S::store(sixteen.as_mut_ptr().add(at), result);
+        }
     }
 }
 

@@ -188,16 +188,29 @@ fn the_steps_between_products_equal_their_definitions() {
 
 #[test]
 fn attention_over_merged_spans_equals_a_plain_softmax_and_ignores_positions_that_are_stale_or_before_the_window() {
-    for (kernels, count) in
-        Kernels::available().flat_map(|kernels| (1..=kernels.0.queries).map(move |count| (kernels, count)))
-    {
+    let cases = |kernels: Kernels| {
+        (1..=kernels.0.queries).flat_map(move |count| [false, true].map(|is_extreme| (kernels, count, is_extreme)))
+    };
+    for (kernels, count, is_extreme) in Kernels::available().flat_map(cases) {
+        let has_halves = ["dotprod", "i8mm"].contains(&kernels.name());
         let random = &mut Rng::with_seed(count as u64);
         let head = [16, 48, 64, 80, 128, 256, 512][count % 7];
         let mut visible: Vec<_> = (0..count).map(|_| random.usize(1..=SPAN)).collect();
         visible.sort_unstable();
         let length = SPAN + visible[count - 1];
         let mut halves = || (0..length * head).map(|_| f16::from_f32(random.f32() * 4.0 - 2.0)).collect::<Vec<_>>();
-        let (keys, values) = (halves(), halves());
+        let (mut keys, mut values) = (halves(), halves());
+        // Halves could not tell such scores apart, and could not hold such sums.
+        if is_extreme && count % 2 == 1 {
+            keys.chunks_mut(head).for_each(|key| key[0] = f16::from_f32(200.0));
+        } else if is_extreme {
+            values.chunks_mut(head).for_each(|value| value[0] = f16::from_f32(60_000.0));
+        }
+        let tolerance = match (is_extreme, has_halves) {
+            (true, _) => 5e-4,
+            (false, true) => 2e-2,
+            (false, false) => 2e-5,
+        };
         let mut blocks = vec![vec![f16::NAN; 2 * BLOCK * head]; length.div_ceil(BLOCK)];
         for (position, at) in (0..length).flat_map(|position| (0..head).map(move |at| (position, at))) {
             blocks[position / BLOCK][at * BLOCK + position % BLOCK] = keys[position * head + at];
@@ -207,6 +220,7 @@ fn attention_over_merged_spans_equals_a_plain_softmax_and_ignores_positions_that
         let mut queries = Rows::ZERO;
         queries.0.as_flattened_mut().fill(f32::NAN);
         queries.0[..count].iter_mut().for_each(|query| query[..head].fill_with(|| random.f32() - 0.5));
+        queries.0[..count].iter_mut().for_each(|query| query[0] = 0.5);
 
         let attend = |blocks: &[&[f16]], visible: &[Range<usize>]| {
             let (mut scores, mut outputs, mut weights) = (queries, queries, [Weights::default(); MAX_QUERIES]);
@@ -240,8 +254,43 @@ fn attention_over_merged_spans_equals_a_plain_softmax_and_ignores_positions_that
             let weighted = |at: usize| {
                 scores.iter().zip(values.chunks(head)).map(|(score, values)| score * values[at].to_f64()).sum::<f64>()
             };
-            assert_close(kernels, output, (0..head).map(|at| weighted(at) / scores.iter().sum::<f64>()), 2e-5);
+            assert_close(kernels, output, (0..head).map(|at| weighted(at) / scores.iter().sum::<f64>()), tolerance);
         }
+    }
+}
+
+#[test]
+fn keys_and_values_come_back_from_bytes_and_spreading_keeps_products() {
+    for (kernels, head) in Kernels::available().flat_map(|kernels| [16, 48, 64, 96, 512].map(|head| (kernels, head))) {
+        let random = &mut Rng::with_seed(head as u64);
+        let mut vector = |size: f32| (0..head).map(|_| (random.f32() - 0.5) * size).collect::<Vec<_>>();
+        let vectors: Vec<_> = (0..2 * BLOCK).map(|index| vector([0.0, 0.01, 1.0, 300.0][index % 4])).collect();
+        let (mut stored, mut halves) =
+            (vec![f16::NAN; 2 * BLOCK * stored_width(head, true)], vec![f16::NAN; 2 * BLOCK * head]);
+        let place =
+            |index: usize, at: usize| if index < BLOCK { at * BLOCK + index } else { index % BLOCK * head + at };
+        for (index, vector) in vectors.iter().enumerate() {
+            let half = stored.chunks_mut(BLOCK * stored_width(head, true)).nth(index / BLOCK).unwrap();
+            let ((bytes, scales), mut own) = (half.split_at_mut(BLOCK * head / 2), vec![0; head]);
+            scales[index % BLOCK] = kernels.shrink(vector, &mut own);
+            (0..head).for_each(|at| bytemuck::cast_slice_mut(bytes)[place(index, at)] = own[at]);
+        }
+        kernels.widen(&stored, &mut halves, &[]);
+        for (index, vector) in vectors.iter().enumerate() {
+            let step = vector.iter().fold(0.008, |largest, value| value.abs().max(largest)) / 127.0;
+            let error =
+                |at: usize| (halves[index / BLOCK * BLOCK * head + place(index, at)].to_f32() - vector[at]).abs();
+            assert!((0..head).all(|at| error(at) <= 0.6 * step), "{} {head} {index}", kernels.name());
+        }
+        assert!(kernels.shrink(&vec![f32::NAN; head], &mut vec![0; head]).is_nan());
+
+        let (mut key, mut query) = (vector(1.0), vector(1.0));
+        key[3] = 40.0;
+        let product = |key: &[f32], query: &[f32]| key.iter().zip(query).map(|(a, b)| a * b).sum::<f32>();
+        let before = product(&key, &query);
+        [&mut key, &mut query].into_iter().for_each(|head| kernels.spread(head));
+        assert_close(kernels, &[product(&key, &query)], [before.into()], 1e-4);
+        assert!(head < 32 || key.iter().all(|value| value.abs() < 9.0));
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) struct Avx2;
 impl Simd for Avx2 {
     const LANES: usize = 8;
     const SIGNED_WEIGHTS: bool = true;
+    const SUMS_PAIRS_NARROWLY: bool = true;
     type Ints = __m256i;
     type Floats = __m256;
 
@@ -78,6 +79,22 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn to_bytes(values: *const f32, factor: __m256) -> [i8; 16] {
+        let early = _mm256_cvtps_epi32(_mm256_mul_ps(Self::load(values), factor));
+        let late = _mm256_cvtps_epi32(_mm256_mul_ps(Self::load(values.add(8)), factor));
+        let words = _mm256_permute4x64_epi64::<0xd8>(_mm256_packs_epi32(early, late));
+        std::mem::transmute(_mm_packs_epi16(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words)))
+    }
+
+    #[inline(always)]
+    unsafe fn sums_of_bytes(bytes: [i8; 16]) -> [i32; 2] {
+        let pairs = _mm_maddubs_epi16(_mm_set1_epi8(1), _mm_loadu_si128(bytes.as_ptr().cast()));
+        let half = _mm_add_epi16(pairs, _mm_shuffle_epi32::<0x4e>(pairs));
+        let both = _mm_cvtsi128_si32(_mm_add_epi16(half, _mm_shuffle_epi32::<0xb1>(half)));
+        [i32::from(both as i16), both >> 16]
+    }
+
+    #[inline(always)]
     unsafe fn sum_lanes(a: __m256) -> f32 {
         let four = _mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
         let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
@@ -91,6 +108,21 @@ impl Simd for Avx2 {
         _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
     }
 
+    #[inline(always)]
+    unsafe fn max_int_lanes(a: __m256i) -> u32 {
+        let four = _mm_max_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256::<1>(a));
+        let two = _mm_max_epi32(four, _mm_shuffle_epi32::<0x4e>(four));
+        _mm_cvtsi128_si32(_mm_max_epi32(two, _mm_shuffle_epi32::<0xb1>(two))).cast_unsigned()
+    }
+
+    #[inline(always)]
+    unsafe fn hadamard(a: __m256) -> __m256 {
+        let (plus, minus) = (Self::floats(1.0), Self::floats(-1.0));
+        let a = _mm256_fmadd_ps(a, _mm256_blend_ps::<0xaa>(plus, minus), _mm256_permute_ps::<0xb1>(a));
+        let a = _mm256_fmadd_ps(a, _mm256_blend_ps::<0xcc>(plus, minus), _mm256_permute_ps::<0x4e>(a));
+        _mm256_fmadd_ps(a, _mm256_blend_ps::<0xf0>(plus, minus), _mm256_permute2f128_ps::<1>(a, a))
+    }
+
     operations! {
         fn ints(value: u32) -> __m256i = _mm256_set1_epi32(value.cast_signed());
         fn and(a: __m256i, b: __m256i) -> __m256i = _mm256_and_si256(a, b);
@@ -102,6 +134,10 @@ impl Simd for Avx2 {
         fn shift_right_signed(a: __m256i, bits: u32) -> __m256i = _mm256_srav_epi32(a, Self::ints(bits));
         fn look_up(table: &[u8; 16], a: __m256i) -> __m256i =
             _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(table.as_ptr().cast())), a);
+        fn max_ints(a: __m256i, b: __m256i) -> __m256i = _mm256_max_epi32(a, b);
+        fn load_bytes(from: *const i8) -> __m256i = _mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast()));
+        fn add_neighbours(a: __m256) -> __m256 = _mm256_add_ps(a, _mm256_permute_ps::<0xb1>(a));
+        fn sub(a: __m256, b: __m256) -> __m256 = _mm256_sub_ps(a, b);
         fn from_ints(a: __m256i) -> __m256 = _mm256_cvtepi32_ps(a);
         fn from_bits(a: __m256i) -> __m256 = _mm256_castsi256_ps(a);
         fn to_bits(a: __m256) -> __m256i = _mm256_castps_si256(a);

@@ -67,6 +67,15 @@ impl Simd for Avx512 {
         }
     }
 
+    #[inline(always)]
+    unsafe fn hadamard(a: __m512) -> __m512 {
+        let (plus, minus) = (Self::floats(1.0), Self::floats(-1.0));
+        let a = _mm512_fmadd_ps(a, _mm512_mask_blend_ps(0xaaaa, plus, minus), _mm512_permute_ps::<0xb1>(a));
+        let a = _mm512_fmadd_ps(a, _mm512_mask_blend_ps(0xcccc, plus, minus), _mm512_permute_ps::<0x4e>(a));
+        let a = _mm512_fmadd_ps(a, _mm512_mask_blend_ps(0xf0f0, plus, minus), _mm512_shuffle_f32x4::<0xb1>(a, a));
+        _mm512_fmadd_ps(a, _mm512_mask_blend_ps(0xff00, plus, minus), _mm512_shuffle_f32x4::<0x4e>(a, a))
+    }
+
     operations! {
         fn ints(value: u32) -> __m512i = _mm512_set1_epi32(value.cast_signed());
         fn and(a: __m512i, b: __m512i) -> __m512i = _mm512_and_si512(a, b);
@@ -78,6 +87,10 @@ impl Simd for Avx512 {
         fn shift_right_signed(a: __m512i, bits: u32) -> __m512i = _mm512_srav_epi32(a, Self::ints(bits));
         fn look_up(table: &[u8; 16], a: __m512i) -> __m512i =
             _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table.as_ptr().cast())), a);
+        fn max_ints(a: __m512i, b: __m512i) -> __m512i = _mm512_max_epi32(a, b);
+        fn max_int_lanes(a: __m512i) -> u32 = _mm512_reduce_max_epu32(a);
+        fn load_bytes(from: *const i8) -> __m512i = _mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast()));
+        fn sub(a: __m512, b: __m512) -> __m512 = _mm512_sub_ps(a, b);
         fn from_ints(a: __m512i) -> __m512 = _mm512_cvtepi32_ps(a);
         fn from_low_f16(a: __m512i) -> __m512 = _mm512_cvtph_ps(_mm512_cvtepi32_epi16(a));
         fn from_bits(a: __m512i) -> __m512 = _mm512_castsi512_ps(a);

@@ -25,6 +25,8 @@ pub(crate) trait Simd {
     const LANES: usize;
     /// Whether [`dot`](Self::dot) takes negative weights. If not, it takes weights up to 255.
     const SIGNED_WEIGHTS: bool;
+    /// Whether its products of bytes come in pairs, each of which must fit 16 bits.
+    const SUMS_PAIRS_NARROWLY: bool = false;
     /// 32 bits in each lane.
     type Ints: Copy;
     type Floats: Copy;
@@ -64,6 +66,11 @@ pub(crate) trait Simd {
     unsafe fn shift_right_signed(a: Self::Ints, bits: u32) -> Self::Ints;
     /// Each byte of `a`, which is below 16, becomes that entry of `table`.
     unsafe fn look_up(table: &[u8; 16], a: Self::Ints) -> Self::Ints;
+    /// Of lanes that are not negative.
+    unsafe fn max_ints(a: Self::Ints, b: Self::Ints) -> Self::Ints;
+    unsafe fn max_int_lanes(a: Self::Ints) -> u32;
+    /// A signed byte for each lane.
+    unsafe fn load_bytes(from: *const i8) -> Self::Ints;
     unsafe fn from_ints(a: Self::Ints) -> Self::Floats;
     unsafe fn from_low_f16(a: Self::Ints) -> Self::Floats;
     unsafe fn from_bits(a: Self::Ints) -> Self::Floats;
@@ -77,6 +84,9 @@ pub(crate) trait Simd {
     unsafe fn store_f16(to: *mut f16, a: Self::Floats);
     /// Stores the low byte of each lane.
     unsafe fn store_bytes(to: *mut i8, a: Self::Ints);
+    unsafe fn sub(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    /// The Hadamard transform of the lanes.
+    unsafe fn hadamard(a: Self::Floats) -> Self::Floats;
     unsafe fn add(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     unsafe fn mul(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     unsafe fn div(a: Self::Floats, b: Self::Floats) -> Self::Floats;
@@ -86,6 +96,43 @@ pub(crate) trait Simd {
     unsafe fn max(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     unsafe fn sum_lanes(a: Self::Floats) -> f32;
     unsafe fn max_lanes(a: Self::Floats) -> f32;
+
+    /// Each lane plus the other of its pair. Only a set that [sums pairs narrowly](Self::SUMS_PAIRS_NARROWLY) needs it.
+    #[inline(always)]
+    unsafe fn add_neighbours(a: Self::Floats) -> Self::Floats {
+        a
+    }
+
+    /// Stores 16 bytes as halves, each times its scale.
+    #[inline(always)]
+    unsafe fn widen_bytes(bytes: *const i8, scales: *const f16, to: *mut f16) {
+        for at in (0..16).step_by(Self::LANES) {
+            let floats = Self::from_ints(Self::load_bytes(bytes.add(at)));
+            Self::store_f16(to.add(at), Self::mul(floats, Self::load_f16(scales.add(at))));
+        }
+    }
+
+    /// The nearest integers to 16 values times `factor`, which must fit.
+    #[inline(always)]
+    unsafe fn to_bytes(values: *const f32, factor: Self::Floats) -> [i8; 16] {
+        let mut bytes = [0; 16];
+        for at in (0..16).step_by(Self::LANES) {
+            let rounded = Self::mul_add(Self::load(values.add(at)), factor, Self::floats(MAGIC));
+            Self::store_bytes(bytes.as_mut_ptr().add(at), Self::to_bits(rounded));
+        }
+        bytes
+    }
+
+    /// Their sum and 0. Where products come in pairs, the sums of the even pairs and of the odd ones.
+    #[inline(always)]
+    unsafe fn sums_of_bytes(bytes: [i8; 16]) -> [i32; 2] {
+        let mut sum = -16 * 128;
+        for byte in bytes {
+            // Unsigned bytes are summed in one instruction.
+            sum += i32::from(byte.cast_unsigned() ^ 0x80);
+        }
+        [sum, 0]
+    }
 
     /// eˣ to about six digits. `x` is held within ±60, which keeps slow subnormals out of sums.
     #[inline(always)]

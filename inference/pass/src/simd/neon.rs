@@ -3,9 +3,9 @@ use std::arch::asm;
 
 use half::{bf16, f16};
 
-use super::{Simd, operations};
+use super::{MAGIC, Simd, operations};
 
-/// Armv8's NEON, with or without the dot-product extension.
+/// Armv8's NEON, with or without the extensions for dot products and f16 arithmetic.
 pub(crate) struct Neon<const DOTPROD: bool>;
 
 impl<const DOTPROD: bool> Simd for Neon<DOTPROD> {
@@ -93,6 +93,41 @@ impl<const DOTPROD: bool> Simd for Neon<DOTPROD> {
         vreinterpretq_s32_u32(vshlq_u32(vreinterpretq_u32_s32(a), vnegq_s32(Self::ints(bits))))
     }
 
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const i8) -> int32x4_t {
+        vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(from.cast::<u32>().read_unaligned().into()))))
+    }
+
+    #[inline(always)]
+    unsafe fn to_bytes(values: *const f32, factor: float32x4_t) -> [i8; 16] {
+        let mut rounded = [vdupq_n_s16(0); 4];
+        for (index, four) in rounded.iter_mut().enumerate() {
+            *four = vreinterpretq_s16_f32(vfmaq_f32(Self::floats(MAGIC), vld1q_f32(values.add(4 * index)), factor));
+        }
+        let [early, late] = [vuzp1q_s16(rounded[0], rounded[1]), vuzp1q_s16(rounded[2], rounded[3])];
+        std::mem::transmute(vuzp1q_s8(vreinterpretq_s8_s16(early), vreinterpretq_s8_s16(late)))
+    }
+
+    #[inline(always)]
+    unsafe fn widen_bytes(bytes: *const i8, scales: *const f16, to: *mut f16) {
+        let bytes = vld1q_s8(bytes);
+        for (at, eight) in [(0, vmovl_s8(vget_low_s8(bytes))), (8, vmovl_high_s8(bytes))] {
+            if DOTPROD {
+                vst1q_u16(to.add(at).cast(), scaled_halves(eight, vld1q_u16(scales.add(at).cast())));
+                continue;
+            }
+            for (at, four) in [(at, vmovl_s16(vget_low_s16(eight))), (at + 4, vmovl_high_s16(eight))] {
+                Self::store_f16(to.add(at), vmulq_f32(vcvtq_f32_s32(four), Self::load_f16(scales.add(at))));
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn hadamard(a: float32x4_t) -> float32x4_t {
+        let a = vfmaq_f32(vrev64q_f32(a), a, vld1q_f32([1.0, -1.0, 1.0, -1.0].as_ptr()));
+        vfmaq_f32(vextq_f32::<2>(a, a), a, vld1q_f32([1.0, 1.0, -1.0, -1.0].as_ptr()))
+    }
+
     operations! {
         fn ints(value: u32) -> int32x4_t = vdupq_n_s32(value.cast_signed());
         fn and(a: int32x4_t, b: int32x4_t) -> int32x4_t = vandq_s32(a, b);
@@ -103,6 +138,9 @@ impl<const DOTPROD: bool> Simd for Neon<DOTPROD> {
         fn shift_right_signed(a: int32x4_t, bits: u32) -> int32x4_t = vshlq_s32(a, vnegq_s32(Self::ints(bits)));
         fn look_up(table: &[u8; 16], a: int32x4_t) -> int32x4_t =
             vreinterpretq_s32_u8(vqtbl1q_u8(vld1q_u8(table.as_ptr()), vreinterpretq_u8_s32(a)));
+        fn max_ints(a: int32x4_t, b: int32x4_t) -> int32x4_t = vmaxq_s32(a, b);
+        fn max_int_lanes(a: int32x4_t) -> u32 = vmaxvq_s32(a).cast_unsigned();
+        fn sub(a: float32x4_t, b: float32x4_t) -> float32x4_t = vsubq_f32(a, b);
         fn from_ints(a: int32x4_t) -> float32x4_t = vcvtq_f32_s32(a);
         fn from_low_f16(a: int32x4_t) -> float32x4_t = widen(vreinterpret_u16_s16(vmovn_s32(a)));
         fn from_bits(a: int32x4_t) -> float32x4_t = vreinterpretq_f32_s32(a);
@@ -140,13 +178,37 @@ unsafe fn dot_by_lane<const STEP: usize, const R: usize, const T: usize>(
 
 #[inline]
 #[target_feature(enable = "dotprod")]
-unsafe fn sdot<const LANE: usize>(mut sum: int32x4_t, weights: int32x4_t, input: int8x16_t) -> int32x4_t {
+pub(crate) unsafe fn sdot<const LANE: usize>(mut sum: int32x4_t, weights: int32x4_t, input: int8x16_t) -> int32x4_t {
     asm!(
         "sdot {:v}.4s, {:v}.16b, {:v}.4b[{}]",
         inout(vreg) sum, in(vreg) weights, in(vreg) input, const LANE,
         options(pure, nomem, nostack, preserves_flags),
     );
     sum
+}
+
+#[inline]
+#[target_feature(enable = "i8mm")]
+pub(crate) unsafe fn smmla(mut sums: int32x4_t, tokens: int8x16_t, rows: int32x4_t) -> int32x4_t {
+    asm!(
+        "smmla {:v}.4s, {:v}.16b, {:v}.16b",
+        inout(vreg) sums, in(vreg) tokens, in(vreg) rows,
+        options(pure, nomem, nostack, preserves_flags),
+    );
+    sums
+}
+
+#[inline]
+#[target_feature(enable = "fp16")]
+unsafe fn scaled_halves(quants: int16x8_t, scales: uint16x8_t) -> uint16x8_t {
+    let halves;
+    asm!(
+        "scvtf {0:v}.8h, {1:v}.8h",
+        "fmul {0:v}.8h, {0:v}.8h, {2:v}.8h",
+        out(vreg) halves, in(vreg) quants, in(vreg) scales,
+        options(pure, nomem, nostack),
+    );
+    halves
 }
 
 #[inline(always)]

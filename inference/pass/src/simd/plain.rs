@@ -39,6 +39,11 @@ impl Simd for Plain {
         fn shift_right(a: u32, bits: u32) -> u32 = a >> bits;
         fn shift_right_signed(a: u32, bits: u32) -> u32 = (a.cast_signed() >> bits).cast_unsigned();
         fn look_up(table: &[u8; 16], a: u32) -> u32 = u32::from_ne_bytes(a.to_ne_bytes().map(|at| table[usize::from(at & 15)]));
+        fn max_ints(a: u32, b: u32) -> u32 = a.max(b);
+        fn max_int_lanes(a: u32) -> u32 = a;
+        fn load_bytes(from: *const i8) -> u32 = i32::from(*from).cast_unsigned();
+        fn sub(a: f32, b: f32) -> f32 = a - b;
+        fn hadamard(a: f32) -> f32 = a;
         fn from_ints(a: u32) -> f32 = a.cast_signed() as f32;
         fn from_low_f16(a: u32) -> f32 = f16::from_bits(a as u16).to_f32();
         fn from_bits(a: u32) -> f32 = f32::from_bits(a);

@@ -7,7 +7,7 @@ use agentlib_models::architectures::Attention;
 use half::f16;
 
 use super::{Form, Pass, Place, multiply, part, scale};
-use crate::kernels::{BLOCK, MAX_QUERIES, SPAN, Span, Weights, merge};
+use crate::kernels::{BLOCK, MAX_QUERIES, SPAN, Span, Weights, merge, stored_width};
 use crate::team::Member;
 
 /// The queries in a unit, all of which use a span while it is in the CPU's cache.
@@ -85,11 +85,20 @@ impl Pass<'_> {
     ) {
         let (Attention { heads, kv_heads, head, .. }, slots) = (step.attention, part(at.span, SPAN));
         let (cache, workspace, group) = (self.batch.cache, self.workspace, heads / kv_heads);
+        let width = stored_width(head, self.network.small_cache);
         // SAFETY: No unit writes the cache.
         let stored =
-            |shared: usize, slot: usize| unsafe { cache.read(slot / BLOCK, step.cache + 2 * head * shared, head) };
+            |shared: usize, slot: usize| unsafe { cache.read(slot / BLOCK, step.cache + 2 * width * shared, width) };
         let earliest = self.seen(step, tokens.start).start;
-        let ahead = ahead.map_or(&[][..], |next| &stored(next.shared, earliest.max(next.span * SPAN))[..BLOCK * head]);
+        let ahead = ahead.map_or(&[][..], |next| &stored(next.shared, earliest.max(next.span * SPAN))[..BLOCK * width]);
+        let widened = |slot: usize| part(slot % SPAN / BLOCK, 2 * BLOCK * head);
+        if self.network.small_cache {
+            let end = self.seen(step, tokens.end - 1).end.min(slots.end);
+            for slot in (earliest.max(slots.start) / BLOCK * BLOCK..end).step_by(BLOCK) {
+                let next = if slot + BLOCK < end { stored(at.shared, slot + BLOCK) } else { ahead };
+                self.kernels.widen(stored(at.shared, slot), &mut self.scratch.widened.get_mut()[widened(slot)], next);
+            }
+        }
 
         // A row is one query head of one token. Tokens that see nothing of the span have none.
         let first = tokens.clone().find(|token| self.seen(step, *token).end > slots.start).unwrap_or(tokens.end);
@@ -110,8 +119,12 @@ impl Pass<'_> {
             }
             let (visible, mut blocks): (_, [&[f16]; SPAN / BLOCK]) = (&visible[..some.len()], Default::default());
             let blocks = &mut blocks[..visible[visible.len() - 1].end.div_ceil(BLOCK)];
-            blocks.iter_mut().enumerate().for_each(|(index, block)| *block = stored(at.shared, base + index * BLOCK));
-            let ([queries, scores, outputs], cold) = (&mut *self.scratch.attention, first == rows.start);
+            let halves = self.network.small_cache.then_some(&*self.scratch.widened.get_mut());
+            for (slot, block) in (base..).step_by(BLOCK).zip(&mut *blocks) {
+                *block = halves.map_or_else(|| stored(at.shared, slot), |halves| &halves[widened(slot)]);
+            }
+            let ([queries, scores, outputs], cold) =
+                (&mut *self.scratch.attention, first == rows.start && halves.is_none());
             let weights = &mut [Weights::default(); MAX_QUERIES];
             self.kernels.attend(Span { head, blocks, ahead, cold, visible, queries, scores, outputs, weights });
 
@@ -166,6 +179,6 @@ impl Pass<'_> {
             multiply(row, unsafe { workspace.gates.read(part(token, row.len())) });
         }
         // SAFETY: This unit has the token to itself.
-        unsafe { workspace.hidden.put(self.kernels, token, 0, row, form) };
+        unsafe { workspace.hidden.put_row(self.kernels, token, row, form) };
     }
 }

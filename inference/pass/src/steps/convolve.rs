@@ -52,7 +52,8 @@ impl Pass<'_> {
                 // SAFETY: This unit has the panel's columns to itself.
                 unsafe { workspace.hidden.put(self.kernels, token, first, values, form) };
             }
-        })
+        })?;
+        self.seal_hidden(member, form)
     }
 
     pub(super) fn settle_convolution(

@@ -97,7 +97,8 @@ impl Pass<'_> {
         member.phase(net.units(), |unit, next| {
             self.project_for_delta(net, net.product(unit), next.map_or(then, |next| net.first_panel(next)));
         })?;
-        member.phase(net.heads.count, |number, _| self.apply_delta_rule(net, number, form))
+        member.phase(net.heads.count, |number, _| self.apply_delta_rule(net, number, form))?;
+        self.seal_hidden(member, form)
     }
 
     fn project_for_delta(&mut self, net: &DeltaNet<'_>, product: Product, then: &[u8]) {

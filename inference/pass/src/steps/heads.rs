@@ -5,7 +5,7 @@ use agentlib_models::architectures::Attention;
 use half::f16;
 
 use super::{Pass, part};
-use crate::kernels::{Activation, BLOCK, MAX_HEAD, PANEL};
+use crate::kernels::{Activation, BLOCK, MAX_HEAD, PANEL, stored_width};
 use crate::team::Member;
 use crate::weights::Linear;
 
@@ -116,9 +116,13 @@ impl Pass<'_> {
             let turns = &workspace.turns.read(part(token, network.turns()))[rotation.turns()];
             kernels.rotate(&mut values[..turns.len()], turns, rotation.key.0.pairing);
         }
-        let slot = self.batch.places[token].slot;
+        let (slot, width) = (self.batch.places[token].slot, stored_width(head, network.small_cache));
         let stored =
-            || self.batch.cache.write(slot / BLOCK, step.cache + 2 * head * number, head, role == Role::Values);
+            || self.batch.cache.write(slot / BLOCK, step.cache + 2 * width * number, width, role == Role::Values);
+        if network.small_cache && matches!(role, Role::Queries | Role::Keys) {
+            // Keys have a few channels that are far larger than the rest.
+            kernels.spread(values);
+        }
         match role {
             Role::Queries => {
                 let queries = workspace.queries.write(part(token * heads + number, head));
@@ -128,17 +132,26 @@ impl Pass<'_> {
                 kernels.activate(Activation::Sigmoid, values);
                 workspace.gates.write(part(token * heads + number, head)).copy_from_slice(values);
             }
+            Role::Keys | Role::Values if network.small_cache => {
+                let ((bytes, scales), mut own) = (stored().split_at_mut(BLOCK * head / 2), [0; MAX_HEAD]);
+                scales[slot % BLOCK] = kernels.shrink(values, &mut own);
+                let bytes = bytemuck::cast_slice_mut(bytes);
+                if role == Role::Keys {
+                    put_column(bytes, slot, &own);
+                } else {
+                    bytes[part(slot % BLOCK, head)].copy_from_slice(&own[..head]);
+                }
+            }
             Role::Keys => {
                 let mut keys = [f16::ZERO; MAX_HEAD];
                 kernels.narrow(values, &mut keys);
-                stored()
-                    .as_chunks_mut::<BLOCK>()
-                    .0
-                    .iter_mut()
-                    .zip(&keys)
-                    .for_each(|(row, key)| row[slot % BLOCK] = *key);
+                put_column(stored(), slot, &keys);
             }
             Role::Values => kernels.narrow(values, &mut stored()[part(slot % BLOCK, head)]),
         }
     }
+}
+
+fn put_column<T: Copy>(keys: &mut [T], slot: usize, own: &[T]) {
+    keys.as_chunks_mut::<BLOCK>().0.iter_mut().zip(own).for_each(|(row, key)| row[slot % BLOCK] = *key);
 }

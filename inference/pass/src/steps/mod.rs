@@ -5,10 +5,12 @@
 //! Every use of a shared buffer here rests on [`Member::phase`]. Within a phase, units write parts
 //! that no other unit uses, and read only buffers that no unit writes.
 
+mod activations;
 mod attend;
 mod convolve;
 mod delta;
 mod heads;
+mod logits;
 mod panels;
 mod products;
 mod rows;
@@ -16,15 +18,16 @@ mod workspace;
 
 use std::ops::Range;
 
+use activations::Form;
 use agentlib_core::decode::{EngineError, Token};
 pub(crate) use attend::Attend;
 pub(crate) use convolve::{Convolution, Convolve, MAX_TAPS};
 pub(crate) use delta::{DeltaNet, MAX_DELTA_HEAD};
 pub(crate) use heads::{Heads, Projection};
+pub(crate) use logits::Logits;
 use panels::first_panel;
-pub(crate) use products::{Expand, Logits, Partner, Project, Target};
+pub(crate) use products::{Expand, Partner, Project, Target};
 pub(crate) use rows::{Rotation, RowStep};
-use workspace::Form;
 pub(crate) use workspace::{Scratch, Workspace};
 
 use crate::kernels::{Kernels, MAX_HEAD};
@@ -96,7 +99,7 @@ impl Pass<'_> {
             }
             // A step leaves its result as the next one reads it, and fetches the weights that come next.
             let later = &steps[index + 1..];
-            let form = later.first().map(Step::form).unwrap_or_default();
+            let form = later.first().map(|step| step.form(&self.batch)).unwrap_or_default();
             let then = later.iter().find_map(|step| step.first_weights(member)).unwrap_or_default();
             match step {
                 Step::Rows(steps) => self.for_each_token(member, steps, form),
@@ -127,17 +130,19 @@ impl Pass<'_> {
 
 impl<'a> Step<'a> {
     /// In which it reads the result of the step before.
-    fn form(&self) -> Form {
+    fn form(&self, batch: &Batch<'_>) -> Form {
         match self {
             Self::Rows(_) | Self::Attend(_) => Form::default(),
-            Self::Heads(heads) => Form::of(heads.projections().map(|projection| projection.linear.matrix)),
-            Self::Convolve(convolve) => Form::of(convolve.matrices),
-            Self::Delta(net) => Form::of([net.channels, net.gate].into_iter().chain(net.strength_and_decay)),
-            Self::Expand(Expand { gate, partner: Partner::Product(up), .. }) => Form::of([gate.matrix, up.matrix]),
-            Self::Expand(Expand { gate: linear, .. }) | Self::Project(Project { linear, .. }) => {
-                Form::of([linear.matrix])
+            Self::Heads(heads) => Form::of(heads.projections().map(|projection| projection.linear.matrix), batch),
+            Self::Convolve(convolve) => Form::of(convolve.matrices, batch),
+            Self::Delta(net) => Form::of([net.channels, net.gate].into_iter().chain(net.strength_and_decay), batch),
+            Self::Expand(Expand { gate, partner: Partner::Product(up), .. }) => {
+                Form::of([gate.matrix, up.matrix], batch)
             }
-            Self::Logits(logits) => Form::of([logits.matrix]),
+            Self::Expand(Expand { gate: linear, .. }) | Self::Project(Project { linear, .. }) => {
+                Form::of([linear.matrix], batch)
+            }
+            Self::Logits(logits) => Form::of([logits.matrix].into_iter().chain(logits.ranks), batch),
         }
     }
 
@@ -147,7 +152,8 @@ impl<'a> Step<'a> {
             Self::Rows(_) | Self::Attend(_) => None,
             Self::Heads(heads) => Some(heads.first_panel(member.first_of(heads.units()))),
             Self::Delta(net) => Some(net.first_panel(member.first_of(net.units()))),
-            Self::Convolve(Convolve { matrices: [matrix, ..], .. }) | Self::Logits(Logits { matrix, .. }) => {
+            Self::Convolve(Convolve { matrices: [matrix, ..], .. })
+            | Self::Logits(Logits { ranks: Some(matrix), .. } | Logits { matrix, .. }) => {
                 Some(first_panel(member, matrix))
             }
             Self::Expand(Expand { gate: linear, .. }) | Self::Project(Project { linear, .. }) => {

@@ -2,9 +2,9 @@
 
 use agentlib_core::decode::Token;
 
-use super::workspace::Activations;
+use super::activations::Activations;
 use super::{Pass, add, part};
-use crate::kernels::{MAX_HEAD, PANEL, Product};
+use crate::kernels::{MAX_HEAD, PANEL, PackedProduct, Product};
 use crate::team::Member;
 use crate::weights::{Linear, Matrix};
 
@@ -25,6 +25,14 @@ impl Pass<'_> {
         tile: usize,
         ahead: &[u8],
     ) {
+        if let (Some(form), Rows::From(first)) = (matrix.form, rows) {
+            let (weights, width, tokens) = (matrix.slice(first, PANEL), matrix.width, self.tokens.clone());
+            // SAFETY: No phase puts values into the input that it multiplies.
+            let ((input, block_sums), batch) = (unsafe { input.get_groups(form) }, self.batch.tokens.len());
+            let output = &mut self.scratch.tiles[part(tile, tokens.len())];
+            let product = PackedProduct { form, weights, width, input, block_sums, batch, tokens, output, ahead };
+            return self.kernels.multiply_packed(product);
+        }
         let bytes = PANEL * matrix.row_bytes;
         let weights = match rows {
             Rows::From(first) if first + PANEL <= matrix.rows => matrix.slice(first, PANEL),

@@ -1,12 +1,12 @@
 //! The plain products. Each does the step after it too, while the sums are at hand. A unit is one panel.
 
-use agentlib_core::decode::{EngineError, Token};
+use agentlib_core::decode::EngineError;
 
-use super::panels::{Rows, panel_or};
-use super::{Form, Pass, add, multiply, scale};
+use super::panels::panel_or;
+use super::{Form, Pass, add, multiply};
 use crate::kernels::{Activation, PANEL};
 use crate::team::Member;
-use crate::weights::{Linear, Matrix};
+use crate::weights::Linear;
 
 pub(crate) struct Expand<'a> {
     pub(crate) activation: Activation,
@@ -34,12 +34,6 @@ pub(crate) enum Target {
     Branch,
     /// The input is not the last step's result, but the token's embedding.
     GatesFromOrigin,
-}
-
-pub(crate) struct Logits<'a> {
-    pub(crate) matrix: Matrix<'a>,
-    pub(crate) scale: f32,
-    pub(crate) cap: Option<f32>,
 }
 
 impl Pass<'_> {
@@ -73,7 +67,8 @@ impl Pass<'_> {
                 // SAFETY: This unit has the panel's columns to itself.
                 unsafe { workspace.hidden.put(self.kernels, token, first, gated, form) };
             }
-        })
+        })?;
+        self.seal_hidden(member, form)
     }
 
     pub(super) fn project(
@@ -95,28 +90,6 @@ impl Pass<'_> {
                 // SAFETY: This unit has the panel's columns to itself.
                 let place = unsafe { output.write(token * rows + first..token * rows + first + count) };
                 if *target == Target::Residual { add(place, sums) } else { place.copy_from_slice(&sums[..count]) }
-            }
-        })
-    }
-
-    pub(super) fn logits(&mut self, member: &mut Member<'_>, logits: &Logits<'_>) -> Result<(), EngineError> {
-        let (matrix, chosen, kernels) = (&logits.matrix, self.batch.chosen, self.kernels);
-        let width = chosen.map_or(matrix.rows, <[Token]>::len);
-        member.phase(width.div_ceil(PANEL), |unit, next| {
-            let (first, count) = (unit * PANEL, PANEL.min(width - unit * PANEL));
-            let (rows, ahead) = match chosen {
-                Some(chosen) => (Rows::Chosen(&chosen[first..first + count]), &[][..]),
-                None => (Rows::From(first), panel_or(matrix, next, &[])),
-            };
-            self.multiply(matrix, rows, &self.workspace.input, 0, ahead);
-            scale(self.tile(0).as_flattened_mut(), logits.scale);
-            if let Some(cap) = logits.cap {
-                kernels.activate(Activation::Cap(cap), self.tile(0).as_flattened_mut());
-            }
-            for (row, sums) in self.scratch.tiles[..self.tokens.len()].iter().enumerate() {
-                let start = row * width + first;
-                // SAFETY: This unit has the panel's columns to itself.
-                unsafe { self.workspace.logits.write(start..start + count) }.copy_from_slice(&sums[..count]);
             }
         })
     }

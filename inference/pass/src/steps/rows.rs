@@ -72,7 +72,7 @@ impl Pass<'_> {
     unsafe fn on(&mut self, token: usize, step: &RowStep<'_>, form: Form) {
         let (Self { workspace, kernels, batch, .. }, epsilon, width) =
             (&*self, self.network.epsilon, self.network.model.width);
-        let (workspace, kernels) = (*workspace, *kernels);
+        let (workspace, kernels, batch) = (*workspace, *kernels, *batch);
         let (id, position) = (batch.tokens[token] as usize, batch.places[token].position);
         let (residual, row) = (workspace.residual.write(part(token, width)), &mut self.scratch.row);
         match *step {
@@ -103,7 +103,9 @@ impl Pass<'_> {
                 kernels.normalize(residual, weights, epsilon);
                 add(residual, bias);
             }
-            RowStep::KeepOrigin(reader) => workspace.origin.put(kernels, token, 0, residual, Form::of([reader])),
+            RowStep::KeepOrigin(reader) => {
+                workspace.origin.put_row(kernels, token, residual, Form::of([reader], &batch))
+            }
             RowStep::LayerEmbedding { table, layer, norm } => {
                 let (gates, own) = (workspace.gates.write(part(token, norm.len())), &mut row[..norm.len()]);
                 scale(gates, (width as f32).sqrt().recip());
@@ -112,12 +114,12 @@ impl Pass<'_> {
                 let factor = (norm.len() as f32).sqrt();
                 gates.iter_mut().zip(own).for_each(|(gate, own)| *gate = (*gate + *own * factor) * FRAC_1_SQRT_2);
             }
-            RowStep::Read(None) => workspace.input.put(kernels, token, 0, residual, form),
+            RowStep::Read(None) => workspace.input.put_row(kernels, token, residual, form),
             RowStep::Read(Some(weights)) => {
                 let row = &mut row[..width];
                 row.copy_from_slice(residual);
                 kernels.normalize(row, weights, epsilon);
-                workspace.input.put(kernels, token, 0, row, form);
+                workspace.input.put_row(kernels, token, row, form);
             }
         }
     }

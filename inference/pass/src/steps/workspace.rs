@@ -1,17 +1,17 @@
 //! The memory of a pass.
 
-use std::ops::Range;
-
-use agentlib_core::decode::{EngineError, MAX_LOGIT_ROWS};
+use agentlib_core::decode::{EngineError, MAX_LOGIT_ROWS, Token};
 use agentlib_models::architectures::{Description, Layer, Mixer};
+use half::f16;
 
+use super::activations::Activations;
+use super::logits::EXACT;
 use super::{MAX_DELTA_HEAD, MAX_TAPS};
 use crate::MAX_BATCH;
 use crate::buffer::Buffer;
-use crate::kernels::{InputBlock, Kernels, PANEL, Rows, SPAN, Weights};
+use crate::kernels::{Kernels, PANEL, Rows, SPAN, Weights};
 use crate::network::Network;
 use crate::state::UNDO;
-use crate::weights::Matrix;
 
 /// What the members share. Most have a row for each token, and one that a model never uses costs nothing.
 pub(crate) struct Workspace {
@@ -37,20 +37,9 @@ pub(crate) struct Workspace {
     pub(super) attended_weights: Buffer<Weights>,
     pub(super) slots: usize,
     pub(crate) logits: Buffer<f32>,
-}
-
-/// The input of products, in whichever forms their weights need.
-pub(super) struct Activations {
-    floats: Buffer<f32>,
-    blocks: Buffer<InputBlock>,
-}
-
-/// How some matrices of one width need their input.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Form {
-    width: usize,
-    floats: bool,
-    blocks: bool,
+    /// For each row of logits, the highest of each panel, and the tokens that get exact ones.
+    pub(super) peaks: Buffer<u64>,
+    pub(super) best: Buffer<Token>,
 }
 
 /// What each member has for itself.
@@ -62,8 +51,12 @@ pub(crate) struct Scratch {
     pub(super) gathered: Buffer<f32>,
     /// Queries, scores and outputs.
     pub(super) attention: Box<[Rows; 3]>,
+    /// A span of a cache of bytes, as halves.
+    pub(super) widened: Buffer<f16>,
     /// A copy of a panel of a delta net's matrix, or a convolution's inputs.
     pub(super) columns: Vec<[f32; PANEL]>,
+    /// The tokens that may be among the best.
+    pub(super) candidates: Buffer<u64>,
 }
 
 /// The largest of each size, over a model's layers.
@@ -77,7 +70,12 @@ struct Largest {
 
 impl Workspace {
     /// For passes of up to `batch` tokens, that see up to `context`.
-    pub(crate) fn new(network: &Network<'_>, batch: usize, context: usize) -> Result<Self, EngineError> {
+    pub(crate) fn new(
+        network: &Network<'_>,
+        kernels: Kernels,
+        batch: usize,
+        context: usize,
+    ) -> Result<Self, EngineError> {
         let (Largest { row, heads, queries, .. }, width) = (Largest::of(network.model), network.model.width);
         let slots = batch.max(context.div_ceil(SPAN));
         let logit_rows = if network.model.pooling.is_some() { 0 } else { MAX_LOGIT_ROWS };
@@ -85,9 +83,9 @@ impl Workspace {
             residual: Buffer::new(batch, width)?,
             branch: Buffer::new(batch, width)?,
             turns: Buffer::new(batch, network.turns())?,
-            input: Activations::new(batch, width)?,
-            hidden: Activations::new(batch, row)?,
-            origin: Activations::new(batch, width)?,
+            input: Activations::new(kernels, batch, width)?,
+            hidden: Activations::new(kernels, batch, row)?,
+            origin: Activations::new(kernels, batch, width)?,
             queries: Buffer::new(batch, queries)?,
             gates: Buffer::new(batch, queries.max(network.model.layer_embedding))?,
             rates: Buffer::new(batch, 2 * heads)?,
@@ -95,48 +93,8 @@ impl Workspace {
             attended_weights: Buffer::new(slots, heads)?,
             slots,
             logits: Buffer::new(logit_rows, network.model.vocabulary)?,
-        })
-    }
-}
-
-impl Activations {
-    fn new(batch: usize, width: usize) -> Result<Self, EngineError> {
-        Ok(Self { floats: Buffer::new(batch, width)?, blocks: Buffer::new(batch, width / 32)? })
-    }
-
-    /// Sets a token's values from `first` on, which is the start of a block.
-    ///
-    /// # Safety
-    ///
-    /// No one else may use those values meanwhile.
-    pub(super) unsafe fn put(&self, kernels: Kernels, token: usize, first: usize, values: &[f32], form: Form) {
-        let start = token * form.width + first;
-        if form.floats {
-            self.floats.write(start..start + values.len()).copy_from_slice(values);
-        }
-        if form.blocks {
-            kernels.quantize(values, self.blocks.write(start / 32..(start + values.len()) / 32));
-        }
-    }
-
-    /// # Safety
-    ///
-    /// No one may put values while the slices live.
-    pub(super) unsafe fn get(&self, tokens: &Range<usize>, width: usize) -> (&[f32], &[InputBlock]) {
-        let blocks = width / 32;
-        (
-            self.floats.read(tokens.start * width..tokens.end * width),
-            self.blocks.read(tokens.start * blocks..tokens.end * blocks),
-        )
-    }
-}
-
-impl Form {
-    pub(super) fn of<'a>(readers: impl IntoIterator<Item = Matrix<'a>>) -> Self {
-        readers.into_iter().fold(Self::default(), |form, reader| Self {
-            width: reader.width,
-            floats: form.floats || reader.kind.block_values == 1,
-            blocks: form.blocks || reader.kind.block_values > 1,
+            peaks: Buffer::new(logit_rows, network.model.vocabulary.div_ceil(PANEL))?,
+            best: Buffer::new(logit_rows, EXACT)?,
         })
     }
 }
@@ -149,7 +107,9 @@ impl Scratch {
             tiles: vec![[0.0; PANEL]; batch * head.div_ceil(PANEL).max(3)],
             gathered: Buffer::new(PANEL, row)?,
             attention: Box::new([Rows::ZERO; 3]),
+            widened: Buffer::new(2 * SPAN, head)?,
             columns: vec![[0.0; PANEL]; MAX_DELTA_HEAD.max(MAX_TAPS + UNDO + MAX_BATCH)],
+            candidates: Buffer::new(EXACT + 1, PANEL)?,
         })
     }
 }

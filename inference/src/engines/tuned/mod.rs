@@ -1,6 +1,7 @@
 //! The engine that runs our own forward pass.
 
 mod kv;
+mod packed;
 mod recurrent;
 
 use agentlib_core::decode::{
@@ -9,27 +10,49 @@ use agentlib_core::decode::{
 use agentlib_models::gguf::Gguf;
 use agentlib_pass::{Decoder, Kernels, MAX_BATCH, UNDO};
 use kv::KvCache;
+pub(super) use packed::PackedWeights;
 
 use super::checkpoints::Checkpoints;
 use super::{check_batch, verify};
 
 const CACHE_FORMAT: &str = "agentlib blocks 1";
+const SMALL_CACHE_FORMAT: &str = "agentlib blocks of bytes 1";
 
 pub(super) struct Tuned<'a> {
     gguf: &'a Gguf,
+    packed: &'a PackedWeights,
+    is_packed: bool,
     decoder: Decoder<'a>,
     cache: KvCache,
+    format: &'static str,
     checkpoints: Checkpoints,
     context: usize,
     vocabulary: usize,
 }
 
 impl<'a> Tuned<'a> {
-    pub(super) fn new(gguf: &'a Gguf, vocabulary: usize, settings: &EngineSettings) -> Result<Self, EngineError> {
-        let decoder = Decoder::new(gguf, Kernels::choose()?, settings)?;
-        let identity = format!("{} {CACHE_FORMAT}", gguf.fingerprint());
+    pub(super) fn new(
+        gguf: &'a Gguf,
+        packed: &'a PackedWeights,
+        vocabulary: usize,
+        settings: &EngineSettings,
+    ) -> Result<Self, EngineError> {
+        let found = packed.get(gguf);
+        let (is_packed, decoder) = (found.is_some(), Decoder::new(gguf, found, Kernels::choose()?, settings)?);
+        let format = if settings.small_cache { SMALL_CACHE_FORMAT } else { CACHE_FORMAT };
+        let identity = format!("{} {format}", gguf.fingerprint());
         let cache = KvCache::new(&identity, decoder.bytes_per_token(), decoder.state_bytes());
-        Ok(Self { gguf, decoder, cache, checkpoints: Checkpoints::default(), context: settings.context, vocabulary })
+        Ok(Self {
+            gguf,
+            packed,
+            is_packed,
+            decoder,
+            cache,
+            format,
+            checkpoints: Checkpoints::default(),
+            context: settings.context,
+            vocabulary,
+        })
     }
 
     /// Adds the tokens, and first any that the cache turns out to have lost. Returns the logits' length.
@@ -44,11 +67,23 @@ impl<'a> Tuned<'a> {
             // What came of changed weights or a changed cache must not be stored.
             verify(self.gguf).inspect_err(|_| drop(self.follow_cache()))?;
             lost = self.cache.recheck();
-            if lost.is_empty() {
+            let was_spoiled = self.is_packed && self.follow_packed().inspect_err(|_| drop(self.follow_cache()))?;
+            if lost.is_empty() && !was_spoiled {
                 self.cache.extend(tokens, self.decoder.team());
                 return Ok(length);
             }
         }
+    }
+
+    /// Takes up packed weights that have been made, or leaves those that were spoiled. Says whether it did either.
+    fn follow_packed(&mut self) -> Result<bool, EngineError> {
+        let found = self.packed.get(self.gguf);
+        let has_changed = found.is_some() != self.is_packed;
+        if has_changed {
+            self.decoder.use_packed(found)?;
+            self.is_packed = found.is_some();
+        }
+        Ok(has_changed)
     }
 }
 
@@ -63,6 +98,9 @@ impl Engine for Tuned<'_> {
 
     fn feed(&mut self, mut tokens: &[Token], logits: Logits<'_>, interrupt: &Interrupt) -> Result<&[f32], EngineError> {
         check_batch(self, tokens, logits, self.context, self.vocabulary)?;
+        if !self.is_packed {
+            self.follow_packed()?;
+        }
         let rows = logits.rows(tokens.len());
         loop {
             let (part, rest) = tokens.split_at(self.checkpoints.until_next(self.tokens().len(), tokens.len(), rows));
@@ -96,7 +134,7 @@ impl Engine for Tuned<'_> {
     }
 
     fn cache_format(&self) -> Option<&str> {
-        Some(CACHE_FORMAT)
+        Some(self.format)
     }
 
     fn restore(&mut self, files: &CacheFiles, wanted: &[Token]) {

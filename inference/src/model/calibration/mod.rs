@@ -20,25 +20,26 @@ use trial::Trial;
 
 use crate::device::{self, Cores};
 use crate::engines::footprint::Footprint;
-use crate::engines::{EngineKind, onnx_bytes};
+use crate::engines::{EngineKind, PackedPlaces, onnx_bytes};
 use crate::turn::{BATCHES, Timings};
 
 /// A model's readings, and the folder that keeps them, if there is one.
 pub(crate) struct Calibration {
     pub(crate) gguf: Arc<Gguf>,
-    folder: Option<PathBuf>,
+    /// Packed weights are kept in the same folder.
+    pub(crate) places: PackedPlaces,
     /// Read at first use.
     readings: Mutex<Option<Readings>>,
 }
 
 impl Calibration {
-    pub(crate) fn new(gguf: Arc<Gguf>, folder: Option<PathBuf>) -> Self {
-        Self { gguf, folder, readings: Mutex::default() }
+    pub(crate) fn new(gguf: Arc<Gguf>, places: PackedPlaces) -> Self {
+        Self { gguf, places, readings: Mutex::default() }
     }
 
     /// Kept in the same folder.
     pub(crate) fn of_another(&self, gguf: Arc<Gguf>) -> Self {
-        Self::new(gguf, self.folder.clone())
+        Self::new(gguf, self.places.clone())
     }
 
     pub(crate) fn get(&self) -> Readings {
@@ -51,7 +52,7 @@ impl Calibration {
 
     /// Whether there is more to measure of `engines`, and a place to keep it.
     pub(crate) fn is_due(&self, engines: &[EngineKind]) -> bool {
-        self.folder.is_some() && self.get().next(engines, &Cores::get().thread_counts()).is_some()
+        self.places.folder.is_some() && self.get().next(engines, &Cores::get().thread_counts()).is_some()
     }
 
     /// Those of the engines that can be tried in `memory` bytes, and within the process's limits with `spare` left.
@@ -59,7 +60,7 @@ impl Calibration {
         // Calibration has a thread of its own, and so has each trial.
         let threads = Cores::get().thread_counts().into_iter().fold(1, usize::max) + 1;
         let fits = |engine: &EngineKind| {
-            let footprint = Footprint::of(&self.gguf, *engine, trial::CONTEXT);
+            let footprint = Footprint::of(&self.gguf, *engine, trial::CONTEXT, false);
             footprint.held <= memory && (footprint.demand(threads) + spare).check().is_ok()
         };
         engine.candidates(&self.gguf).into_iter().filter(fits).collect()
@@ -75,7 +76,8 @@ impl Calibration {
                 // A driver may end the process. The file then says that it failed, and it is not tried again.
                 self.write(&Readings([self.get().0, vec![Reading::failed(*engine, threads)]].concat()));
             }
-            let model = engine.load_unless(&self.gguf, stop);
+            let spare = Footprint::of(&self.gguf, *engine, trial::CONTEXT, false).demand(Cores::get().count);
+            let model = engine.load_unless(&self.gguf, &self.places.leaving(spare, &self.gguf), stop);
             while let Some((engine, threads)) = next() {
                 let mut reading = Reading::failed(engine, threads);
                 if model.as_ref().is_ok_and(|model| self.try_out(&**model, &mut reading, stop).is_err()) {
@@ -94,7 +96,7 @@ impl Calibration {
     fn try_out(&self, model: &dyn Model, reading: &mut Reading, stop: &Arc<Interrupt>) -> Result<(), EngineError> {
         let run = || {
             Cores::get().confine(reading.threads);
-            let mut engine = model.open(&EngineSettings { context: trial::CONTEXT, threads: reading.threads })?;
+            let mut engine = model.open(&EngineSettings::new(trial::CONTEXT, reading.threads))?;
             reading.gpu_layers = model.gpu_layers();
             let start = Instant::now();
             Trial { engine: &mut *engine, clock: Arc::new(move || start.elapsed()), stop: stop.clone() }
@@ -105,11 +107,11 @@ impl Calibration {
         outcome.unwrap_or(Err(EngineError::Interrupted))
     }
 
-    /// Updates a setting's reading, if it has one, from real turns.
+    /// Updates the readings of a plan's settings, if they have any, from real turns.
     pub(crate) fn learn(
         &self,
         engine: EngineKind,
-        threads: usize,
+        [threads, step_threads]: [usize; 2],
         timings: &mut Timings,
         batch_costs: [f32; BATCHES.len()],
     ) {
@@ -117,9 +119,14 @@ impl Calibration {
             return;
         }
         self.change(|readings| {
-            for reading in readings.0.iter_mut().filter(|each| (each.engine, each.threads) == (engine, threads)) {
-                timings.drain_into(&mut reading.decode_tps, reading.prefill_tps.as_mut());
-                reading.batch_costs = reading.batch_costs.and(Some(batch_costs));
+            for reading in readings.0.iter_mut().filter(|each| each.engine == engine) {
+                if reading.threads == step_threads {
+                    timings.drain_steps_into(&mut reading.decode_tps);
+                }
+                if reading.threads == threads {
+                    timings.drain_prefill_into(reading.prefill_tps.as_mut());
+                    reading.batch_costs = reading.batch_costs.and(Some(batch_costs));
+                }
             }
         });
     }
@@ -133,7 +140,7 @@ impl Calibration {
 
     /// A file that cannot be written, or read, only costs another calibration.
     fn write(&self, readings: &Readings) {
-        let Some((folder, path)) = self.folder.as_ref().zip(self.path()) else { return };
+        let Some((folder, path)) = self.places.folder.as_ref().zip(self.path()) else { return };
         let part = path.with_extension("part");
         let write = || {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -158,7 +165,7 @@ impl Calibration {
 
     /// Another model, device or version of agentlib has another file.
     fn path(&self) -> Option<PathBuf> {
-        let (folder, version) = (self.folder.as_ref()?, env!("CARGO_PKG_VERSION"));
+        let (folder, version) = (self.places.folder.as_ref()?, env!("CARGO_PKG_VERSION"));
         let (model, export) = (self.gguf.fingerprint(), onnx_bytes(&self.gguf));
         let key = format!("{model} {export} {version} {:?} {:?}", Cores::get(), device::cpu_features());
         Some(folder.join(digest(key) + ".json"))

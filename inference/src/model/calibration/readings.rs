@@ -10,6 +10,8 @@ const ANSWER_TOKENS: f32 = 50.0;
 /// Readings are noisy and a change of engine loses the KV caches, so a setting must beat the one
 /// that is expected to be best by this much.
 const MARGIN: f32 = 1.15;
+/// Fewer threads take less energy, so they may be this much slower at a step.
+const STEP_ALLOWANCE: f32 = 1.03;
 
 /// The speed of a model on one engine and number of threads.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -55,6 +57,17 @@ impl Readings {
         self.0.iter().any(|reading| reading.engine == engine && reading.prefill_tps.is_some())
     }
 
+    /// The fewest threads, up to `threads`, that are about as fast as any at a step of one token.
+    /// Only our own pass can take fewer for that.
+    pub(crate) fn step_threads(&self, engine: EngineKind, threads: usize) -> usize {
+        let own = || {
+            self.0.iter().filter(|each| each.engine == engine && each.prefill_tps.is_some() && each.threads <= threads)
+        };
+        let best = own().map(|each| each.decode_tps).fold(0.0, f32::max);
+        let enough = own().filter(|each| each.decode_tps * STEP_ALLOWANCE >= best).map(|each| each.threads).min();
+        enough.filter(|_| engine == EngineKind::Candle && self.of(engine, threads).is_some()).unwrap_or(threads)
+    }
+
     /// The next setting to measure. `counts` starts with the usual number of threads.
     pub(super) fn next(&self, engines: &[EngineKind], counts: &[usize]) -> Option<(EngineKind, usize)> {
         let worth = |&(engine, threads): &(EngineKind, usize)| {
@@ -64,6 +77,7 @@ impl Readings {
                 reading.engine == engine
                     && (usual.threads + 1..threads).contains(&reading.threads)
                     && reading.seconds_per_turn() > usual.seconds_per_turn()
+                    && (engine != EngineKind::Candle || reading.prefill_tps <= usual.prefill_tps)
             };
             let on_cpu = !engine.is_accelerator();
             on_cpu && usual.decode_tps > 0.0 && self.of(engine, threads).is_none() && !self.0.iter().any(made_worse)
@@ -86,6 +100,9 @@ impl Readings {
                 |each: &&Reading| engine.is_accelerator() || threads.is_none_or(|count| count == each.threads);
             let times = readings.filter(allowed).map(|each| {
                 let expected = (engine, each.threads) == (engines[0], usual);
+                let steps =
+                    threads.is_none().then(|| self.of(engine, self.step_threads(engine, each.threads))).flatten();
+                let each = Reading { decode_tps: steps.unwrap_or(each).decode_tps, ..*each };
                 (each.seconds_per_turn() / if expected { MARGIN } else { 1.0 }, each.threads)
             });
             let unmeasured = if engine == engines[0] && self.of(engine, usual).is_none() { 0.0 } else { f32::INFINITY };

@@ -164,6 +164,22 @@ mod tests {
     }
 
     #[test]
+    fn prefill_gets_every_core_that_helps_it_and_a_step_only_those_that_it_needs() {
+        let reading = |(threads, prefill, decode_tps)| Reading {
+            prefill_tps: Some(prefill),
+            decode_tps,
+            ..Reading::failed(Candle, threads)
+        };
+        let mut readings =
+            Readings([(4, 40.0, 30.0), (3, 31.0, 30.5), (2, 21.0, 24.0), (6, 60.0, 15.0)].map(reading).into());
+        assert_eq!(readings.next(&[Candle], &[4, 3, 2, 6, 8]), Some((Candle, 8)));
+        readings.0.push(reading((8, 50.0, 9.0)));
+        assert_eq!((readings.ranked(&[Candle], None, 4), readings.step_threads(Candle, 6)), (vec![(Candle, 6)], 3));
+        readings.0.iter_mut().for_each(|reading| reading.engine = Llama);
+        assert_eq!((readings.ranked(&[Llama], None, 4), readings.step_threads(Llama, 4)), (vec![(Llama, 4)], 4));
+    }
+
+    #[test]
     fn fewer_threads_or_another_engine_win_only_by_a_margin_and_within_the_apps_choice() {
         let engines = [Candle, Llama];
         let speed = |engine, threads| match (engine, threads) {

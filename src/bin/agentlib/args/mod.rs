@@ -395,6 +395,14 @@ pub(crate) enum ModelsCommand {
     List,
     /// Fetch and convert a model, and print its path
     Pull(ModelChoice),
+    /// Make the packed form of a model on this device, which runs faster
+    Pack {
+        #[command(flatten)]
+        model: ModelChoice,
+        /// Keep only that form, in place of the GGUF file. No other engine can run it then
+        #[arg(long)]
+        only: bool,
+    },
     /// Print the path of a model on this device
     Path(ModelChoice),
     /// Check and describe a model on this device

@@ -14,7 +14,7 @@ public class LocalModel private constructor(private val slot: Slot, public val n
         /**
          * Checks [file], whose weights are loaded at the first turn. What is null has the library's default.
          *
-         * @param calibrationDir Where it keeps its measurements. Without one it does not calibrate itself.
+         * @param calibrationDir Where it keeps measurements and packed weights. Without one it makes neither.
          * @param context The most tokens in a prompt and its answer.
          * @param engine Such as `candle` or `vulkan`. Like [threads], it replaces what calibration finds.
          * @param thinking Whether it may think first, and [thinkingBudget] for how many tokens.
@@ -24,6 +24,8 @@ public class LocalModel private constructor(private val slot: Slot, public val n
          * @param cacheLimit The most bytes of saved caches in a store.
          * @param into The place that it takes in the routes which wait for it.
          * @param maxTokens The most tokens in one of its turns, which leaves the other models of a run unlimited.
+         * @param packing Whether it uses and makes a cache of packed weights.
+         * @param smallCache Whether the KV cache has 8 bits, in half the memory and with some loss of accuracy.
          */
         public suspend fun open(
             file: File,
@@ -40,6 +42,8 @@ public class LocalModel private constructor(private val slot: Slot, public val n
             cacheLimit: Long? = null,
             into: PendingModel? = null,
             maxTokens: Int? = null,
+            packing: Boolean? = null,
+            smallCache: Boolean? = null,
         ): LocalModel {
             val slot = into?.slot ?: Slot()
             val settings = fields(
@@ -47,6 +51,7 @@ public class LocalModel private constructor(private val slot: Slot, public val n
                 "threads" to threads, "thinking" to thinking, "thinking_budget" to thinkingBudget,
                 "steering" to steering, "speculation" to speculation, "memory_budget" to memoryBudget,
                 "cache_limit" to cacheLimit, "calibration_dir" to calibrationDir, "max_tokens" to maxTokens,
+                "packing" to packing, "small_cache" to smallCache,
             )
             return LocalModel(slot, Link.open("model.open", settings) { if (into == null) slot.close() } as String)
         }

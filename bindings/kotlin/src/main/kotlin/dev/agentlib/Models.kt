@@ -4,11 +4,15 @@ import java.io.File
 import kotlin.time.Duration
 import kotlin.time.Duration.Companion.milliseconds
 
-/** The models in [folder], or in the user's cache if it is null. [endpoint] and [token] are those of the hub. */
+/**
+ * The models in [folder], or in the user's cache if it is null. [endpoint] and [token] are those of the hub.
+ * [packing] says what a pull keeps of a model's faster, packed form: `beside` the model, `only` that, or `off`.
+ */
 public class Models(
     public val folder: File? = null,
     private val endpoint: String? = null,
     private val token: String? = null,
+    private val packing: String? = null,
 ) {
     /**
      * Fetches a model unless it is there. A pull that was cancelled goes on from where it was.
@@ -50,7 +54,7 @@ public class Models(
         onProgress: suspend (PullProgress) -> Unit,
     ): PulledModel {
         val settings = which + fields(
-            "folder" to folder, "endpoint" to endpoint, "token" to token,
+            "folder" to folder, "endpoint" to endpoint, "token" to token, "packing" to packing,
             "only_unmetered" to onlyUnmetered, "allow_metered" to allowMetered,
         )
         return PulledModel(Link.follow("models.pull", settings) { onProgress(PullProgress(it)) }.asFields())
@@ -84,7 +88,7 @@ public class InstalledModel internal constructor(json: Fields) : JsonRecord(json
 
 /** How far a pull has come. */
 public class PullProgress internal constructor(json: Fields) : JsonRecord(json) {
-    /** `download`, and then perhaps `convert`. */
+    /** `download`, and then perhaps `convert` and `pack`. */
     public val stage: String get() = json.string("stage")
 
     /** How much of this stage is done. */
