@@ -7,6 +7,7 @@ use agentlib::provider::ModelRequest;
 use agentlib::testing::ScriptedTurn;
 use agentlib::*;
 use agentlib_core::decode::Dialect;
+use agentlib_inference::grammar::Grammars;
 use agentlib_inference::prompt::Prompter;
 use agentlib_models::gguf::Gguf;
 
@@ -51,6 +52,20 @@ async fn its_prompt_has_the_tokens_that_transformers_gives() {
     command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/prompt_ids.py")).arg(GRANITE.parent().unwrap());
     let theirs = Outcome::of(command.stdin(Stdio::piped()).stdout(Stdio::piped()), &conversation.to_string());
     assert_eq!(json!(prompter.prompt(&request, 4096).unwrap().tokens), theirs.last_event());
+}
+
+#[test]
+fn the_first_choice_in_a_call_is_the_tools_name_and_not_how_to_split_a_quote() {
+    let vocabulary = EngineKind::Candle.load(&Arc::new(Gguf::open(&GRANITE).unwrap())).unwrap().vocabulary();
+    let (mut request, mut text) = (ModelRequest::default(), Vec::new());
+    request.tools = ["set_timer", "get_weather"].map(|name| Log::default().tool(name).spec()).into();
+    request.must_call = true;
+    let mut grammar = Grammars::new(vocabulary.clone(), Dialect::ToolCallJson).turn(&request).unwrap().unwrap();
+    while let [only] = grammar.mask().unwrap().to_list()[..] {
+        vocabulary.piece(only, &mut text);
+        grammar.consume(only).unwrap();
+    }
+    assert!(text.ends_with(b"{\"name\": \""), "{}", String::from_utf8_lossy(&text));
 }
 
 #[tokio::test]

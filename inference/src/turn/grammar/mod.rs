@@ -168,7 +168,24 @@ impl Constraint {
 
     /// The tokens that may come next.
     pub fn mask(&mut self) -> Result<SimpleVob, ModelError> {
-        self.matcher.compute_mask_or_eos().map_err(|error| self.failed(error))
+        let mut mask = self.matcher.compute_mask_or_eos().map_err(|error| self.failed(error))?;
+        if let Some(token) = self.longest_of_forced(&mask) {
+            mask.set_all(false);
+            mask.set(token as usize, true);
+        }
+        Ok(mask)
+    }
+
+    /// The longest token of the mask, if each only spells a start of the text that must come next.
+    /// llguidance leaves that choice open wherever some token could reach beyond the text, and it would cost a pass.
+    fn longest_of_forced(&mut self, mask: &SimpleVob) -> Option<Token> {
+        let text = self.matcher.compute_ff_bytes();
+        let tokens = Some(mask).filter(|mask| !text.is_empty() && mask.num_set() <= text.len())?.to_list();
+        let vocabulary = self.matcher.tok_env().ok()?;
+        let spelling = |token: &Token| vocabulary.tok_trie().token(*token);
+        let are_starts = tokens.iter().all(|token| !spelling(token).is_empty() && text.starts_with(spelling(token)));
+        // Of a piece and a byte's token that spell the same, the piece has the higher number.
+        tokens.into_iter().max_by_key(|token| spelling(token).len()).filter(|_| are_starts)
     }
 
     /// Moves on by one token.
@@ -184,7 +201,11 @@ impl Constraint {
 
     /// The tokens that must come next.
     pub(crate) fn forced(&mut self) -> Vec<Token> {
-        self.matcher.compute_ff_tokens()
+        let tokens = self.matcher.compute_ff_tokens();
+        if !tokens.is_empty() || self.matcher.compute_ff_bytes().is_empty() {
+            return tokens;
+        }
+        self.matcher.compute_mask_or_eos().ok().and_then(|mask| self.longest_of_forced(&mask)).into_iter().collect()
     }
 
     /// How many of `tokens` could come next.
