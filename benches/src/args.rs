@@ -1,11 +1,15 @@
 use std::path::PathBuf;
 
 use agentlib_models::architectures::{Table, tables};
+use agentlib_models::packed::Layout;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::resume::Role;
 use crate::{bfcl, embed};
+
+/// The name of each measurement that only serves another.
+pub(crate) const PART: &str = "part";
 
 #[derive(Parser)]
 #[command(name = "agentlib-bench", version, about)]
@@ -118,6 +122,20 @@ pub(crate) enum Measurement {
         #[arg(long, value_name = "FILE")]
         text: PathBuf,
     },
+    /// The KL divergence from the model at F16 on a text, beside llama.cpp's on the same file
+    Divergence {
+        #[command(flatten)]
+        target: Target,
+        /// The same model at F16
+        #[arg(long, value_name = "FILE")]
+        reference: PathBuf,
+        /// With keys and values of 8 bits, on our side
+        #[arg(long)]
+        small_cache: bool,
+        /// A UTF-8 file
+        #[arg(long, value_name = "FILE")]
+        text: PathBuf,
+    },
     /// The time to suspend, to commit and to open a long run
     Lifecycle(Target),
     /// The time for a turn and the memory, early and late in a conversation that outgrows its context
@@ -156,6 +174,14 @@ pub(crate) enum Measurement {
         #[command(flatten)]
         tuning: embed::Tuning,
     },
+    #[command(hide = true)]
+    Pack {
+        #[command(flatten)]
+        target: Target,
+        /// For another CPU
+        #[arg(long, value_parser = |name: &str| Layout::named(name).ok_or("there is no such layout"))]
+        layout: Option<Layout>,
+    },
     /// The prompts that `speed` uses, with their tokens
     #[command(hide = true)]
     Workload {
@@ -193,14 +219,16 @@ impl Measurement {
             Self::Ceiling(target) => ("ceiling", target),
             Self::Batch(target) => ("batch", target),
             Self::Perplexity { target, .. } => ("perplexity", target),
+            Self::Divergence { target, .. } => ("divergence", target),
             Self::Lifecycle(target) => ("lifecycle", target),
             Self::Bfcl { target, .. } => ("bfcl", target),
             Self::LongRun { target, .. } => ("long-run", target),
             Self::Embed { target, .. } => ("embed", target),
             Self::EmbedSide { target, .. }
+            | Self::Pack { target, .. }
             | Self::Workload { target, .. }
             | Self::TurnSide { target, .. }
-            | Self::ResumeSide { target, .. } => ("part", target),
+            | Self::ResumeSide { target, .. } => (PART, target),
         }
     }
 }

@@ -1,6 +1,7 @@
 use agentlib::BoxError;
 use agentlib_inference::engines::Ceiling;
 use agentlib_models::gguf::Gguf;
+use agentlib_models::packed::{Layout, Packed, RANKS};
 use serde_json::{Map, Value, json};
 
 use crate::args::{Rounds, Target};
@@ -49,16 +50,24 @@ pub(crate) fn summary(
 }
 
 /// The speeds if nothing but the weights cost anything: reading them in decode, and multiplying by
-/// those of the layers in prefill.
+/// those of the layers in prefill, where the last layer only gives keys and values.
 pub(crate) fn ceiling(target: &Target) -> Result<Value, BoxError> {
     let gguf = Gguf::open(&target.model)?;
     let Ceiling { bytes_per_second, operations_per_second } = Ceiling::measure(&gguf, target.threads)?;
-    let tied = gguf.tensor("output.weight").is_none();
-    let read = gguf.tensors().iter().filter(|tensor| tied || tensor.name != "token_embd.weight");
-    let multiplied = gguf.tensors().iter().filter(|tensor| tensor.name.starts_with("blk."));
+    let packed = Packed::find(&gguf, None, Layout::native());
+    let bytes = |name: &str| {
+        let mut files = packed.iter().map(Packed::file).chain([&gguf]);
+        files.find_map(|file| Some(file.data(file.tensor(name)?).len()))
+    };
+    let output = [RANKS, "output.weight", "token_embd.weight"].into_iter().find_map(bytes);
+    let layers = || gguf.tensors().iter().filter(|tensor| tensor.name.starts_with("blk."));
+    let last = format!("blk.{}.", gguf.setting("block_count").unwrap_or(1).saturating_sub(1));
+    let multiplied = layers().filter(|tensor| {
+        tensor.name.strip_prefix(&last).is_none_or(|name| ["attn_k.weight", "attn_v.weight"].contains(&name))
+    });
     Ok(json!({
         "prefill_tps": operations_per_second / multiplied.map(|tensor| 2 * tensor.shape.iter().product::<usize>()).sum::<usize>() as f64,
-        "decode_tps": bytes_per_second / read.map(|tensor| gguf.data(tensor).len()).sum::<usize>() as f64,
+        "decode_tps": bytes_per_second / layers().filter_map(|tensor| bytes(&tensor.name)).chain(output).sum::<usize>() as f64,
         "gb_per_s": bytes_per_second / 1e9,
         "gops": operations_per_second / 1e9,
     }))

@@ -17,6 +17,7 @@ pub(crate) struct Conditions {
     charging: Option<bool>,
     pub(crate) battery_percent: Option<f64>,
     pub(crate) charge_mah: Option<f64>,
+    volts: Option<f64>,
     /// Of the hottest sensor.
     pub(crate) celsius: Option<f64>,
 }
@@ -25,6 +26,12 @@ impl Conditions {
     pub(crate) fn now() -> Self {
         // Android's shell may not read the battery's files, and has to ask.
         Self::read(Path::new("/sys/class"), android("dumpsys", "battery").as_deref())
+    }
+
+    /// What the whole device has taken from its battery since. It is unknown while a cable feeds it.
+    pub(crate) fn joules_until(&self, later: &Self) -> Option<f64> {
+        let joules = (self.charge_mah? - later.charge_mah?) * 3.6 * f64::midpoint(self.volts?, later.volts?);
+        (!self.charging? && !later.charging?).then_some(joules)
     }
 
     fn read(classes: &Path, dumpsys: Option<&str>) -> Self {
@@ -46,6 +53,7 @@ impl Conditions {
             charging: dumpsys.map(|_| plugged.contains(&true)).or_else(|| Some(in_file("status")? != "Discharging")),
             battery_percent: number(told("level").or_else(|| in_file("capacity")), 1.0),
             charge_mah: number(told("Charge counter").or_else(|| in_file("charge_now")), 1000.0),
+            volts: number(told("voltage"), 1e3).or_else(|| number(in_file("voltage_now"), 1e6)),
             celsius: zones.chain(number(told("temperature"), 10.0)).reduce(f64::max),
         }
     }
@@ -74,6 +82,7 @@ pub(crate) fn record(benchmark: &str, target: &Target, before: &Conditions, figu
             "version": env!("CARGO_PKG_VERSION"),
             "sha256": sha256(&std::env::current_exe()?)?,
             "arch": std::env::consts::ARCH,
+            "llama_arch": option_env!("AGENTLIB_ARM_ARCH"),
             "kernels": agentlib_inference::engines::kernels()?,
         },
         "before": before,
@@ -123,17 +132,27 @@ mod tests {
             fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
             fs::write(folder.path().join(path), format!("{text}\n")).unwrap();
         }
-        let laptop =
-            Conditions { charging: Some(false), battery_percent: Some(80.0), charge_mah: None, celsius: Some(41.5) };
+        let laptop = Conditions {
+            charging: Some(false),
+            battery_percent: Some(80.0),
+            charge_mah: None,
+            volts: None,
+            celsius: Some(41.5),
+        };
         assert_eq!(Conditions::read(folder.path(), None), laptop);
 
-        let told = "Current Battery Service state:\n  AC powered: false\n  USB powered: true\n  Charge counter: 3120000\n  level: 64\n  temperature: 432\n";
+        let told = "Current Battery Service state:\n  AC powered: false\n  USB powered: true\n  Charge counter: 3120000\n  level: 64\n  Max charging voltage: 5000000\n  voltage: 4000\n  temperature: 432\n";
         let phone = Conditions {
             charging: Some(true),
             battery_percent: Some(64.0),
             charge_mah: Some(3120.0),
+            volts: Some(4.0),
             celsius: Some(43.2),
         };
         assert_eq!(Conditions::read(folder.path(), Some(told)), phone);
+
+        let unplugged = |charge_mah| Conditions { charging: Some(false), charge_mah: Some(charge_mah), ..phone };
+        assert_eq!(unplugged(3120.0).joules_until(&unplugged(3115.0)), Some(72.0));
+        assert_eq!([phone.joules_until(&unplugged(3115.0)), laptop.joules_until(&laptop)], [None, None]);
     }
 }

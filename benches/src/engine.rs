@@ -21,7 +21,7 @@ const PERPLEXITY_WINDOW: usize = 512;
 /// and with those of all.
 pub(crate) fn batches(target: &Target) -> Result<Value, BoxError> {
     let model = load(target)?;
-    let mut engine = model.open(&EngineSettings { context: CONTEXT, threads: target.threads })?;
+    let mut engine = model.open(&EngineSettings::new(CONTEXT, target.threads))?;
     engine.checkpoint_at(&[CACHED_TOKENS]);
     let tokens: Vec<_> = (0..CACHED_TOKENS).map(|index| (index * 7 % model.vocabulary().size()) as Token).collect();
     tokens.chunks(engine.max_batch()).try_for_each(|batch| engine.feed(batch, Logits::Last, &|| false).map(drop))?;
@@ -54,7 +54,7 @@ pub(crate) fn batches(target: &Target) -> Result<Value, BoxError> {
 pub(crate) fn perplexity(target: &Target, text: &Path) -> Result<Value, BoxError> {
     let (model, mut tokens) = (load(target)?, Vec::new());
     model.vocabulary().tokenize(&std::fs::read_to_string(text)?, false, &mut tokens)?;
-    let mut engine = model.open(&EngineSettings { context: PERPLEXITY_WINDOW, threads: target.threads })?;
+    let mut engine = model.open(&EngineSettings::new(PERPLEXITY_WINDOW, target.threads))?;
     let (mut surprise, mut count) = (0.0, 0);
     for window in tokens.chunks_exact(PERPLEXITY_WINDOW) {
         engine.rewind(0);
@@ -75,6 +75,6 @@ pub(crate) fn perplexity(target: &Target, text: &Path) -> Result<Value, BoxError
     Ok(json!({"perplexity": (surprise / f64::from(count)).exp(), "tokens": count}))
 }
 
-fn load(target: &Target) -> Result<Box<dyn Model>, BoxError> {
+pub(crate) fn load(target: &Target) -> Result<Box<dyn Model>, BoxError> {
     Ok(target.engine.parse::<EngineKind>()?.load(&Arc::new(Gguf::open(&target.model)?))?)
 }

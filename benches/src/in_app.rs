@@ -51,6 +51,8 @@ impl Benchmark {
         let rounds = Rounds { pairs, cool_down: CoolDown { rest: self.rest_seconds } };
         let target = Target { model: self.path.clone(), engine: BASELINE.into(), threads };
         let workload = on_new_thread(|| Workload::for_model(&self.path, None))?;
+        // Where the model's folder cannot be written, it runs unpacked, as it then would in the app.
+        target.pack(None).ok();
         let gguf = Gguf::open(&self.path)?;
         let (mut names, mut failed) = (vec![BASELINE.to_owned()], Map::new());
         for engine in self.engines.clone().unwrap_or_else(|| EngineKind::Auto.candidates(&gguf)) {

@@ -7,6 +7,7 @@ mod cases;
 mod compare;
 mod conditions;
 mod contender;
+mod divergence;
 mod embed;
 mod engine;
 mod in_app;
@@ -29,7 +30,7 @@ use std::process::ExitCode;
 use agentlib::BoxError;
 use agentlib_models::gguf::TensorType;
 use agentlib_models::synthetic::{Mix, Synthetic};
-use args::{Cli, Command, Measurement, ShapeQuant, Target};
+use args::{Cli, Command, Measurement, PART, ShapeQuant, Target};
 use clap::Parser;
 use conditions::Conditions;
 pub use in_app::Benchmark;
@@ -79,7 +80,15 @@ async fn run(Cli { json, record, command }: Cli) -> Result<String, BoxError> {
 }
 
 async fn measure(measurement: &Measurement) -> Result<Value, BoxError> {
+    let (name, target) = measurement.name_and_target();
+    if name != PART && target.engine.split(',').any(|engine| ["auto", "candle"].contains(&engine))
+        // In a process of its own, so that it is in no figure of memory.
+        && let Err(error) = target.in_new_process::<Value>(&["pack".into()])
+    {
+        eprintln!("note: measuring without packed weights: {error}");
+    }
     match measurement {
+        Measurement::Pack { target, layout } => target.pack(*layout).map(|()| Value::Null),
         Measurement::Speed { target, depth } => speed::measure(target, depth.depth).await,
         Measurement::Compare { target, depth, rounds } => compare::measure(target, depth.depth, rounds),
         Measurement::Turn { target, options, rounds } => turn::measure(target, options, rounds),
@@ -90,6 +99,9 @@ async fn measure(measurement: &Measurement) -> Result<Value, BoxError> {
         Measurement::Ceiling(target) => compare::ceiling(target),
         Measurement::Batch(target) => engine::batches(target),
         Measurement::Perplexity { target, text } => engine::perplexity(target, text),
+        Measurement::Divergence { target, reference, small_cache, text } => {
+            divergence::measure(target, reference, text, *small_cache)
+        }
         Measurement::Lifecycle(target) => lifecycle::measure(target).await,
         Measurement::LongRun { target, turns, context } => long_run::measure(target, *turns, *context).await,
         Measurement::Bfcl { target, options } => bfcl::measure(target, options).await,

@@ -7,6 +7,7 @@ use std::process::Stdio;
 use std::time::Instant;
 
 use agentlib::{AgentSpec, BoxError, Events, RunConfig, RunEvent, Runner, Sampling, SqliteStore};
+use agentlib_models::packed::Packed;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
@@ -47,7 +48,11 @@ pub(crate) fn measure(target: &Target, history: usize, rounds: &Rounds) -> Resul
     let roles = [Role::Heir, Role::Restorer, Role::Prefiller];
     let warm = rounds.alternate(3, |side| time(target, roles[side], folder))?;
     let cold = rounds.alternate(2, |side| {
-        [folder, &target.model].into_iter().try_for_each(|path| each_file(path, &drop_from_page_cache))?;
+        let packed = Some(Packed::beside(&target.model)).filter(|path| path.exists());
+        [folder, &target.model]
+            .into_iter()
+            .chain(packed.as_deref())
+            .try_for_each(|path| each_file(path, &drop_from_page_cache))?;
         time(target, roles[side], folder)
     })?;
     let times = |side: &[(f64, f64)]| side.iter().map(|(time, _)| *time).collect::<Vec<_>>();

@@ -6,6 +6,8 @@ use std::process::{Command, Output};
 use std::time::Duration;
 
 use agentlib::{BoxError, LocalModel};
+use agentlib_models::gguf::Gguf;
+use agentlib_models::packed::{Layout, Packed};
 use clap::ValueEnum;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -43,6 +45,16 @@ impl fmt::Display for Table<'_> {
 impl Target {
     pub(crate) fn open(&self) -> Result<LocalModel, BoxError> {
         Ok(LocalModel::open(&self.model)?.engine(self.engine.parse()?).threads(self.threads).context(CONTEXT as u32))
+    }
+
+    /// As a pull does, beside the model.
+    pub(crate) fn pack(&self, layout: Option<Layout>) -> Result<(), BoxError> {
+        let (gguf, layout) =
+            (Gguf::open(&self.model)?, layout.map_or_else(agentlib_inference::engines::packed_layout, Ok)?);
+        if Packed::is_useful(&gguf, layout) && Packed::find(&gguf, None, layout).is_none() {
+            Packed::write(&gguf, &Packed::beside(&self.model), layout, &|_, _| Ok(()))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn with_engine(&self, engine: &str) -> Self {

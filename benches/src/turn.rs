@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use crate::args::{Rounds, Shortcut, Target, TurnOptions};
 use crate::baseline::Baseline;
 use crate::cases;
+use crate::conditions::Conditions;
 use crate::support::{BASELINE, CONTEXT, median, median_ratio, milliseconds, peak_mib, word_for};
 
 const MAX_TOKENS: usize = 256;
@@ -31,6 +32,7 @@ struct Side {
     right: Vec<bool>,
     passes: usize,
     peak_mib: Option<f64>,
+    joules: Option<f64>,
 }
 
 pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -> Result<Value, BoxError> {
@@ -45,6 +47,11 @@ pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -
     let count = cases.len() as f64;
     let means = |side: usize| sides[side].iter().map(|round| round.ms.iter().sum::<f64>() / count);
     let right = |side: usize| sides[side].iter().map(|round| round.right.iter().filter(|right| **right).count()).min();
+    // A battery counts in coarse steps, so all rounds go into one figure.
+    let joules = |side: usize| {
+        let all: Option<f64> = sides[side].iter().map(|round| round.joules).sum();
+        all.filter(|all| *all > 0.0).map(|all| all / count / f64::from(rounds.pairs))
+    };
     let requests = cases.iter().enumerate().map(|(index, case)| {
         let [ours, baseline] = [0, 1].map(|side| median(sides[side].iter().map(|round| round.ms[index])));
         json!({"ours_ms": ours, "baseline_ms": baseline, "right": sides[0][0].right[index], "prompt": case.prompt()})
@@ -54,6 +61,8 @@ pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -
         "ours_ms": median(means(0)),
         "baseline_ms": median(means(1)),
         "speedup": median_ratio(means(1), means(0)),
+        "ours_joules": joules(0),
+        "baseline_joules": joules(1),
         "ours_right": right(0),
         "baseline_right": right(1),
         "cases": cases.len(),
@@ -78,14 +87,15 @@ async fn each_case(
     mut answer: impl AsyncFnMut(&str) -> Result<(Duration, Option<ToolCall>, usize), BoxError>,
 ) -> Result<Value, BoxError> {
     answer(WARM_UP).await?;
-    let mut side = Side { ms: Vec::new(), right: Vec::new(), passes: 0, peak_mib: None };
+    let mut side = Side { ms: Vec::new(), right: Vec::new(), passes: 0, peak_mib: None, joules: None };
+    let before = Conditions::now();
     for case in cases.cases() {
         let (time, call, passes) = answer(case.prompt()).await?;
         side.ms.push(milliseconds(time));
         side.right.push(case.is_met_by(call.as_ref()));
         side.passes += passes;
     }
-    Ok(json!(Side { peak_mib: peak_mib(), ..side }))
+    Ok(json!(Side { peak_mib: peak_mib(), joules: before.joules_until(&Conditions::now()), ..side }))
 }
 
 /// A new run for each request, with its journal and its cache file.

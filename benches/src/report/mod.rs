@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::support::median;
 
 /// Each column's title, its benchmark, and where the figure is.
-const COLUMNS: [(&str, &str, &str); 9] = [
+const COLUMNS: [(&str, &str, &str); 11] = [
     ("Prefill ×", "compare", "/prefill_tps/ratio"),
     ("Decode ×", "compare", "/decode_tps/ratio"),
     ("Turn ×", "turn", "/speedup"),
@@ -21,6 +21,8 @@ const COLUMNS: [(&str, &str, &str); 9] = [
     ("Prefill/s", "compare", "/prefill_tps/ours"),
     ("Decode/s", "compare", "/decode_tps/ours"),
     ("Turn ms", "turn", "/ours_ms"),
+    ("Turn J", "turn", "/ours_joules"),
+    ("Baseline J", "turn", "/baseline_joules"),
     ("Rate kept", "sustained", "/kept"),
     ("Peak MiB", "compare", "/peak_mib/ours"),
 ];
