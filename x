@@ -41,9 +41,9 @@ run_tests() {
     # After `build` this would compile all that uses tokio once more, with more features.
     in_root cargo build "${everything[@]}" --lib --bins --tests --examples
     wait $!
-    local model
+    local model granite
     model=$("$programs/agentlib" models pull "$starter")
-    "$programs/agentlib" models pull granite-4.0-350m >/dev/null
+    granite=$("$programs/agentlib" models pull granite-4.0-350m)
     in_root cargo clippy "${everything[@]}" --all-targets -- -D warnings
     # What an app gets with no features, and the core and the shell with no operating system under it.
     in_root cargo clippy --release --locked --no-default-features -- -D warnings
@@ -58,7 +58,8 @@ run_tests() {
     in_root cargo deny --locked --workspace check licenses
     # That one takes a core for eight minutes, and runs when it is named.
     in_root cargo test "${everything[@]}" -- --skip a_conversation_of_300_turns
-    "$root/scripts/check-cpus.sh" "$model"
+    "$root/scripts/check-cpus.sh" "$model" "$granite" "$programs/agentlib-bench"
+    [[ $OSTYPE != linux* ]] || "$root/scripts/bench-arm.sh" gate
     "$root/scripts/check-dart.sh" "$model"
     local generated=$root/target/generated
     "$root/scripts/generate-bindings.sh" "$generated"
@@ -83,11 +84,12 @@ gather_models() {
 }
 
 run_benchmarks() {
+    [[ ${1:-} != arm ]] || exec "$root/scripts/bench-arm.sh" "${@:2}"
     build
     local bench=$programs/agentlib-bench model models=()
     if [[ ${1:-} == --adb ]]; then
         [[ $* == *.gguf* ]] || gather_models
-        exec "$root/scripts/bench-adb.sh" "${@:2}" ${models[@]+"${models[@]}"}
+        AGENTLIB_BENCH=$bench exec "$root/scripts/bench-adb.sh" "${@:2}" ${models[@]+"${models[@]}"}
     elif (($#)); then
         exec "$bench" "$@"
     fi
@@ -121,6 +123,7 @@ usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eva
        ./x test [FILTER]  format, lints and tests
        ./x check-release  each feature alone, and each way to install
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
+       ./x bench arm      modelled cycles on three Arm cores, beside llama.cpp's
        ./x bench --adb    the benchmarks on every attached Android phone
        ./x package android|ios [FEATURE]…  the native libraries of the Dart, Kotlin and Swift packages
 USAGE

@@ -9,11 +9,11 @@ usage: ./x bench --adb [OPTIONS] [MODEL.gguf...]
   --results DIR       where results go [default: target/phones]
   --engines LIST      [default: candle,llama]
   --threads LIST      [default: 2,4]
-  --benchmarks LIST   [default: compare,turn,resume,sustained]
+  --benchmarks LIST   [default: cycles,compare,turn,resume,sustained]
   --pairs N           [default: 5]
   --cool-down S       seconds of rest before each run [default: 30]
   --seconds S         the length of `sustained` [default: 300]
-  --program FILE      an arm64 agentlib-bench [default: build one]
+  --program FILE      an arm64 agentlib-bench [default: build one for each phone's CPU]
 USAGE
     exit 2
 }
@@ -23,7 +23,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 source "$root/scripts/install.sh"
 
 remote=/data/local/tmp/agentlib
-results=$root/target/phones engines=candle,llama threads=2,4 benchmarks=compare,turn,resume,sustained
+results=$root/target/phones engines=candle,llama threads=2,4 benchmarks=cycles,compare,turn,resume,sustained
 pairs=5 cool_down=30 seconds=300 program='' models=() failures=0
 while (($#)); do
     case $1 in
@@ -47,15 +47,13 @@ on_phone() {
     adb -s "$serial" shell "$line" </dev/null
 }
 
-measure() {
-    local model=$1 engine=$2 count=$3 benchmark=$4 length=(--pairs "$pairs")
-    local result=$results/${serial//[^A-Za-z0-9._-]/_}/${model%.gguf}.$engine.$count.$benchmark.json
+# Keeps what a command prints as a result of the phone's, unless that is there already.
+keep() {
+    local result=$results/${serial//[^A-Za-z0-9._-]/_}/$1
     [[ ! -s $result ]] || return 0
-    [[ $benchmark != sustained ]] || length=(--seconds "$seconds")
-    say "$serial: $benchmark of $model on $engine with $count threads"
+    say "$serial: $2"
     mkdir -p "$(dirname "$result")"
-    if on_phone env "TMPDIR=$remote/tmp" "$remote/agentlib-bench" "$benchmark" --record --model "$remote/$model" \
-        --engine "$engine" --threads "$count" --cool-down "$cool_down" "${length[@]}" >"$result.part"; then
+    if "${@:3}" >"$result.part"; then
         mv "$result.part" "$result"
     else
         rm "$result.part"
@@ -63,8 +61,27 @@ measure() {
     fi
 }
 
+measure() {
+    local model=$1 engine=$2 count=$3 benchmark=$4 length=(--pairs "$pairs")
+    [[ $benchmark != sustained ]] || length=(--seconds "$seconds")
+    keep "${model%.gguf}.$engine.$count.$benchmark.json" "$benchmark of $model on $engine with $count threads" \
+        on_phone env "TMPDIR=$remote/tmp" "$remote/agentlib-bench" "$benchmark" --record --model "$remote/$model" \
+        --engine "$engine" --threads "$count" --cool-down "$cool_down" "${length[@]}"
+}
+
+check_cycle_model() {
+    # The model has no core without dot products.
+    [[ $(on_phone cat /proc/cpuinfo) == *asimddp* ]] || return 0
+    keep cycles.md "the check of the cycle model" "$root/scripts/bench-arm.sh" check --phone "$serial"
+}
+
 measure_phone() {
-    local model engine count benchmark
+    local model engine count benchmark program=$program instructions=dotprod
+    if [[ -z $program ]]; then
+        [[ $(on_phone cat /proc/cpuinfo) != *i8mm* ]] || instructions=i8mm
+        program=$("$root/scripts/build-arm64.sh" "$instructions") || return
+    fi
+    [[ ,$benchmarks, != *,cycles,* ]] || check_cycle_model
     # A run that was cut off leaves its caches behind.
     on_phone rm -rf "$remote/tmp" && on_phone mkdir -p "$remote/tmp" || return
     adb -s "$serial" push --sync "$program" "$remote/agentlib-bench" >&2 && on_phone chmod +x "$remote/agentlib-bench" || return
@@ -73,7 +90,7 @@ measure_phone() {
         for engine in ${engines//,/ }; do
             for count in ${threads//,/ }; do
                 for benchmark in ${benchmarks//,/ }; do
-                    measure "${model##*/}" "$engine" "$count" "$benchmark"
+                    [[ $benchmark == cycles ]] || measure "${model##*/}" "$engine" "$count" "$benchmark"
                 done
             done
         done
@@ -88,9 +105,13 @@ twins=$(printf '%s\n' "${models[@]##*/}" | sort | uniq -d)
 has adb || install_package adb android-tools android-tools android-platform-tools
 serials=$(adb devices | tr -d '\r' | awk '$2 == "device" { print $1 }')
 [[ -n $serials ]] || fail "no phone is attached; turn on USB debugging, and accept this computer on the phone"
-[[ -n $program ]] || program=$("$root/scripts/build-arm64.sh")
 for serial in $serials; do
     measure_phone || failures=$((failures + 1))
 done
+if [[ -n ${AGENTLIB_BENCH:-} ]]; then
+    {
+        [[ $benchmarks == cycles ]] || "$AGENTLIB_BENCH" report "$results" --chart "$results/chart.svg"
+        find "$results" -name cycles.md -exec printf '\n%s\n\n' {} \; -exec cat {} \;
+    } | tee "$results/report.md"
+fi
 ((failures == 0)) || fail "$failures runs failed; run this again to retry only those"
-say "merge the results with: ./x bench report $results --chart chart.svg"

@@ -188,6 +188,20 @@ install_opencl() {
     [[ -d /usr/include/CL ]] || install_package ocl-icd-opencl-dev ocl-icd-devel opencl-headers opencl-headers
 }
 
+# Distributions' llvm-mca is too old to know these cores well.
+install_cycle_model_tools() {
+    has qemu-aarch64 || install_package qemu-user qemu-user qemu-user qemu
+    has cc || install_package gcc gcc gcc gcc
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/llvm
+    export AGENTLIB_LLVM=${AGENTLIB_LLVM:-$folder/bin}
+    [[ ! -x $AGENTLIB_LLVM/llvm-mca ]] || return 0
+    if [[ $AGENTLIB_LLVM != "$folder/bin" ]] || ! has micromamba; then
+        fail "the cycle model needs micromamba, or the folder of LLVM 22's llvm-mca in AGENTLIB_LLVM"
+    fi
+    say "installing llvm-mca from conda-forge in $folder"
+    micromamba create --yes --quiet --prefix "$folder" --channel conda-forge llvm-tools=22.1.2 >&2
+}
+
 arm=aarch64-unknown-linux-gnu
 phones=(aarch64-linux-android aarch64-apple-ios)
 
