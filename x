@@ -68,14 +68,17 @@ run_tests() {
     "$root/scripts/check-targets.sh"
 }
 
-# The starter model, and then the 0.6B shape.
+# Granite, the starter model, and then the 0.6B shape.
 gather_models() {
-    local quant shape
-    models=()
+    local quant shape granite
+    mkdir -p "$root/target/shapes"
+    # Results go by a file's name, and the starter's has the same.
+    models=("$root/target/shapes/granite-q8_0.gguf")
+    granite=$("$programs/agentlib" models pull granite-4.0-350m)
+    ln -sf "$granite" "${models[0]}"
     for quant in q8_0 q4_0; do
         models+=("$("$programs/agentlib" models pull "$starter" --quant "$quant")")
     done
-    mkdir -p "$root/target/shapes"
     for quant in q8_0 q4_0 q4_k_m; do
         shape=$root/target/shapes/0.6b-$quant.gguf
         [[ -f $shape ]] || "$bench" shape --quant "$quant" --output "$shape" >&2

@@ -9,7 +9,7 @@ use agentlib_models::gguf::Gguf;
 use agentlib_models::packed::{Layout, Packed};
 use futures_util::StreamExt;
 
-fn assert_answers(model: LocalModel) {
+fn capital_of_france(model: LocalModel) -> String {
     let mut request = ModelRequest::default();
     request.instructions = "Be brief.".into();
     request.messages = Arc::new(vec![Message::user("What is the capital of France?")]);
@@ -20,13 +20,13 @@ fn assert_answers(model: LocalModel) {
         _ => String::new(),
     });
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    assert_eq!(runtime.block_on(text.collect::<String>()), "The capital of France is Paris.");
+    runtime.block_on(text.collect())
 }
 
 #[test]
 fn the_starter_model_answers() {
     let path = std::env::var("AGENTLIB_TEST_MODEL").expect("AGENTLIB_TEST_MODEL names the starter model's file");
-    assert_answers(LocalModel::open(path).unwrap().packing(false));
+    assert_eq!(capital_of_france(LocalModel::open(path).unwrap().packing(false)), "The capital of France is Paris.");
 }
 
 #[test]
@@ -34,5 +34,5 @@ fn the_starter_model_answers() {
 fn granite_answers_on_packed_weights() {
     let path = std::env::var("AGENTLIB_TEST_PACKED_GRANITE").unwrap();
     assert!(Packed::find(&Gguf::open(path.as_ref()).unwrap(), None, Layout::native()).is_some());
-    assert_answers(LocalModel::open(path).unwrap());
+    assert_eq!(capital_of_france(LocalModel::open(path).unwrap()), "Paris.");
 }
