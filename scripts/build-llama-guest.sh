@@ -12,7 +12,7 @@ source scripts/install.sh
 core=${1:-}
 case $core in
 neoverse-n1 | neoverse-n2 | neoverse-v2)
-    family=arm target=(--target=aarch64-linux-gnu) options=("-DCMAKE_TOOLCHAIN_FILE=$root/scripts/clang-arm.cmake")
+    family=arm target=(--target=aarch64-linux-gnu) options=()
     # With 128-bit SVE it has the same products, and loses the tiles of its attention in prefill.
     cpu_flags=-mcpu=$core+nosve
     use_arm_toolchain
@@ -32,6 +32,11 @@ read -r version manifest < <(cargo metadata --locked --format-version 1 |
     jq -r '.packages[] | select(.name == "llama-cpp-sys-2") | "\(.version) \(.manifest_path)"')
 sources=${manifest%/*}/llama.cpp
 folder=${XDG_CACHE_HOME:-$HOME/.cache}/agentlib/cycles/llama-$version
+if [[ $family == arm ]]; then
+    # CMake remembers the file's path, and the build outlasts a checkout.
+    install -D -m 644 scripts/clang-arm.cmake "$folder/clang-arm.cmake"
+    options+=("-DCMAKE_TOOLCHAIN_FILE=$folder/clang-arm.cmake")
+fi
 options+=(-DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF -DGGML_{NATIVE,OPENMP,CCACHE}"=OFF")
 options+=(-DLLAMA_BUILD_{COMMON,TESTS,TOOLS,EXAMPLES,SERVER,APP}"=OFF")
 

@@ -141,7 +141,8 @@ Future<void> servers() async {
 
     final progress = <PullProgress>[];
     final pulled = await models.pull('hf:test/starter', quant: 'q8_0', onlyUnmetered: true, onProgress: progress.add);
-    expect([progress.last.stage, progress.last.done, progress.last.total], ['download', size, size]);
+    final packed = File('${pulled.path}.packed').lengthSync();
+    expect([progress.last.stage, progress.last.done, progress.last.total], ['pack', packed, packed]);
     expect([progress.last.waiting, progress.last.resumesIn], [null, null]);
     expect([File(pulled.path).lengthSync(), pulled.missed.length, ...tokens], [size, 0, 'Bearer hub']);
     expect((await models.installed()).map((model) => '${model.path} ${model.bytes}'), ['${pulled.path} $size']);

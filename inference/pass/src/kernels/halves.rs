@@ -203,7 +203,7 @@ unsafe fn exp2(x: Halves) -> Halves {
     let rounded = add(x, rounder);
     let rest = sub(x, sub(rounded, rounder));
     let series = add_product(const { each(0.2426) }, rest, const { each(0.0558) });
-    let series = add_product(const { each(0.6931) }, rest, series);
+    let series = add_product(const { each(LN_2) }, rest, series);
     let power = vshlq_n_u16::<10>(rounded);
     add_product(power, mul(series, rest), power)
 }
