@@ -92,7 +92,8 @@ fun Suite.serverTests() {
             }
         }
         hub.use {
-            val (models, reports) = Models(newFolder(), hub.url, "hub-token") to CopyOnWriteArrayList<PullProgress>()
+            val (models, reports) = Models(newFolder(), hub.url, "hub-token", packing = "off") to
+                CopyOnWriteArrayList<PullProgress>()
             val spec = "hf:test/tiny/m.gguf"
             Device.update(DeviceState(network = Network.METERED))
             expect(withTimeoutOrNull(300) { models.pull(spec, onlyUnmetered = true) }, null)

@@ -103,6 +103,7 @@ fun Suite.starterTests() {
             LocalModel.open(
                 starterFile, newFolder(), "starter", 512, "candle", 1, thinking = false, thinkingBudget = 8,
                 steering = false, speculation = false, memoryBudget = 1L shl 31, cacheLimit = 1L shl 24, into = place,
+                packing = true, smallCache = true,
                 maxTokens = 4,
             )
             expect(runner.events().filterIsInstance<RunEvent.Finished>().first().usage.outputTokens in 1..4, true)
