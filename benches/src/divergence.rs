@@ -12,10 +12,10 @@ use crate::engine::load;
 const WINDOW: usize = 512;
 
 /// The mean Kullback-Leibler divergence in nats, over the second half of each whole window of the text.
-/// llama.cpp runs the reference, so that nothing of ours is in it.
+/// Our own pass runs the reference, because llama.cpp rounds its activations to F16 too, and gives Granite no numbers.
 pub(crate) fn measure(target: &Target, reference: &Path, text: &Path, small_cache: bool) -> Result<Value, BoxError> {
-    let baseline = target.with_engine("llama");
-    let models = [load(&Target { model: reference.into(), ..baseline.clone() })?, load(target)?, load(&baseline)?];
+    let reference = Target { model: reference.into(), ..target.with_engine("candle") };
+    let models = [load(&reference)?, load(target)?, load(&target.with_engine("llama"))?];
     let (vocabulary, mut tokens) = (models[0].vocabulary(), Vec::new());
     if vocabulary.size() != models[1].vocabulary().size() {
         return Err("the reference is another model".into());
