@@ -13,4 +13,4 @@ program=$(
     use_second_build_folder
     cargo build --quiet --release --locked --package agentlib-cycles >&2 && echo "$CARGO_TARGET_DIR/release/agentlib-cycles"
 )
-exec "$program" "$@"
+AGENTLIB_CHECKOUT=$root exec "$program" "$@"

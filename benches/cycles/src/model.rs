@@ -28,6 +28,10 @@ const METHOD: [&str; 7] = [
     include_str!("tracer.c"),
 ];
 
+/// qemu shows each byte of x86's `rep movsb` as an instruction, and `llvm-mca` would price each as a whole copy.
+const WITHOUT_STRING_INSTRUCTIONS: &str =
+    "glibc.cpu.x86_rep_movsb_threshold=0x7fffffff:glibc.cpu.x86_rep_stosb_threshold=0x7fffffff";
+
 /// Each combination of these is priced.
 pub(crate) struct Study<'a> {
     pub(crate) files: &'a [ModelFile],
@@ -158,6 +162,7 @@ impl<'a> Job<'a> {
 fn guest_command(guest: &Path, core: &Core, model: &Path) -> Command {
     let mut command = Command::new(guest);
     command.env("AGENTLIB_KERNELS", core.emulated.kernels).arg(model).arg("1");
+    command.env("GLIBC_TUNABLES", WITHOUT_STRING_INSTRUCTIONS);
     command
 }
 

@@ -6,9 +6,9 @@ use std::process::{Command, Stdio};
 
 use crate::Result;
 
-/// A file of the repository that this program was built in.
+/// A file of the checkout that started this program. Checkouts can share a build, so that may not be where it was built.
 pub(crate) fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(&std::env::var_os("AGENTLIB_CHECKOUT").unwrap_or_default()).join(path)
 }
 
 pub(crate) fn cache_folder() -> Result<PathBuf> {
