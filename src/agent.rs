@@ -1,7 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use agentlib_core::tool::{Schema, Tool, ToolSource};
+use agentlib_core::judgement::Judge;
+use agentlib_core::tool::{Schema, Tool, ToolSource, ToolSpec};
 
 use crate::Subagent;
 
@@ -12,6 +13,7 @@ pub struct AgentSpec {
     pub(crate) instructions: String,
     pub(crate) output_schema: Option<Schema>,
     pub(crate) always_calls: bool,
+    pub(crate) one_call: bool,
     pub(crate) tools: Vec<Arc<dyn Tool>>,
     pub(crate) sources: Vec<Arc<dyn ToolSource>>,
     pub(crate) subagents: Vec<Arc<Subagent>>,
@@ -25,6 +27,7 @@ impl AgentSpec {
             instructions: instructions.into(),
             output_schema: None,
             always_calls: false,
+            one_call: false,
             tools: Vec::new(),
             sources: Vec::new(),
             subagents: Vec::new(),
@@ -56,6 +59,18 @@ impl AgentSpec {
     #[must_use]
     pub fn always_call_a_tool(self) -> Self {
         Self { always_calls: true, ..self }
+    }
+
+    /// Forbids parallel calls, so that the model sees each result before its next call.
+    #[must_use]
+    pub fn one_call_at_a_time(self) -> Self {
+        Self { one_call: true, ..self }
+    }
+
+    /// The checks of a model that is offered these `tools`.
+    pub(crate) fn judge(&self, tools: Arc<[ToolSpec]>) -> Judge {
+        let (instructions, offset_at) = (self.instructions.clone(), crate::moment::offset_at);
+        Judge { tools, instructions, only_takes_commands: self.always_calls, offset_at }
     }
 
     /// Makes each answer JSON of this shape. An answer that is not fails the request.

@@ -33,6 +33,8 @@ pub struct RunConfig {
     pub(crate) max_result_bytes: Option<usize>,
     pub(crate) hooks: Hooks,
     pub(crate) waived_consents: Vec<String>,
+    /// By the name of a provider.
+    pub(crate) checks: BTreeMap<String, bool>,
     pub(crate) sampling: Sampling,
     pub(crate) max_tokens: Option<u32>,
     pub(crate) default_context: u32,
@@ -64,6 +66,7 @@ impl RunConfig {
             max_result_bytes: None,
             hooks: Hooks::default(),
             waived_consents: Vec::new(),
+            checks: BTreeMap::new(),
             sampling: Sampling::default(),
             max_tokens: None,
             default_context: 128_000,
@@ -166,6 +169,14 @@ impl RunConfig {
     #[must_use]
     pub fn without_consent(mut self, tool: impl Into<String>) -> Self {
         self.waived_consents.push(tool.into());
+        self
+    }
+
+    /// Whether the calls of the provider of this name are checked before they run. By default only those of a
+    /// `LocalModel` are.
+    #[must_use]
+    pub fn check_calls(mut self, provider: impl Into<String>, check: bool) -> Self {
+        self.checks.insert(provider.into(), check);
         self
     }
 
@@ -300,6 +311,10 @@ impl RunConfig {
 
     pub(crate) fn waives_consent(&self, tool: &str) -> bool {
         self.waived_consents.iter().any(|pattern| names_tool(pattern, tool))
+    }
+
+    pub(crate) fn checks_calls_of(&self, provider: &dyn ModelProvider) -> bool {
+        self.checks.get(provider.name()).copied().unwrap_or_else(|| provider.capabilities().needs_checks)
     }
 
     pub(crate) fn routes_locally(&self) -> bool {

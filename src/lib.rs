@@ -26,6 +26,7 @@ mod validation;
 
 pub use agent::AgentSpec;
 pub use agentlib_core::decode::Sampling;
+pub use agentlib_core::judgement::{Confidence, Doubt, DoubtKind};
 pub use agentlib_core::provider::ModelProvider;
 pub use agentlib_core::route::{DeviceState, ModelRoute, Network, Thermal};
 pub use agentlib_core::run::{

@@ -2,17 +2,34 @@ use std::path::PathBuf;
 
 use agentlib_inference::LocalModel;
 use agentlib_inference::device::total_memory;
-use agentlib_models::{Choice, Hub, Models, ModelsError};
+use agentlib_models::{CatalogueEntry, Choice, Hub, Models, ModelsError};
 use agentlib_providers::HttpTransport;
 
-/// Opens the model that `spec` names, and first fetches it into the default folder if need be.
+/// Opens the model that `spec` names, and first fetches it into the default folder if need be. A model of the
+/// catalogue is fetched with the embedder by which it chooses tools.
 ///
 /// It downloads nothing on a metered network. To allow that, to choose the folder or to show progress,
 /// as an app on a phone must, use [`Models`] and [`LocalModel::open`].
 pub async fn local_model(spec: &str) -> Result<LocalModel, ModelsError> {
     let models = Models::in_default_folder()?;
     let calibrations = models.folder().join(".calibration");
-    Ok(LocalModel::open(file_of(spec, models).await?)?.named(spec).calibration_dir(calibrations))
+    let is_new = models.path(spec)?.is_none();
+    let model = LocalModel::open(file_of(spec, models).await?)?.named(spec).calibration_dir(calibrations);
+    Ok(with_embedder(model, is_new && CatalogueEntry::named(spec).is_some()).await)
+}
+
+/// The model works without one, so one that cannot be had is no error.
+#[cfg_attr(not(feature = "tuned"), expect(unused_variables))]
+async fn with_embedder(model: LocalModel, may_fetch: bool) -> LocalModel {
+    #[cfg(feature = "tuned")]
+    {
+        use agentlib_models::DEFAULT_EMBEDDER;
+        let is_there = Models::in_default_folder().and_then(|models| models.path(DEFAULT_EMBEDDER)).is_ok_and(|path| path.is_some());
+        if (is_there || may_fetch) && let Ok(embedder) = local_embedder(DEFAULT_EMBEDDER).await {
+            return model.embedder(embedder);
+        }
+    }
+    model
 }
 
 /// Opens the embedder that `spec` names, such as [`DEFAULT_EMBEDDER`](crate::models::DEFAULT_EMBEDDER).
@@ -27,8 +44,10 @@ pub async fn local_embedder(spec: &str) -> Result<crate::Embedder, ModelsError> 
 /// It is [`Models::choose`] in the default folder, so it downloads nothing on a metered network.
 pub async fn default_model() -> Result<(LocalModel, Choice), ModelsError> {
     let models = Models::in_default_folder()?.hub(hub()?);
+    let before = models.installed()?.len();
     let choice = models.choose(total_memory()).await?;
-    Ok((local_model(choice.entry.name).await?, choice))
+    let model = local_model(choice.entry.name).await?;
+    Ok((if models.installed()?.len() > before { with_embedder(model, true).await } else { model }, choice))
 }
 
 async fn file_of(spec: &str, models: Models) -> Result<PathBuf, ModelsError> {

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::SystemTime;
 
+use agentlib_core::spoken::Date;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
@@ -53,6 +54,12 @@ impl fmt::Display for Moment {
         let locale = self.locale.as_ref().map(|locale| format!(". Locale: {locale}")).unwrap_or_default();
         write!(formatter, "[Now: {time}{zone}{locale}]")
     }
+}
+
+/// That of `zone` at a minute of a day, if the system knows the zone.
+pub(crate) fn offset_at(zone: &str, date: Date, minute: i32) -> Option<String> {
+    let local: jiff::ZonedDateTime = format!("{date}T{:02}:{:02}[{zone}]", minute / 60, minute % 60).parse().ok()?;
+    Some(local.strftime("%:z").to_string())
 }
 
 /// A device's settings are the user's text, which must not start a line of its own.

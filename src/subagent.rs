@@ -35,6 +35,7 @@ impl Subagent {
         let mut spec = ToolSpec::new(&agent.name, description, Schema::object([(TASK, task)]));
         // After a kill it goes on from its records, and its turns are limited.
         (spec.idempotent, spec.timeout) = (true, Some(Duration::MAX));
+        spec.unchecked.push(TASK.into());
         Self { agent, spec, providers: None, route: None, max_turns: None, max_tokens: None, token_budget: None }
     }
 

@@ -133,8 +133,7 @@ async fn baseline(target: &Target, cases: &Suite) -> Result<Value, BoxError> {
     let model = Baseline::load(&target.model)?;
     let (mut baseline, gguf) = (Baseline::new(&model, target.threads)?, Arc::new(Gguf::open(&target.model)?));
     let vocabulary = EngineKind::Auto.load(&gguf)?.vocabulary();
-    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?
-        .with_embeddings_of(gguf.clone());
+    let prompter = Prompter::new(gguf.string("tokenizer.chat_template"), vocabulary.clone(), false)?;
     let (mut grammars, mut request) =
         (Grammars::new(vocabulary.clone(), prompter.dialect()), cases.request(&cases.cases()[0]));
     each_case(cases, async |prompt| {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::decode::Sampling;
+use crate::judgement::Confidence;
 use crate::run::{FailureKind, Message, Stop, Usage};
 use crate::tool::{Schema, ToolSpec};
 use crate::{BoxFuture, BoxStream};
@@ -127,6 +128,8 @@ pub struct Capabilities {
     pub context_tokens: Option<u32>,
     /// The most tokens that it spends on the tools, if it shows only some of them when they are many.
     pub tool_tokens: Option<u32>,
+    /// Its calls are checked before they run, unless the run says otherwise.
+    pub needs_checks: bool,
 }
 
 impl Default for Capabilities {
@@ -140,6 +143,7 @@ impl Default for Capabilities {
             background: true,
             context_tokens: None,
             tool_tokens: None,
+            needs_checks: false,
         }
     }
 }
@@ -181,6 +185,12 @@ pub struct ModelRequest {
     pub tools: Arc<[ToolSpec]>,
     /// This turn must be a call to one of them.
     pub must_call: bool,
+    /// If it names any, a call should be of one of these. The others are there to keep the cache.
+    pub callable: Vec<String>,
+    /// The turn should have one call at most.
+    pub one_call: bool,
+    /// An answer in words should begin with this.
+    pub opening: String,
     /// No call is wanted in this turn, as for a summary. The tools are there to keep the cache.
     pub in_words: bool,
     /// If set, the answer is JSON of this shape.
@@ -238,6 +248,8 @@ pub enum ModelEvent {
         /// Its arguments, not yet validated.
         arguments: Value,
     },
+    /// How sure the model was of the call before this.
+    Confidence(Confidence),
     /// Private notes that let the provider continue this turn after a kill.
     Progress(String),
     /// What this provider wants back with the turn, such as signed reasoning. It is stored as a

@@ -43,13 +43,14 @@ pub(super) async fn notify(shared: &Arc<Shared>, event: HookEvent) {
     }
 }
 
-/// Runs hooks that can only deny, and gives the reason if one does.
-pub(super) async fn permit(shared: &Arc<Shared>, event: HookEvent) -> Result<(), String> {
+/// Runs hooks that can deny a turn, and gives the reason if one does. Otherwise it gives their outcomes.
+pub(super) async fn permit(shared: &Arc<Shared>, event: HookEvent) -> Result<Vec<HookOutcome>, String> {
+    let mut outcomes = Vec::new();
     for hook in shared.config.hooks.matching(&event) {
         let outcome = guard(shared, &hook, event.clone()).await;
-        outcome.map_err(|veto| format!("a {:?} hook denied the turn: {}", event.kind(), veto.reason()))?;
+        outcomes.push(outcome.map_err(|veto| format!("a {:?} hook denied the turn: {}", event.kind(), veto.reason()))?);
     }
-    Ok(())
+    Ok(outcomes)
 }
 
 pub(super) async fn screen_message(shared: &Arc<Shared>, mut message: Message) -> Result<Message, Veto> {

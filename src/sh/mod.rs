@@ -124,6 +124,7 @@ impl Tool for Sh {
         let mut spec = ToolSpec::new(TOOL_NAME, DESCRIPTION, Schema::object([("script", Schema::string())]));
         // It can be run again because its calls are replayed, and it keeps its own time.
         (spec.idempotent, spec.timeout, spec.high_impact) = (true, Some(Duration::MAX), self.high_impact);
+        spec.unchecked.push("script".into());
         spec.exposure = if self.scripts_only { Exposure::Scripts } else { Exposure::Model };
         let example = |prompt: &str, script: &str| Example::new(prompt, json!({"script": script}));
         spec.examples = vec![

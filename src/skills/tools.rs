@@ -23,7 +23,8 @@ pub(super) fn tools(skills: &Arc<[Skill]>, part_bytes: usize) -> Arc<[Arc<dyn To
     let using = tool("skills.use", description, Schema::object([("name", names)]), move |arguments, context| {
         let skills = known.clone();
         async move { instructions(named(&skills, &arguments)?, &context).await }
-    });
+    })
+    .read_only(true);
     let example = |skill: &Skill| Example::new(format!("Use the {} skill", skill.name), json!({"name": skill.name}));
     let using = skills.iter().take(EXAMPLES).map(example).fold(using, |using, example| using.example(example));
 

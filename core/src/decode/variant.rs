@@ -71,7 +71,7 @@ impl Variant {
     }
 
     /// Whether `value` has its type and is within its range. It does not look inside the value.
-    pub(super) fn fits(&self, value: &Value) -> bool {
+    pub(crate) fn fits(&self, value: &Value) -> bool {
         let typed = match (self.kind(), value) {
             ("integer", _) => value.as_f64().is_some_and(|number| libm::trunc(number) == number),
             ("string", Value::String(_)) | ("number", Value::Number(_)) | ("boolean", Value::Bool(_)) => true,

@@ -11,6 +11,7 @@ use super::call::{DoneCall, OpenCall, Stage, Terms};
 use super::effects::Effects;
 use super::state::{Step, Unsettled};
 use super::{CallId, Compaction, Ending, Message, Part, Question, Record, Role, RunState, ToolResult, Usage};
+use crate::judgement::Doubts;
 use crate::provider::Draft;
 use crate::vfs::{Attributes, Edit, MEMORY, Reading, Version};
 
@@ -28,6 +29,7 @@ impl RunState {
                 | Record::Escalated { .. }
                 | Record::TurnReset
                 | Record::Turn { .. }
+                | Record::Doubted { .. }
                 | Record::Subagent { .. }
                 | Record::Read { .. }
                 | Record::Child(_)
@@ -54,6 +56,10 @@ impl RunState {
             Record::Turn { message, usage, overhead } => {
                 self.routing.overhead.extend(self.routing.last.clone().zip(overhead));
                 self.apply_turn(message, usage);
+            }
+            Record::Doubted { doubts, usage } => {
+                self.usage += usage.unwrap_or_default();
+                self.doubts.note(&doubts, usage.is_some());
             }
             Record::Subagent { id, records } => self.apply_subagent(&id, records),
             Record::Read { id, readings } => self.open.update(&id, |open| open.readings.extend(readings)),
@@ -127,7 +133,7 @@ impl RunState {
             Record::Reverted { snapshot } => self.apply_revert(snapshot),
             Record::Finished { .. } | Record::Failed { .. } => {
                 (self.step, self.draft) = (Step::Idle, Draft::default());
-                self.effects = Effects::default();
+                (self.effects, self.doubts) = (Effects::default(), Doubts::default());
                 (self.routing.escalated, self.routing.stranded) = Default::default();
             }
             Record::HandedOver => self.handed_over = true,
@@ -150,6 +156,7 @@ impl RunState {
         self.request_turns = self.request_turns.saturating_add(1);
         self.usage += usage;
         self.draft = Draft::default();
+        self.doubts.after_turn(&message);
         self.open = message.calls().cloned().map(OpenCall::new).collect();
         if !self.open.is_empty() {
             self.step = Step::Tools;
@@ -173,7 +180,9 @@ impl RunState {
             let inner = open.subagent.get_or_insert_with(|| Box::new(Self::of_subagent(&open.call)));
             for record in records {
                 match &record {
-                    Record::Turn { usage, .. } | Record::Compacted(Compaction { usage, .. }) => self.usage += *usage,
+                    Record::Turn { usage, .. }
+                    | Record::Doubted { usage: Some(usage), .. }
+                    | Record::Compacted(Compaction { usage, .. }) => self.usage += *usage,
                     Record::Finished { stop, text, .. } => open.ending = Some(Ending::Finished(*stop, text.clone())),
                     Record::Failed { error, .. } => open.ending = Some(Ending::Failed(error.clone())),
                     _ => {}

@@ -215,7 +215,8 @@ impl OpenCall {
 
     /// The call with the arguments that it runs on.
     pub(super) fn effective(&self) -> ToolCall {
-        ToolCall { id: self.call.id.clone(), name: self.call.name.clone(), arguments: self.arguments().clone() }
+        let ToolCall { id, name, confidence, .. } = &self.call;
+        ToolCall { id: id.clone(), name: name.clone(), arguments: self.arguments().clone(), confidence: *confidence }
     }
 
     pub(super) fn arguments(&self) -> &Value {

@@ -161,6 +161,7 @@ impl Record {
 pub(super) fn events_of(record: &Record) -> Vec<RunEvent> {
     let event = match record {
         Record::Turn { message, .. } => return message.calls().cloned().map(RunEvent::ToolCalled).collect(),
+        Record::Doubted { doubts, .. } => return doubts.iter().cloned().map(RunEvent::Doubted).collect(),
         Record::Base(_) | Record::Reverted { .. } => RunEvent::TranscriptReplaced,
         Record::User(message) => RunEvent::UserMessage { text: message.text() },
         Record::Routed { provider, reason } => RunEvent::Routed { provider: provider.clone(), reason: reason.clone() },

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CallId, HookKind, Question, ToolCall, ToolResult};
 use crate::Actor;
+use crate::judgement::Doubt;
 use crate::route::Obstacle;
 
 /// Something that happened in a run. In JSON, `type` holds the variant's name in snake case.
@@ -62,6 +63,8 @@ pub enum RunEvent {
     },
     /// The model or a tool made a call. Exactly one result follows.
     ToolCalled(ToolCall),
+    /// The model made a call that was not run. It has no id, and gets no result.
+    Doubted(Doubt),
     /// A call has its result.
     ToolResult(ToolResult),
     /// A call waits for `Runner::answer`, or if it has a form for `Runner::answer_form`.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Message, RunEvent, Snapshot, ToolCall, ToolResult, Usage};
+use crate::judgement::Doubt;
 use crate::route::{Network, Thermal};
 
 /// Declares each hook once, as a variant of both [`HookKind`] and [`HookEvent`].
@@ -53,10 +54,12 @@ hooks! {
     OnRunEnd { event: RunEvent },
     /// A `provider` was chosen for a turn, for this `reason`. Heeds `deny`.
     OnRoute { provider: String, reason: String },
-    /// The `provider` is about to be asked for a turn. Heeds `deny`.
+    /// The `provider` is about to be asked for a turn. Heeds `deny` and `only_tools`.
     PreModelCall { provider: String },
-    /// The model has produced `message`, whose calls have not run. Heeds `deny`.
+    /// The model has produced `message`, whose calls have not run. Heeds `deny` and `reject`.
     PostModelCall { message: Message },
+    /// A call was not run, for this `doubt`.
+    OnDoubt { doubt: Doubt },
     /// The model is about to be shown less. A summary will stand for `messages`, unless there are
     /// none. Heeds `deny`, and `replace` with a summary of the app's own.
     PreCompact { messages: Vec<Message> },
@@ -119,6 +122,10 @@ pub enum HookOutcome {
     CarryOn,
     /// See [`deny`](Self::deny).
     Deny(String),
+    /// See [`only_tools`](Self::only_tools).
+    OnlyTools(Vec<String>),
+    /// See [`reject`](Self::reject).
+    Reject(String),
     /// See [`rewrite`](Self::rewrite).
     Rewrite(Value),
     /// See [`ask`](Self::ask).
@@ -140,6 +147,16 @@ impl HookOutcome {
     /// Stops the message, turn or call, and later hooks do not run. After a call, it withholds the output.
     pub fn deny(reason: impl Into<String>) -> Self {
         Self::Deny(reason.into())
+    }
+
+    /// Offers the model only the tools of these names in this turn. `notes.*` names all that start so.
+    pub fn only_tools(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::OnlyTools(names.into_iter().map(Into::into).collect())
+    }
+
+    /// Takes back a turn that has calls, as if they were doubted. The model tries once more with this feedback.
+    pub fn reject(feedback: impl Into<String>) -> Self {
+        Self::Reject(feedback.into())
     }
 
     /// Runs the call on these arguments, which are validated again.

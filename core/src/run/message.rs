@@ -5,9 +5,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::CallId;
+use crate::judgement::Confidence;
 use crate::vfs::Bytes;
 
 pub(crate) const RAN: &str = "The call ran, but";
+pub(crate) const RAN_AND_FAILED: &str =
+    "The call ran, but failed. It may have taken effect all the same, so check before you repeat it: ";
+pub(super) const UNKNOWN: &str = "The outcome is unknown:";
+pub(super) const DECLINED: &str = "The user declined this call.";
+/// How a result begins that sends a call back to the model, for it to mend.
+const SENT_BACK: [&str; 4] = ["Invalid arguments for ", "There is no tool named ", "The call was denied", NOT_RUN];
+const NOT_RUN: &str = "Not run";
 
 /// One entry of a transcript. Clones share their parts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -158,12 +166,15 @@ pub struct ToolCall {
     pub name: String,
     /// Its arguments.
     pub arguments: Value,
+    /// How sure the model was of it, if its provider says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<Confidence>,
 }
 
 impl ToolCall {
     /// Puts a call together.
     pub fn new(id: impl Into<CallId>, name: impl Into<String>, arguments: Value) -> Self {
-        Self { id: id.into(), name: name.into(), arguments }
+        Self { id: id.into(), name: name.into(), arguments, confidence: None }
     }
 }
 
@@ -206,5 +217,28 @@ impl ToolResult {
     /// Whether the tool has done its work, even if the model gets an error.
     pub(super) fn has_run(&self) -> bool {
         !self.is_error || self.output.starts_with(RAN)
+    }
+
+    /// Whether the call never reached its tool, so that the model may make it in another way.
+    pub(crate) fn is_sent_back(&self) -> bool {
+        self.is_error && SENT_BACK.iter().any(|start| self.output.starts_with(start))
+    }
+
+    pub(crate) fn is_unknown(&self) -> bool {
+        self.is_error && self.output.starts_with(UNKNOWN)
+    }
+
+    pub(crate) fn is_declined(&self) -> bool {
+        self.is_error && self.output == DECLINED
+    }
+
+    /// Whether what the call was for has not been done.
+    pub(crate) fn is_failure(&self) -> bool {
+        !self.has_run() && !self.output.starts_with(NOT_RUN) || self.is_error && self.output.starts_with(RAN_AND_FAILED)
+    }
+
+    /// The tool's own words for its failure.
+    pub(crate) fn cause(&self) -> &str {
+        self.output.strip_prefix(RAN_AND_FAILED).unwrap_or(&self.output)
     }
 }

@@ -12,6 +12,7 @@ use super::{
     CallId, Checkpoint, Compaction, FailureKind, Inquiry, Message, Question, Response, RunState, Snapshot, Stop,
     ToolCall, ToolResult, Usage,
 };
+use crate::judgement::Doubt;
 use crate::route::Obstacle;
 use crate::vfs::{Edit, Reading};
 
@@ -46,6 +47,12 @@ pub enum Record {
         usage: Usage,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         overhead: Option<i64>,
+    },
+    /// Calls that were not run, for these `doubts`. If that was all of a turn's, the turn is gone, and cost this `usage`.
+    Doubted {
+        doubts: Vec<Doubt>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        usage: Option<Usage>,
     },
     /// The next `records` of the sub-agent that this call has started.
     Subagent { id: CallId, records: Vec<Record> },

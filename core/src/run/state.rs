@@ -13,6 +13,7 @@ use super::lineage::Lineage;
 use super::open_calls::OpenCalls;
 use super::timeline::Timeline;
 use super::{Ancestry, CallId, Message, Question, Routing, RunStatus, Snapshot, ToolCall, ToolResult, Usage, Window};
+use crate::judgement::Doubts;
 use crate::provider::Draft;
 use crate::route::Obstacle;
 use crate::vfs::{Attributes, Edit, Files, Node, SCRATCH, Tree, Version, text};
@@ -60,6 +61,8 @@ pub struct RunState {
     pub(super) unsettled: Vec<Unsettled>,
     #[serde(default, skip_serializing_if = "Effects::is_empty")]
     pub(super) effects: Effects,
+    #[serde(default, skip_serializing_if = "Doubts::is_empty")]
+    pub(super) doubts: Doubts,
     /// The grants of the questions that the user has answered with "always".
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) always: BTreeSet<String>,
@@ -218,6 +221,7 @@ impl RunState {
             done: BTreeMap::new(),
             unsettled: Vec::new(),
             effects: Effects::default(),
+            doubts: Doubts::default(),
             always: BTreeSet::new(),
             writes: None,
             files: Tree::default(),
@@ -261,6 +265,10 @@ impl RunState {
 
     pub fn routing(&self) -> &Routing {
         &self.routing
+    }
+
+    pub fn doubts(&self) -> &Doubts {
+        &self.doubts
     }
 
     pub fn own_files(&self) -> &Tree {

@@ -3,7 +3,7 @@ use alloc::string::String;
 use core::error::Error;
 use core::fmt;
 
-use crate::run::RAN;
+use crate::run::RAN_AND_FAILED;
 
 /// Why a tool returned no output. Any error converts to it with `?`.
 #[derive(Debug)]
@@ -55,9 +55,7 @@ impl ToolError {
     /// A failure of a call that has run, and that therefore counts when the model makes it again.
     #[doc(hidden)]
     pub fn after_running(message: &str) -> Self {
-        Self::new(alloc::format!(
-            "{RAN} failed. It may have taken effect all the same, so check before you repeat it: {message}"
-        ))
+        Self::new([RAN_AND_FAILED, message].concat())
     }
 
     #[doc(hidden)]

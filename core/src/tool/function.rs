@@ -108,6 +108,20 @@ impl FnTool {
         self
     }
 
+    /// Sets [`ToolSpec::read_only`].
+    #[must_use]
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.spec.read_only = Some(read_only);
+        self
+    }
+
+    /// Adds to [`ToolSpec::unchecked`].
+    #[must_use]
+    pub fn unchecked(mut self, argument: impl Into<String>) -> Self {
+        self.spec.unchecked.push(argument.into());
+        self
+    }
+
     /// Sets [`ToolSpec::high_impact`].
     #[must_use]
     pub fn high_impact(mut self, high_impact: bool) -> Self {

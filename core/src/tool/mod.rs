@@ -50,6 +50,10 @@ pub struct ToolSpec {
     pub idempotent: bool,
     /// The model may make the same call of it several times in a request, though it is not idempotent.
     pub repeatable: bool,
+    /// Whether it only reads, so that its calls are never doubted. If this does not say, the verb of its name does.
+    pub read_only: Option<bool>,
+    /// The names of the arguments whose values need not stand in the conversation, and are left as the model wrote them.
+    pub unchecked: Vec<String>,
     /// The user is asked before it runs.
     pub high_impact: bool,
     /// Its results must stay on the device, so a run becomes local-only before it calls this.
@@ -73,6 +77,8 @@ impl ToolSpec {
             schema,
             idempotent: false,
             repeatable: false,
+            read_only: None,
+            unchecked: Vec::new(),
             high_impact: false,
             local_only: false,
             remote: false,

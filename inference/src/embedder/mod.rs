@@ -101,14 +101,27 @@ impl Embedder {
         self.ask(|reply| Job::Tokenize { text: text.into(), most: self.max_tokens(), reply }).await
     }
 
+    /// For a thread of our own, which may wait.
+    pub(crate) fn embed_here(&self, texts: Vec<String>) -> Option<Vec<Vec<f32>>> {
+        let answer = self.send(|reply| Job::Embed { done: Vec::new(), texts, reply: Arc::new(reply) }).ok()?;
+        Some(answer.blocking_recv().ok()?.ok()?.into_iter().map(Embedding::into_vector).collect())
+    }
+
     async fn ask<T>(&self, job: impl FnOnce(worker::Reply<T>) -> Job) -> Result<T, ModelError> {
+        self.send(job)?.await.unwrap_or_else(|_| Err(Worker::lost()))
+    }
+
+    fn send<T>(
+        &self,
+        job: impl FnOnce(worker::Reply<T>) -> Job,
+    ) -> Result<oneshot::Receiver<Result<T, ModelError>>, ModelError> {
         let (reply, answer) = oneshot::channel();
         match &mut *self.worker() {
             Some(worker) => worker,
             none => none.insert(Worker::spawn(self.model.clone(), self.settings)?),
         }
         .send(Command::Work(job(reply)))?;
-        answer.await.unwrap_or_else(|_| Err(Worker::lost()))
+        Ok(answer)
     }
 
     fn worker(&self) -> MutexGuard<'_, Option<Worker>> {

@@ -36,7 +36,7 @@ const DEFAULT_CACHE_LIMIT: u64 = 1 << 30;
 /// How many passes the engine may run ahead of the reader.
 const PASSES_AHEAD: usize = 16;
 
-/// A larger model is taken to judge a request better than a match of words does.
+/// A larger model is taken to judge a request better than an embedder does.
 const STEERED_PARAMETERS: u64 = 1_000_000_000;
 
 /// A GGUF model that runs on the device, on threads of its own.
@@ -46,6 +46,8 @@ pub struct LocalModel {
     name: String,
     max_tokens: Option<u32>,
     settings: Settings,
+    #[cfg(feature = "tuned")]
+    embedder: Option<Arc<crate::Embedder>>,
     worker: Mutex<Option<Worker>>,
     /// Counts the calls that want the engine idle, each of which ends the optional work before it.
     halts: Arc<AtomicUsize>,
@@ -67,6 +69,7 @@ impl LocalModel {
             context: gguf.setting("context_length").unwrap_or(u64::MAX).min(DEFAULT_CONTEXT as u64) as usize,
             thinking: false.into(),
             steering: gguf.info().parameters < STEERED_PARAMETERS,
+            embed: None,
             small_cache: false,
             cache_limit: DEFAULT_CACHE_LIMIT,
             memory_budget: None,
@@ -78,7 +81,11 @@ impl LocalModel {
             gguf,
         };
         let name = path.as_ref().file_stem().unwrap_or_default().to_string_lossy().into();
-        Ok(Self { name, max_tokens: None, settings, worker: Mutex::default(), halts: Arc::default() })
+        Ok(Self {
+name, max_tokens: None, settings,
+#[cfg(feature = "tuned")]
+embedder: None,
+worker: Mutex::default(), halts: Arc::default() })
     }
 
     /// The name in events. The default is the file's.
@@ -128,11 +135,20 @@ impl LocalModel {
         self.with(|settings| settings.thinking = Thinking { budget: tokens as usize })
     }
 
-    /// Whether a model that was not trained on tools is biased towards the tool that a request is about,
-    /// and towards arguments that were really said. By default it is, below a billion parameters.
+    /// Whether it is biased towards the tool and the choices that a request means, and towards words that were
+    /// really said. By default it is, below a billion parameters.
     #[must_use]
     pub fn steering(self, steering: bool) -> Self {
         self.with(|settings| settings.steering = steering)
+    }
+
+    /// Lets it choose tools by what a request means. Without one it goes by the spelling, and chooses less well.
+    #[cfg(feature = "tuned")]
+    #[must_use]
+    pub fn embedder(self, embedder: impl Into<Arc<crate::Embedder>>) -> Self {
+        let embedder: Arc<crate::Embedder> = embedder.into();
+        let used = embedder.clone();
+        Self { embedder: Some(embedder), ..self.with(|settings| settings.embed = Some(Arc::new(move |texts| used.embed_here(texts)))) }
     }
 
     /// Whether our own pass keeps the KV cache at 8 bits, in about half the memory and half the disk space.
@@ -287,7 +303,7 @@ impl ModelProvider for LocalModel {
 
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
-        (capabilities.on_device, capabilities.continues_drafts) = (true, true);
+        (capabilities.on_device, capabilities.continues_drafts, capabilities.needs_checks) = (true, true, true);
         capabilities.context_tokens = self.settings.context.try_into().ok();
         capabilities.tool_tokens = capabilities.context_tokens.map(|context| context / 2);
         capabilities.background = self.settings.engine.runs_in_background();
@@ -326,6 +342,14 @@ impl ModelProvider for LocalModel {
     }
 
     fn unload(&self) -> BoxFuture<'static, ()> {
-        self.after(Command::Unload)
+        let unloaded = self.after(Command::Unload);
+        #[cfg(feature = "tuned")]
+        if let Some(embedder) = self.embedder.clone() {
+            return Box::pin(async move {
+                unloaded.await;
+                embedder.unload().await;
+            });
+        }
+        unloaded
     }
 }

@@ -11,7 +11,7 @@ use super::calibration::Calibration;
 use crate::device::{self, Cores};
 use crate::engines::EngineKind;
 use crate::engines::footprint::Footprint;
-use crate::prompt::Thinking;
+use crate::prompt::{Embed, Thinking};
 use crate::turn::{Shortcuts, Tally};
 
 const MAX_THREADS: usize = 256;
@@ -24,6 +24,7 @@ pub(crate) struct Settings {
     pub(crate) context: usize,
     pub(crate) thinking: Thinking,
     pub(crate) steering: bool,
+    pub(crate) embed: Option<Arc<Embed>>,
     pub(crate) small_cache: bool,
     pub(crate) cache_limit: u64,
     pub(crate) memory_budget: Option<u64>,

@@ -30,7 +30,7 @@ impl<'a> Session<'a> {
     pub(crate) fn open(model: &'a dyn Model, plan: Plan, settings: &'a Settings) -> Result<Self, ModelError> {
         let template = settings.gguf.string("tokenizer.chat_template");
         let prompter =
-            Prompter::new(template, model.vocabulary(), settings.thinking)?.with_embeddings_of(settings.gguf.clone());
+            Prompter::new(template, model.vocabulary(), settings.thinking)?.helped(settings.embed.clone(), settings.steering);
         let (&Settings { context, small_cache, .. }, Plan { threads, step_threads, .. }) = (settings, plan);
         let engine = model.open(&EngineSettings { context, threads, step_threads, small_cache });
         let pace =
@@ -106,7 +106,7 @@ impl<'a> Session<'a> {
         self.cache.feed(&known[self.cache.len()..], Logits::None, interrupt)?;
         self.prompter.prepare(&request, self.settings.context);
         if !interrupt() && self.craft.grammars.turn(&request)?.is_none() && !request.tools.is_empty() {
-            self.craft.grammars.call(&request.tools)?;
+            self.craft.grammars.call(&request)?;
         }
         Ok(())
     }
@@ -121,7 +121,7 @@ impl<'a> Session<'a> {
             self.craft.grammars.prepare(&request);
         }
         let prompt = self.prompter.prompt(&request, self.settings.context)?;
-        let steering = self.settings.steering.then(|| self.prompter.steering(&request, &prompt)).flatten();
+        let steering = self.prompter.steering(&request, &prompt);
         let messages = std::mem::take(&mut request.messages);
         let (length, start) =
             (prompt.tokens.len(), self.agents_own(&request, &prompt.tokens[..prompt.tokens.len() - 1]));

@@ -2,6 +2,7 @@
 //! examples stand as earlier turns.
 
 use agentlib_core::decode::{CALL_CLOSE, CALL_OPEN};
+use agentlib_core::judgement::last_request;
 use agentlib_core::run::{Message, Role};
 use agentlib_core::tool::ToolSpec;
 use serde_json::{Value, json};
@@ -9,7 +10,6 @@ use serde_json::{Value, json};
 use super::examples::{Sample, samples};
 use super::guard::Guard;
 use super::python::spaced_json;
-use super::relevance::last_request;
 use super::schema::shown;
 use super::turns::Turns;
 
@@ -38,10 +38,6 @@ impl Turns {
             Sample::Plain { question, answer } => {
                 self.push("user", question.into());
                 self.push("assistant", answer.into());
-            }
-            Sample::Ask { tool, argument } => {
-                self.push("user", guard.text(tool.description.lines().next().unwrap_or(&tool.name)));
-                self.push("assistant", guard.text(&format!("Sure. What should I put for \"{argument}\"?")));
             }
             Sample::Call { tool, example } => {
                 self.push("user", guard.text(&example.prompt));

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use agentlib_core::decode::{Dialect, Piece, TurnParser};
 use agentlib_core::provider::ModelRequest;
+use agentlib_core::judgement::last_request;
 use agentlib_core::run::{Message, Part};
 use agentlib_core::tool::{Schema, ToolSpec};
 use serde_json::{Value, json};
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 use super::guard::Guard;
 use super::offer::Offer;
 use super::python::spaced_json;
-use super::relevance::last_request;
 use super::schema::shown;
 use super::template::Template;
 use super::turns::{Turns, turn};
@@ -89,6 +89,7 @@ impl Layout {
         let mut all = Turns::default();
         all.push(if self.takes_system { "system" } else { "user" }, system.join("\n\n"));
         turns.0.into_iter().for_each(|turn| all.push_entry(turn));
+        offer.reminder.iter().for_each(|words| all.push("user", guard.text(words)));
         (all.0, tools)
     }
 

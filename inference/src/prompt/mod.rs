@@ -4,6 +4,7 @@ mod examples;
 pub(crate) mod forks;
 mod generic;
 mod guard;
+mod intent;
 mod layout;
 mod native;
 mod offer;
@@ -19,14 +20,17 @@ use std::sync::Arc;
 
 pub use agentlib_core::decode::Dialect;
 use agentlib_core::decode::{Token, Vocabulary, shared_prefix};
+use agentlib_core::judgement::{last_request, said};
 use agentlib_core::provider::{ModelError, ModelRequest};
 use agentlib_core::run::{Message, Part, Role};
-use agentlib_models::gguf::Gguf;
+use agentlib_core::spoken::Text;
 use guard::Guard;
+use intent::Intent;
 use layout::Layout;
 use offer::Offer;
 use pieces::Pieces;
-use relevance::{Indexes, Intent, Lexicon, last_request};
+pub(crate) use relevance::Embed;
+use relevance::Relevance;
 use steering::Steering;
 pub use template::Template;
 
@@ -46,7 +50,8 @@ pub struct Prompter {
     pieces: Pieces,
     vocabulary: Arc<dyn Vocabulary>,
     thinking: Thinking,
-    indexes: Indexes,
+    relevance: Arc<Relevance>,
+    is_steered: bool,
 }
 
 /// How long a model may think in each turn. `true` is without limit, and `false` is not at all.
@@ -73,14 +78,12 @@ impl Prompter {
             Template::new(template.unwrap_or(template::CHATML), &name(vocabulary.bos()), &name(vocabulary.eos()))?;
         let layout = Layout::detect(&template);
         let (guard, pieces) = (Guard::new(&*vocabulary, layout.dialect)?, Pieces::new(vocabulary.clone())?);
-        let indexes = Indexes::new(Lexicon::new(vocabulary.clone(), None));
-        Ok(Self { layout, guard, pieces, template, vocabulary, thinking: thinking.into(), indexes })
+        Ok(Self { layout, guard, pieces, template, vocabulary, thinking: thinking.into(), relevance: Arc::default(), is_steered: false })
     }
 
-    /// Tools are then matched to a request by what its words mean, and not only by their spelling.
-    #[must_use]
-    pub fn with_embeddings_of(self, model: Arc<Gguf>) -> Self {
-        Self { indexes: Indexes::new(Lexicon::new(self.vocabulary.clone(), Some(model))), ..self }
+    /// With `embed`, tools are matched to a request by what it means, and not only by its spelling.
+    pub(crate) fn helped(self, embed: Option<Arc<Embed>>, is_steered: bool) -> Self {
+        Self { relevance: Arc::new(Relevance::new(embed)), is_steered, ..self }
     }
 
     /// How this model writes calls.
@@ -98,25 +101,36 @@ impl Prompter {
         if asked.last().is_some_and(|message| message.images().next().is_some()) {
             return Err(ModelError::Unsupported("it takes no images; list a model that does".into()));
         }
-        let offer = Offer::new(&request.tools, self.dialect(), context, || self.intent(request, asked));
+        let mut offer = Offer::new(&request.tools, self.dialect(), context, || {
+            let mut first_turn = ModelRequest::default();
+            first_turn.tools = request.tools.clone();
+            self.intent(&first_turn, asked)
+        });
+        // Other templates take a message of the user's for the start of a new exchange.
+        let is_under_way = asked.len() < request.messages.len() && !request.in_words;
+        if self.is_steered && is_under_way && matches!(self.dialect(), Dialect::ToolCallJson | Dialect::Generic) {
+            let intent = self.intent(request, &request.messages).filter(|it| it.lead > 0.0 || self.dialect() != Dialect::Generic);
+            offer.reminder = intent.and_then(|intent| intent.reminder);
+        }
         self.prompt_with(request, &offer, context)
     }
 
-    /// The biases for `request`, if the model was not trained on tools.
+    /// The biases for `request`, if it may bring a call.
     pub(crate) fn steering(&self, request: &ModelRequest, prompt: &Prompt) -> Option<Steering> {
-        let intent = (self.dialect() == Dialect::Generic).then(|| self.intent(request, &request.messages))??;
-        let is_free = !request.must_call && !prompt.opens_thinking && prompt.thinking_budget == 0;
-        Some(Steering::new(intent, &*self.vocabulary, is_free))
+        let intent = (self.is_steered && !request.in_words).then(|| self.intent(request, &request.messages))??;
+        let is_free = !request.must_call && request.output_schema.is_none() && !prompt.opens_thinking && prompt.thinking_budget == 0;
+        Some(Steering::new(intent, request, self.relevance.clone(), self.dialect(), is_free.then_some(&*self.vocabulary)))
     }
 
     /// Reads the tools now, if a request will need that.
     pub(crate) fn prepare(&self, request: &ModelRequest, context: usize) {
-        Offer::new(&request.tools, self.dialect(), context, || self.intent(request, &[]));
+        if self.is_steered && !request.tools.is_empty() || Offer::new(&request.tools, self.dialect(), context, || None).list.is_some() {
+            self.relevance.scores(&request.tools, &[String::new()]);
+        }
     }
 
     fn intent(&self, request: &ModelRequest, messages: &[Message]) -> Option<Intent> {
-        let may_call = !request.tools.is_empty() && !request.in_words;
-        Intent::of(&may_call.then(|| self.indexes.of(&request.tools))?, messages, request.must_call)
+        (!request.tools.is_empty()).then(|| Intent::of(&self.relevance, request, messages))?
     }
 
     fn prompt_with(&self, request: &ModelRequest, offer: &Offer<'_>, context: usize) -> Result<Prompt, ModelError> {
@@ -183,6 +197,8 @@ impl Prompter {
         messages: &[Message],
         offer: &Offer<'_>,
     ) -> Result<(String, bool), ModelError> {
+        let is_timeless = self.is_steered && !request.tools.is_empty();
+        let messages: &[Message] = &if is_timeless { messages.iter().map(without_needless_time).collect() } else { messages.to_vec() };
         let (dialect, (messages, tools)) = (self.dialect(), self.layout.arrange(request, messages, offer, &self.guard));
         // A turn that is constrained from its first token has no room to think. Gemma's switch is at
         // the top of the prompt, where a change would cost the whole cache, so it gets an empty block.
@@ -202,6 +218,16 @@ impl Prompter {
             text += dialect.think_closing(true);
         }
         Ok((text, opened && !structured))
+    }
+}
+
+/// A small model copies the line with the time into its calls, whose dates are worked out for it anyway.
+fn without_needless_time(message: &Message) -> Message {
+    match said(message) {
+        (Some(now), words) if !Text::read(&words, Some(&now)).needs_clock() => {
+            Message::new(message.role(), message.parts()[1..].iter().cloned())
+        }
+        _ => message.clone(),
     }
 }
 

@@ -5,7 +5,7 @@ use agentlib_core::decode::Dialect;
 use agentlib_core::tool::ToolSpec;
 
 use super::examples::Sample;
-use super::relevance::{CHAT, Intent, best, ranked};
+use super::intent::Intent;
 use super::schema::shown;
 
 /// On the safe side for JSON.
@@ -15,10 +15,6 @@ const FRAME_BYTES: usize = 70;
 /// A model that was not trained on tools confuses the examples of more.
 const MOST_TAUGHT_TOOLS: usize = 12;
 const MOST_DEFINITIONS: usize = 5;
-/// The example of another tool is shown if that has this share of the best one's score.
-const RIVAL: f32 = 0.6;
-/// A tool that falls short of a call by more than this is not shown.
-const NEAR_MISS: f32 = 0.3;
 
 pub(super) struct Offer<'a> {
     /// Stands at the start in place of the tools' definitions and examples, if those do not fit.
@@ -27,6 +23,8 @@ pub(super) struct Offer<'a> {
     pub(super) tools: Vec<&'a ToolSpec>,
     /// The examples that go with it, the likest last.
     pub(super) samples: Vec<Sample<'a>>,
+    /// The user's words, to be said again after the last results.
+    pub(super) reminder: Option<String>,
 }
 
 /// Whether all the tools can be shown in full, with all their examples if the dialect needs those.
@@ -64,28 +62,19 @@ impl<'a> Offer<'a> {
         intent: impl FnOnce() -> Option<Intent>,
     ) -> Self {
         let list = (!fits(tools, dialect, context)).then(|| list(tools, context));
-        let (is_listed, is_generic) = (list.is_some(), dialect == Dialect::Generic);
-        let mut offer = Self { list, tools: Vec::new(), samples: Vec::new() };
-        let Some(intent) = (is_listed || is_generic).then(intent).flatten() else { return offer };
-        match intent.lack().filter(|_| is_generic) {
-            Some((tool, slot)) => offer.samples.push(Sample::Ask { tool: &tools[tool], argument: slot.name.clone() }),
-            None if !is_listed => {}
-            None if is_generic => offer.teach(&intent, tools),
-            None => offer.define(&intent, tools, context),
+        let mut offer = Self { list, tools: Vec::new(), samples: Vec::new(), reminder: None };
+        match offer.list.is_some().then(intent).flatten() {
+            Some(intent) if dialect == Dialect::Generic => offer.teach(&intent, tools),
+            Some(intent) => offer.define(&intent, tools, context),
+            None => {}
         }
         offer
     }
 
     /// The best tools, in an eighth of the context. The first two may take a quarter.
     fn define(&mut self, intent: &Intent, tools: &'a [ToolSpec], context: usize) {
-        let mut order = ranked(&intent.scores);
-        order.retain(|tool| intent.scores[*tool] > 0.0);
-        if let Some(second) = order.first().and_then(|first| intent.second(*first)) {
-            order.retain(|tool| *tool != second);
-            order.insert(1, second);
-        }
         let mut tokens = 0;
-        for tool in order.into_iter().take(MOST_DEFINITIONS).map(|tool| &tools[tool]) {
+        for tool in intent.order.iter().take(MOST_DEFINITIONS).map(|tool| &tools[*tool]) {
             let more = tokens + bytes_of(tool) / BYTES_PER_TOKEN;
             if more <= context / if self.tools.len() < 2 { 4 } else { 8 } {
                 tokens = more;
@@ -96,15 +85,9 @@ impl<'a> Offer<'a> {
 
     /// A small model follows the last example above all, and more than three do not help.
     fn teach(&mut self, intent: &Intent, tools: &'a [ToolSpec]) {
-        let (question, answer) = CHAT[intent.chat.0];
-        let Some((first, score)) = best(&intent.scores).filter(|_| intent.lead() > -NEAR_MISS) else {
-            return self.samples.push(Sample::Plain { question, answer });
-        };
-        let rival = ranked(&intent.scores).get(1).copied().filter(|tool| intent.scores[*tool] >= RIVAL * score);
-        let second = intent.second(first).or(rival);
-        for (tool, count) in second.map(|tool| (tool, 1)).into_iter().chain([(first, 2)]) {
-            let (spec, examples) = (&tools[tool], intent.request().examples(tool));
-            let examples = examples.into_iter().take(count).rev().map(|example| &spec.examples[example]);
+        let best = intent.order.iter().zip([2, 1]).filter(|_| intent.lead > 0.0).rev();
+        for (spec, count) in best.map(|(tool, count)| (&tools[*tool], count)) {
+            let examples = spec.examples.iter().take(count);
             self.samples.extend(examples.map(|example| Sample::Call { tool: &spec.name, example }));
             self.tools.extend(spec.examples.is_empty().then_some(spec));
         }

@@ -28,7 +28,7 @@ impl Allowed {
     }
 
     /// The tokens with their logits. `logits` is as for [`biased`](Self::biased).
-    pub(super) fn scored<'a>(&'a self, logits: &'a [f32]) -> impl Iterator<Item = (Token, f32)> + 'a {
+    pub(super) fn scored<'a>(&'a self, logits: &'a [f32]) -> impl Iterator<Item = (Token, f32)> + Clone + 'a {
         let few = if let Self::Few(tokens) = self { Some(tokens).filter(|it| it.len() == logits.len()) } else { None };
         let all = logits.iter().enumerate().map(move |(at, logit)| (few.map_or(at as Token, |few| few[at]), *logit));
         all.filter(move |(token, logit)| !logit.is_nan() && (few.is_some() || self.contains(*token)))

@@ -13,6 +13,7 @@ use llguidance::toktrie::SimpleVob;
 use super::allowed::Allowed;
 use super::fence::Fence;
 use super::grammar::{Grammars, visible_piece};
+use super::sureness::{CERTAIN, Sureness};
 use super::{Prompt, engine_failed};
 
 /// So many more tokens always finish a character that the thinking budget would cut.
@@ -40,6 +41,9 @@ pub(super) struct Decoder<'a> {
     unending: SimpleVob,
     events: Vec<ModelEvent>,
     calls: Vec<ModelEvent>,
+    sureness: Sureness,
+    /// Some of the answer has been written.
+    has_spoken: bool,
     stop: Option<Stop>,
 }
 
@@ -85,7 +89,7 @@ impl<'a> Decoder<'a> {
             vocabulary,
             dialect,
             room,
-            ends_with_grammar: constraint.is_some() || dialect.ends_after_call(),
+            ends_with_grammar: constraint.is_some() || dialect.ends_after_call() || request.one_call,
             tokens: Vec::with_capacity(room),
             bytes: Vec::new(),
             characters: TextStream::default(),
@@ -98,6 +102,8 @@ impl<'a> Decoder<'a> {
             unending,
             events: Vec::new(),
             calls: Vec::new(),
+            sureness: Sureness::default(),
+            has_spoken: false,
             stop: (room == 0).then_some(Stop::MaxTokens),
         };
         decoder.keep_to_budget()?;
@@ -107,9 +113,10 @@ impl<'a> Decoder<'a> {
     /// Takes the draft's tokens again, and keeps only the events that the draft lacks.
     fn replay(&mut self, draft: &Draft, stamp: &str, grammars: &mut Grammars) -> Option<()> {
         for word in draft.progress.strip_prefix(stamp)?.split_whitespace() {
+            let (word, percent) = word.split_once(':').map_or(Some((word, CERTAIN)), |(word, percent)| Some((word, percent.parse().ok()?)))?;
             let token =
                 word.parse().ok().filter(|token| self.stop.is_none() && (*token as usize) < self.vocabulary.size())?;
-            self.accept(token, grammars).ok()?;
+            self.choose(token, percent.min(CERTAIN), grammars).ok()?;
         }
         if self.stop.is_some() {
             self.flush();
@@ -202,13 +209,44 @@ impl<'a> Decoder<'a> {
         Ok(self.tokens.len() - before)
     }
 
+    /// Whether the next token may decide between a call and an answer.
+    pub(super) fn is_undecided(&self) -> bool {
+        !self.has_spoken && self.calls.is_empty() && !self.parser.is_thinking() && !self.parser.is_in_call()
+    }
+
+    /// Whether the probability of the next token has a bearing on a call.
+    pub(super) fn weighs(&self) -> bool {
+        self.parser.is_in_call() || self.is_undecided() && !self.request.tools.is_empty() && !self.request.in_words
+    }
+
+    /// Whether `token` would begin a call, and whether it would begin an answer in words.
+    pub(super) fn begins(&self, token: Token) -> [bool; 2] {
+        let mut piece = Vec::new();
+        visible_piece(&*self.vocabulary, self.dialect, token, &mut piece);
+        let piece = piece.trim_ascii();
+        let opens = |tag: &str| !piece.is_empty() && (tag.as_bytes().starts_with(piece) || piece.starts_with(tag.as_bytes()));
+        let call = if self.dialect == Dialect::BareJson { "{" } else { self.dialect.call_tags()[0] };
+        let is_end = self.vocabulary.kind(token) == TokenKind::End;
+        [opens(call), is_end || !piece.is_empty() && !opens(call) && !opens(self.dialect.think_tags()[0]) && !self.parser.is_in_tag()]
+    }
+
+    /// Takes a token about which there was no choice.
     pub(super) fn accept(&mut self, token: Token, grammars: &mut Grammars) -> Result<(), ModelError> {
+        self.choose(token, CERTAIN, grammars)
+    }
+
+    /// Takes a token to which the model gave so many `percent`.
+    pub(super) fn choose(&mut self, token: Token, percent: u8, grammars: &mut Grammars) -> Result<(), ModelError> {
         if self.closing.pop_front().is_some_and(|due| due != token) {
             return Err(ModelError::Failed("the thinking has outrun its budget".into()));
         }
         self.thought += usize::from(self.parser.is_thinking());
         self.tokens.push(token);
-        self.events.push(ModelEvent::Progress(format!(" {token}")));
+        if percent < CERTAIN {
+            self.sureness.add(percent, self.parser.open_call().as_deref(), &self.request.tools);
+        }
+        let note = if percent < CERTAIN { format!(" {token}:{percent}") } else { format!(" {token}") };
+        self.events.push(ModelEvent::Progress(note));
         if self.vocabulary.kind(token) == TokenKind::End {
             self.stop = Some(Stop::EndTurn);
             return Ok(());
@@ -231,7 +269,8 @@ impl<'a> Decoder<'a> {
         self.emit(pieces);
 
         let satisfied = self.constraint.take_if(|constraint| constraint.is_satisfied()).is_some();
-        if self.answer.is_stopped() || (satisfied && self.ends_with_grammar) {
+        let is_unwanted = self.request.in_words && self.parser.is_in_call();
+        if self.answer.is_stopped() || is_unwanted || (satisfied && self.ends_with_grammar) {
             self.stop = Some(Stop::EndTurn);
         } else if self.tokens.len() >= self.room {
             self.stop = Some(Stop::MaxTokens);
@@ -239,7 +278,7 @@ impl<'a> Decoder<'a> {
             && let Some(begun) = self.parser.open_call()
         {
             // The token that ended the opening tag may have gone on in a way that no call does.
-            let mut constraint = Fence::new(grammars.call(&self.request.tools)?);
+            let mut constraint = Fence::new(grammars.call(self.request)?);
             if !constraint.try_consume_text(&begun) {
                 self.parser.restart_call();
                 constraint.try_consume_text(&self.parser.open_call().unwrap_or_default());
@@ -279,17 +318,25 @@ impl<'a> Decoder<'a> {
     }
 
     fn emit(&mut self, pieces: Vec<Piece>) {
+        let calls = self.calls.len();
         for piece in pieces {
             match piece {
                 _ if self.answer.is_stopped() => {}
                 Piece::Reasoning(text) => self.events.push(ModelEvent::Reasoning(text)),
-                Piece::Call(name, arguments) => self.calls.push(ModelEvent::Call { name, arguments }),
+                Piece::Call(name, arguments) => {
+                    let sure = ModelEvent::Confidence(self.sureness.confidence());
+                    self.calls.extend([ModelEvent::Call { name, arguments }, sure]);
+                }
                 Piece::Text(text) => {
+                    self.has_spoken = true;
                     let mut certain = String::new();
                     self.answer.push(text.as_bytes(), &mut certain);
                     self.events.extend((!certain.is_empty()).then_some(ModelEvent::Text(certain)));
                 }
             }
+        }
+        if self.calls.len() > calls {
+            self.sureness = Sureness::default();
         }
     }
 }

@@ -13,6 +13,7 @@ mod lookup;
 mod meaning;
 mod pace;
 mod shortcuts;
+mod sureness;
 mod timings;
 
 use std::sync::Arc;
@@ -107,6 +108,7 @@ pub(crate) struct Turn<'a> {
     sampler: Sampler,
     said: Said<'a>,
     guide: Option<&'a dyn Guide>,
+    request: &'a ModelRequest,
     /// The prompt's, and then the turn's own.
     tokens: Vec<Token>,
     prompt_length: usize,
@@ -134,6 +136,7 @@ impl<'a> Turn<'a> {
             prompt_length: prompt.tokens.len(),
             tally: Tally::default(),
             guide,
+            request,
             craft,
         };
         turn.catch_up()?;
@@ -173,7 +176,8 @@ impl<'a> Turn<'a> {
             let next = Allowed::All.best(cache.feed(&batch, Logits::Tail(1), interrupt)?);
             cache.rewind(self.tokens.len());
             self.tally += Tally { passes: 1, engine_time: start.elapsed(), ..Tally::default() };
-            self.accept(if next.is_some_and(|next| self.said.makes_unicode(next)) { plain } else { backslash })?;
+            let token = if next.is_some_and(|next| self.said.makes_unicode(next)) { plain } else { backslash };
+            self.accept(token, sureness::CERTAIN)?;
         }
         Ok(())
     }
@@ -206,7 +210,7 @@ impl<'a> Turn<'a> {
         let width = rows.len() / (draft.len() + 1);
         let doubt = loop {
             match self.sample(&allowed, &rows[(self.tokens.len() - known) * width..][..width])? {
-                Ok(token) => self.accept(token)?,
+                Ok((token, percent)) => self.accept(token, percent)?,
                 Err(doubt) => break Some(doubt),
             }
             if self.stop().is_some() || !draft.starts_with(&self.tokens[known..]) {
@@ -243,8 +247,11 @@ impl<'a> Turn<'a> {
         draft[..self.decoder.admits(draft)].into()
     }
 
-    fn sample(&mut self, allowed: &Allowed, logits: &[f32]) -> Result<Result<Token, Doubt>, ModelError> {
-        let biased = allowed.biased(logits, &self.biases(), &self.craft.suppressed);
+    fn sample(&mut self, allowed: &Allowed, logits: &[f32]) -> Result<Result<(Token, u8), Doubt>, ModelError> {
+        let mut biased = allowed.biased(logits, &self.biases(), &self.craft.suppressed);
+        if self.request.in_words && !self.request.tools.is_empty() && self.decoder.is_undecided() && !self.decoder.is_constrained() {
+            self.bar_calls(allowed, biased.to_mut());
+        }
         let must_copy = self.craft.grammars.dialect() == Dialect::Generic;
         let is_held = match self.leaving(allowed, &biased, must_copy) {
             Some(_) if matches!(allowed, Allowed::Few(few) if few.len() == logits.len()) => {
@@ -253,7 +260,7 @@ impl<'a> Turn<'a> {
             leaving => !leaving.is_some_and(|token| meaning::is_sure(token, logits, must_copy)),
         };
         let turn = &self.tokens[self.prompt_length..];
-        let has_escapes = self.decoder.has_escapes();
+        let (has_escapes, weighs) = (self.decoder.has_escapes(), self.decoder.weighs());
         let preferred = self.decoder.fence().and_then(|fence| fence.preferred()).filter(|_| is_held);
         let token = match preferred {
             Some(mask) => allowed.sample_within(mask, &mut self.sampler, &biased, turn),
@@ -262,6 +269,7 @@ impl<'a> Turn<'a> {
         let token = token
             .ok_or_else(|| ModelError::Failed("the model produced no usable token; its file may be damaged".into()))?;
         let others = allowed.scored(&biased).filter(|(token, _)| preferred.is_none_or(|mask| mask.is_allowed(*token)));
+        let percent = if weighs { sureness::percent(token, others.clone()) } else { sureness::CERTAIN };
         let plain = has_escapes.then(|| self.said.plain(turn, token, others)).flatten();
         if self.craft.shortcuts.speculation && !matches!(allowed, Allowed::Few(_)) {
             for found in self.craft.lookup.matches(&self.tokens, self.decoder.is_constrained()) {
@@ -272,8 +280,17 @@ impl<'a> Turn<'a> {
         }
         Ok(match plain {
             Some(Plain { token: plain, if_unicode: true }) => Err(Doubt::Escape { backslash: token, plain }),
-            plain => Ok(plain.map_or(token, |plain| plain.token)),
+            plain => Ok((plain.map_or(token, |plain| plain.token), percent)),
         })
+    }
+
+    /// Takes out the best tokens for as long as they would begin a call. `logits` is a whole row.
+    fn bar_calls(&self, allowed: &Allowed, logits: &mut [f32]) {
+        while let Some(best) = allowed.best(logits).filter(|best| self.decoder.begins(*best)[0])
+            && let Some(logit) = logits.get_mut(best as usize).filter(|logit| **logit > f32::NEG_INFINITY)
+        {
+            *logit = f32::NEG_INFINITY;
+        }
     }
 
     /// The model's best token, if that leaves the schema. One that was not trained on tools is sure of much
@@ -284,8 +301,20 @@ impl<'a> Turn<'a> {
         (!must_copy || self.said.is_copied(self.decoder.tokens(), best)).then_some(best)
     }
 
-    fn accept(&mut self, token: Token) -> Result<(), ModelError> {
-        self.decoder.accept(token, &mut self.craft.grammars)?;
+    /// The request's opening takes the place of a token that would begin an answer.
+    fn accept(&mut self, token: Token, percent: u8) -> Result<(), ModelError> {
+        let (opening, decoder) = (&self.request.opening, &mut self.decoder);
+        if opening.is_empty() || !decoder.is_undecided() || decoder.is_constrained() || !decoder.begins(token)[1] {
+            decoder.choose(token, percent, &mut self.craft.grammars)?;
+            return self.catch_up();
+        }
+        let mut tokens = Vec::new();
+        self.craft.grammars.vocabulary().tokenize(opening, false, &mut tokens).map_err(engine_failed)?;
+        for token in tokens {
+            if decoder.stop().is_none() {
+                decoder.accept(token, &mut self.craft.grammars)?;
+            }
+        }
         self.catch_up()
     }
 

@@ -34,6 +34,12 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
             .then(|| json!({"type": "enabled", "budget_tokens": LEAST_THINKING_TOKENS.max(max_tokens / 2)})),
     };
     let thinking = thinking.filter(|_| prompt.model.thinking);
+    // Thinking cannot be forced to end in a call.
+    let kind = if request.must_call && thinking.is_none() { "any" } else { "auto" };
+    let choice = match request.one_call && !request.tools.is_empty() {
+        true => Some(json!({"type": kind, "disable_parallel_tool_use": true})),
+        false => (kind == "any").then(|| json!({"type": kind})),
+    };
     let mut body = pruned(json!({
         "model": prompt.model.model,
         "max_tokens": max_tokens,
@@ -41,8 +47,7 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
         "cache_control": cached,
         "system": system,
         "tools": tools,
-        // Thinking cannot be forced to end in a call.
-        "tool_choice": (request.must_call && thinking.is_none()).then(|| json!({"type": "any"})),
+        "tool_choice": choice,
         "thinking": thinking,
         "output_config": prompt.answer_schema.as_ref().map(format),
         "stop_sequences": request.sampling.stop,

@@ -35,6 +35,7 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
         "instructions": prompt.instructions(),
         "tools": tools,
         "tool_choice": request.must_call.then_some("required"),
+        "parallel_tool_calls": (request.one_call && !request.tools.is_empty()).then_some(false),
         "reasoning": prompt.model.thinking.then(|| json!({"effort": "medium", "summary": "auto"})),
         "text": prompt.answer_schema.as_ref().map(format),
         "max_output_tokens": max_tokens,

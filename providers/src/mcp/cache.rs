@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 use super::Settings;
 use super::listing::{Listed, MAX_LIST_BYTES};
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const MAX_FILE_BYTES: u64 = 2 * MAX_LIST_BYTES as u64;
 
 #[derive(Serialize, Deserialize)]

@@ -58,6 +58,7 @@ pub(super) struct Listed {
     pub(super) name: String,
     pub(super) description: String,
     pub(super) schema: Value,
+    pub(super) read_only_hint: Option<bool>,
     pub(super) idempotent_hint: bool,
     pub(super) destructive_hint: bool,
 }
@@ -71,6 +72,7 @@ impl Listed {
             name: tool.name.into(),
             description: start_of(description, MAX_DESCRIPTION_BYTES).into(),
             schema: Value::Object(Arc::unwrap_or_clone(tool.input_schema)),
+            read_only_hint: hints.read_only_hint,
             idempotent_hint: read_only || hints.idempotent_hint == Some(true),
             // The protocol's default is that a tool which writes is destructive.
             destructive_hint: !read_only && hints.destructive_hint != Some(false),

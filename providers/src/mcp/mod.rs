@@ -31,7 +31,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use agentlib_core::BoxFuture;
-use agentlib_core::tool::{Tool, ToolSource};
+use agentlib_core::tool::{Example, Tool, ToolSource};
 use agentlib_core::transport::Transport;
 use agentlib_core::vfs::RemoteFiles;
 use catalogue::Catalogue;
@@ -119,6 +119,24 @@ impl McpServer {
     #[must_use]
     pub fn repeatable(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(|settings| settings.repeatable.extend(tools.into_iter().map(Into::into)))
+    }
+
+    /// Says that these tools only read, so that their calls are never doubted. By default the server's hint says.
+    #[must_use]
+    pub fn read_only(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|settings| settings.read_only.extend(tools.into_iter().map(Into::into)))
+    }
+
+    /// Leaves this argument of a tool as the model wrote it, whether or not it stands in the conversation.
+    #[must_use]
+    pub fn unchecked(self, tool: impl Into<String>, argument: impl Into<String>) -> Self {
+        self.with(|settings| settings.unchecked.push((tool.into(), argument.into())))
+    }
+
+    /// Gives a tool an example, which helps a small model to choose and to call it.
+    #[must_use]
+    pub fn example(self, tool: impl Into<String>, example: Example) -> Self {
+        self.with(|settings| settings.examples.push((tool.into(), example)))
     }
 
     /// Lets these tools run without a question. By default the user is asked about every call.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agentlib_core::tool::Example;
 use agentlib_core::transport::Transport;
 use url::Url;
 
@@ -40,6 +41,10 @@ pub(super) struct Settings {
     pub(super) allowed: Option<BTreeSet<String>>,
     pub(super) idempotent: BTreeSet<String>,
     pub(super) repeatable: BTreeSet<String>,
+    pub(super) read_only: BTreeSet<String>,
+    /// These two have a tool's name first.
+    pub(super) unchecked: Vec<(String, String)>,
+    pub(super) examples: Vec<(String, Example)>,
     pub(super) harmless: BTreeSet<String>,
     pub(super) high_impact: BTreeSet<String>,
     pub(super) resources: Option<bool>,
@@ -67,6 +72,9 @@ impl Settings {
             allowed: None,
             idempotent: BTreeSet::new(),
             repeatable: BTreeSet::new(),
+            read_only: BTreeSet::new(),
+            unchecked: Vec::new(),
+            examples: Vec::new(),
             harmless: BTreeSet::new(),
             high_impact: BTreeSet::new(),
             resources: None,

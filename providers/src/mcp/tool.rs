@@ -28,6 +28,9 @@ pub(super) fn offered(client: &Arc<Client>, listed: &[Listed]) -> Arc<[Arc<dyn T
         let trusted = settings.trust_annotations;
         spec.idempotent = settings.idempotent.contains(&tool.name) || (trusted && tool.idempotent_hint);
         spec.repeatable = settings.repeatable.contains(&tool.name);
+        // A wrong hint only spares a call the checks of the model. Consent does not rest on it.
+        spec.read_only = settings.read_only.contains(&tool.name).then_some(true).or(tool.read_only_hint);
+        (spec.unchecked, spec.examples) = (of_tool(&settings.unchecked, tool), of_tool(&settings.examples, tool));
         let harmless = settings.harmless.contains(&tool.name) || (trusted && !tool.destructive_hint);
         spec.high_impact = settings.high_impact.contains(&tool.name) || !harmless;
         (spec.remote, spec.timeout) = (true, settings.timeout);
@@ -35,6 +38,10 @@ pub(super) fn offered(client: &Arc<Client>, listed: &[Listed]) -> Arc<[Arc<dyn T
         names.insert(tool.spec.name.clone()).then(|| Arc::new(tool) as Arc<dyn Tool>)
     });
     tools.collect()
+}
+
+fn of_tool<T: Clone>(all: &[(String, T)], tool: &Listed) -> Vec<T> {
+    all.iter().filter(|(name, _)| *name == tool.name).map(|(_, item)| item.clone()).collect()
 }
 
 /// A name that does not fit gets a hash of itself, so it does not depend on the server's other tools.

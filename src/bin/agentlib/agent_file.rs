@@ -1,8 +1,9 @@
 //! The TOML file of `--agent`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use agentlib::{AgentSpec, Sh, Tool};
+use agentlib::{AgentSpec, Sh, Tool, Value};
 use agentlib_core::digest::digest;
 use serde::Deserialize;
 
@@ -27,6 +28,31 @@ struct AgentFile {
     repeatable: Vec<String>,
     #[serde(default)]
     trust_hints: Vec<String>,
+    #[serde(default)]
+    one_call_at_a_time: bool,
+    /// By the full name of an MCP tool.
+    #[serde(default)]
+    tool: BTreeMap<String, ToolNotes>,
+}
+
+/// What helps a small model with one MCP tool.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ToolNotes {
+    #[serde(default)]
+    pub(crate) read_only: bool,
+    #[serde(default)]
+    pub(crate) unchecked: Vec<String>,
+    #[serde(default)]
+    pub(crate) examples: Vec<ListedExample>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ListedExample {
+    pub(crate) prompt: String,
+    #[serde(default)]
+    pub(crate) arguments: serde_json::Map<String, Value>,
 }
 
 /// An agent, and what is said of its MCP tools.
@@ -34,6 +60,7 @@ pub(crate) struct Described {
     pub(crate) agent: AgentSpec,
     pub(crate) marks: Marks,
     pub(crate) high_impact: Vec<String>,
+    pub(crate) notes: BTreeMap<String, ToolNotes>,
 }
 
 /// The agent has `sh` if that is given, whether or not the file lists it. If the file has no name, a
@@ -41,7 +68,7 @@ pub(crate) struct Described {
 pub(crate) fn read(path: &Path, sh: Option<Sh>, earlier_name: Option<&str>) -> Result<Described, Failure> {
     let wrong = |problem: String| input::wrong(path, problem);
     let text = input::read_text(path)?;
-    let AgentFile { name, instructions, tools, high_impact, harmless, idempotent, repeatable, trust_hints } =
+    let AgentFile { name, instructions, tools, high_impact, harmless, idempotent, repeatable, trust_hints, one_call_at_a_time, tool: notes } =
         toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start));
             wrong(format!("line {}: {}", before.map_or(1, |before| before.matches('\n').count() + 1), error.message()))
@@ -53,7 +80,7 @@ pub(crate) fn read(path: &Path, sh: Option<Sh>, earlier_name: Option<&str>) -> R
     if let Some(stray) = high_impact.iter().find(|name| !tools.contains(name) && servers::split(name).is_none()) {
         return Err(wrong(format!("{stray:?} is in `high_impact` but not in `tools`")));
     }
-    for name in harmless.iter().chain(&idempotent).chain(&repeatable) {
+    for name in harmless.iter().chain(&idempotent).chain(&repeatable).chain(notes.keys()) {
         servers::tool_name(name).map_err(wrong)?;
     }
     let name = name.or(earlier_name.map(String::from)).unwrap_or_else(|| name_by_place(path));
@@ -67,7 +94,8 @@ pub(crate) fn read(path: &Path, sh: Option<Sh>, earlier_name: Option<&str>) -> R
             tool.ok_or_else(|| wrong(format!("there is no built-in tool {name:?}; there are {known} and sh")))?;
         Ok::<_, Failure>(agent.tool(tool.high_impact(high_impact.contains(name))))
     })?;
-    Ok(Described { agent, marks: Marks { harmless, idempotent, repeatable, trust_hints }, high_impact })
+    let agent = if one_call_at_a_time { agent.one_call_at_a_time() } else { agent };
+    Ok(Described { agent, marks: Marks { harmless, idempotent, repeatable, trust_hints }, high_impact, notes })
 }
 
 /// Agents of one name share their memory, so two files must not get the same by chance.

@@ -26,6 +26,7 @@ pub(crate) async fn run(global: &Global, command: ModelsCommand, output: &mut Ou
         ModelsCommand::Pull(ModelChoice { spec, quant }) => {
             // The user has asked for this very download, so any network will do.
             obtain(global, true, &spec, quant).await?;
+            obtain_embedder(global, true, &spec).await;
             let path = library(quant)?.info(&spec)?.path;
             output.item(json!({"path": path.to_string_lossy()}), path.to_string_lossy())?;
         }
@@ -73,7 +74,28 @@ fn with_cache_in_data_dir(mut info: ModelInfo, global: &Global) -> ModelInfo {
 
 /// The model's file, fetched with a display of progress if need be.
 pub(crate) async fn pull(global: &Global, spec: &str, quant: Option<Quant>) -> Result<PathBuf, Failure> {
-    obtain(global, global.allow_metered, spec, quant).await
+    if let Some(path) = library(quant)?.path(spec)? {
+        return Ok(path);
+    }
+    let path = obtain(global, global.allow_metered, spec, quant).await?;
+    obtain_embedder(global, global.allow_metered, spec).await;
+    Ok(path)
+}
+
+/// A chat model of the catalogue comes with the embedder by which it chooses tools, and works without it.
+async fn obtain_embedder(global: &Global, allow_metered: bool, spec: &str) {
+    if cfg!(feature = "tuned")
+        && CatalogueEntry::named(spec).is_some_and(|entry| !entry.is_embedder())
+        && obtain(global, allow_metered, DEFAULT_EMBEDDER, None).await.is_err()
+    {
+        let advice = format!("`agentlib models pull {DEFAULT_EMBEDDER}` tries again");
+        writeln!(std::io::stderr(), "note: tools are chosen less well without the embedder. {advice}").ok();
+    }
+}
+
+#[cfg(feature = "tuned")]
+pub(crate) fn installed_embedder() -> Option<agentlib::Embedder> {
+    agentlib::Embedder::open(library(None).ok()?.path(DEFAULT_EMBEDDER).ok()??).ok()
 }
 
 async fn obtain(global: &Global, allow_metered: bool, spec: &str, quant: Option<Quant>) -> Result<PathBuf, Failure> {
@@ -101,7 +123,12 @@ pub(crate) async fn choose(global: &Global, quant: Option<Quant>) -> Result<&'st
         Ok(installed) if installed.missed.is_empty() => installed,
         _ => {
             let hub = hub(global, global.allow_metered)?;
-            fetching(hub, "", quant, async |models| models.choose(total_memory()).await).await?.map_err(failure)?
+            let before = library(quant)?.installed()?.len();
+            let choice = fetching(hub, "", quant, async |models| models.choose(total_memory()).await).await?.map_err(failure)?;
+            if library(quant)?.installed()?.len() > before {
+                obtain_embedder(global, global.allow_metered, choice.entry.name).await;
+            }
+            choice
         }
     };
     if let Some((best, reason)) = choice.missed.first() {

@@ -44,7 +44,7 @@ pub(crate) fn tools() -> [FnTool; 3] {
         .example(adding("Remember that the gate code is 4711", "the gate code is 4711"))
         .example(adding("Add a note: get new batteries", "get new batteries"));
     // In any other order the starter model mistakes many searches for new notes.
-    [search, now, add].map(|tool| tool.idempotent(true))
+    [search.read_only(true), now.read_only(true), add].map(|tool| tool.idempotent(true))
 }
 
 async fn add(arguments: Value, context: ToolContext) -> Result<String, ToolError> {

@@ -37,6 +37,10 @@ pub(crate) async fn open(
         }
         let mut model = LocalModel::open(models::pull(global, spec, flags.quant).await?)?.thinking(thinking);
         model = model.engine(flags.engine.unwrap_or_default()).calibration_dir(setup::calibration_dir(global)?);
+        #[cfg(feature = "tuned")]
+        if let Some(embedder) = models::installed_embedder() {
+            model = model.embedder(embedder);
+        }
         // A file goes by its own name, unless another has that.
         if !Path::new(spec).is_file() || providers.iter().any(|other| other.name() == model.name()) {
             model = model.named(spec);

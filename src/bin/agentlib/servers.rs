@@ -1,7 +1,10 @@
 //! From flags and an agent file's marks to MCP servers.
 
-use agentlib::{Credential, InvalidMcpServer, McpServer, SqliteStore};
+use std::collections::BTreeMap;
 
+use agentlib::{Credential, Example, InvalidMcpServer, McpServer, SqliteStore};
+
+use crate::agent_file::ToolNotes;
 use crate::args::Marks;
 use crate::failure::Failure;
 use crate::{browser, sign_in};
@@ -11,6 +14,7 @@ pub(crate) fn servers(
     flags: &[String],
     marks: &Marks,
     high_impact: &[String],
+    notes: &BTreeMap<String, ToolNotes>,
     allow_http: bool,
     store: &SqliteStore,
 ) -> Result<Vec<McpServer>, Failure> {
@@ -24,12 +28,17 @@ pub(crate) fn servers(
             let own = tools.iter().filter_map(|tool| split(tool).filter(|(server, _)| *server == name));
             own.map(|(_, tool)| tool.into()).collect()
         };
-        let server = checked(name, url, allow_http)?
+        let mut server = checked(name, url, allow_http)?
             .harmless(own(&marks.harmless))
             .idempotent(own(&marks.idempotent))
             .repeatable(own(&marks.repeatable))
             .high_impact(own(high_impact))
             .trust_annotations(marks.trust_hints.iter().any(|trusted| trusted == name));
+        for (tool, notes) in notes.iter().filter_map(|(tool, notes)| Some((split(tool).filter(|it| it.0 == name)?.1, notes))) {
+            let examples = notes.examples.iter().map(|it| Example::new(&it.prompt, it.arguments.clone().into()));
+            server = examples.fold(server.read_only(notes.read_only.then_some(tool)), |server, it| server.example(tool, it));
+            server = notes.unchecked.iter().fold(server, |server, argument| server.unchecked(tool, argument));
+        }
         servers.push(match variable("TOKEN", name) {
             Some(token) => server.credential(Credential::bearer(token)),
             None => server.oauth(sign_in::oauth(name, url, store, browser::is_attended())?),

@@ -20,11 +20,11 @@ pub(crate) fn agent(
     sh: Option<Sh>,
     store: &SqliteStore,
 ) -> Result<(AgentSpec, Vec<McpServer>), Failure> {
-    let Described { agent, mut marks, high_impact } = match &flags.agent {
+    let Described { agent, mut marks, high_impact, notes } = match &flags.agent {
         Some(path) => agent_file::read(path, sh, flags.agent_name.as_deref())?,
         None => {
             let agent = sh.into_iter().fold(notes::agent(), AgentSpec::tool);
-            Described { agent, marks: Marks::default(), high_impact: Vec::new() }
+            Described { agent, marks: Marks::default(), high_impact: Vec::new(), notes: Default::default() }
         }
     };
     let Marks { harmless, idempotent, repeatable, trust_hints } = flags.marks.clone();
@@ -32,7 +32,7 @@ pub(crate) fn agent(
     marks.idempotent.extend(idempotent);
     marks.repeatable.extend(repeatable);
     marks.trust_hints.extend(trust_hints);
-    let servers = servers::servers(&flags.mcp, &marks, &high_impact, global.allow_http, store)?;
+    let servers = servers::servers(&flags.mcp, &marks, &high_impact, &notes, global.allow_http, store)?;
     Ok((servers.iter().cloned().fold(agent, AgentSpec::tool_source), servers))
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use agentlib_core::BoxStream;
 use agentlib_core::provider::{ModelError, ModelRequest};
-use agentlib_core::run::{FailureKind, HookEvent, Input, Message, Need, Role, RunStatus};
+use agentlib_core::run::{FailureKind, HookEvent, HookOutcome, Input, Message, Need, Role, RunStatus};
 use futures_util::{Stream, StreamExt, stream};
 use routing::RoutedTurn;
 
@@ -28,7 +28,10 @@ pub(super) fn review_turn(shared: Arc<Shared>, message: Message, complete: bool)
         let is_answer = complete && message.calls().next().is_none();
         let checked = if is_answer { shared.tools.current().check_answer(&message.text()) } else { Ok(()) };
         let permitted = intercept::permit(&shared, HookEvent::PostModelCall { message }).await;
-        checked.and(permitted).map_or_else(failed, |()| Input::TurnAccepted)
+        let rejection = |outcome| if let HookOutcome::Reject(feedback) = outcome { Some(feedback) } else { None };
+        checked.and(permitted).map_or_else(failed, |outcomes| {
+            outcomes.into_iter().find_map(rejection).map_or(Input::TurnAccepted, Input::TurnRejected)
+        })
     }))
 }
 
@@ -94,7 +97,7 @@ fn occasion(shared: &Shared) -> Occasion {
     request.output_schema.clone_from(&config.agent.output_schema);
     request.tools = shared.tools.current().offered(local_only || config.routes_locally()).clone();
     request.sampling = config.sampling.clone();
-    request.max_tokens = config.max_tokens;
+    (request.max_tokens, request.one_call) = (config.max_tokens, config.agent.one_call);
     [request.cache_dir, request.shared_cache_dir] = shared.cache_dirs.clone();
     request.must_call = config.agent.always_calls && !request.tools.is_empty() && is_first_turn;
     let device = *shared.device.borrow();

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use agentlib_core::provider::{ModelError, ModelProvider};
+use agentlib_core::provider::{ModelError, ModelEvent, ModelProvider};
 use agentlib_core::route::{Obstacle, keeps_failing_calls};
-use agentlib_core::run::{FailureKind, HookEvent, Input, Need};
+use agentlib_core::run::{FailureKind, HookEvent, HookOutcome, Input, Need, Rules, Stop};
 
 use super::attempt::{Attempt, Purpose, Setback};
 use super::compaction::compact;
 use super::{failed, occasion};
+use crate::hooks::names_tool;
 use crate::providers::{Choice, Occasion};
 use crate::runner::{Shared, intercept, sources};
 
@@ -30,7 +31,8 @@ enum Stage {
     Starting,
     Choosing,
     /// The request is made only after `Routed`, which decides whether the draft stays.
-    Chosen(Choice),
+    /// The hooks may have left it only the tools of these names.
+    Chosen(Choice, Option<Vec<String>>),
     Streaming(Box<Attempt>),
     /// What it produced has been taken back, and the conversation may be made to fit.
     Overflowed(Arc<dyn ModelProvider>, ModelError),
@@ -40,11 +42,11 @@ impl RoutedTurn {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         let (machine, providers) = (shared.machine(), &shared.config.providers);
         let (routing, messages) = (machine.state().routing(), machine.state().messages());
-        let failing =
-            routing.last.clone().filter(|last| !routing.escalated.contains_key(last) && keeps_failing_calls(messages));
+        let doubted = |last: &String| machine.state().doubts().beyond(last).map(|why| format!("its call was doubted. {why}"));
+        let failing = |last: &String| (providers.is_on_device(last) && keeps_failing_calls(messages)).then(|| "its calls keep failing".into());
+        let last = routing.last.clone().filter(|last| !routing.escalated.contains_key(last) && providers.all().count() > 1);
+        let escalated = last.and_then(|provider| Some(Input::Escalated { reason: doubted(&provider).or(failing(&provider))?, provider }));
         drop(machine);
-        let failing = failing.filter(|last| providers.all().count() > 1 && providers.is_on_device(last));
-        let escalated = failing.map(|provider| Input::Escalated { provider, reason: "its calls keep failing".into() });
         Self {
             shared,
             stage: Stage::Starting,
@@ -65,12 +67,11 @@ impl RoutedTurn {
                     sources::tell_problems(&self.shared);
                 }
                 Stage::Choosing => self.choose().await,
-                Stage::Chosen(choice) => {
+                Stage::Chosen(choice, only) => {
                     let occasion = occasion(&self.shared);
                     // A late result may have labelled the run while the hooks ran.
                     if !occasion.local_only || choice.provider.capabilities().on_device {
-                        let attempt = Attempt::begin(&self.shared, choice, occasion, Purpose::Answer);
-                        self.stage = Stage::Streaming(Box::new(attempt));
+                        return self.begin(choice, occasion, only);
                     }
                 }
                 Stage::Streaming(mut attempt) => match attempt.next(&self.shared).await {
@@ -87,6 +88,26 @@ impl RoutedTurn {
                 }
             }
         }
+    }
+
+    /// Asks the provider, unless a doubt has left only a question for the user.
+    fn begin(&mut self, choice: Choice, mut occasion: Occasion, only: Option<Vec<String>>) -> Input {
+        let (config, request) = (&self.shared.config, &mut occasion.request);
+        if let Some(only) = &only {
+            request.tools = request.tools.iter().filter(|tool| only.contains(&tool.name)).cloned().collect();
+            request.must_call &= !request.tools.is_empty();
+        }
+        let checked = config.checks_calls_of(&*choice.provider);
+        let judge = checked.then(|| config.agent.judge(request.tools.clone()));
+        let doubts = self.shared.machine().state().doubts().clone();
+        match doubts.advise(request, choice.provider.name(), checked) {
+            Some(words) => {
+                let said = request.draft.as_ref().map(|_| ModelEvent::Reset).into_iter().chain([ModelEvent::Text(words), ModelEvent::Done(Stop::EndTurn)]);
+                self.waiting.extend(said.map(Input::Model));
+            }
+            None => self.stage = Stage::Streaming(Box::new(Attempt::begin(&self.shared, choice, occasion, Purpose::Answer))),
+        }
+        Input::Rules(Rules { judge, only, one_call: config.agent.one_call })
     }
 
     /// Compacts for `provider` if that is needed and has been considered fewer than so many `times`,
@@ -115,15 +136,22 @@ impl RoutedTurn {
         if self.fit(&*choice.provider, Need::Turn, 1).await {
             return;
         }
-        if let Err(denial) = intercept::permit(shared, HookEvent::PreModelCall { provider: provider.clone() }).await {
-            return self.waiting.push_back(failed(denial));
+        let mut only = None::<Vec<String>>;
+        for outcome in match intercept::permit(shared, HookEvent::PreModelCall { provider: provider.clone() }).await {
+            Ok(outcomes) => outcomes,
+            Err(denial) => return self.waiting.push_back(failed(denial)),
+        } {
+            if let HookOutcome::OnlyTools(patterns) = outcome {
+                let all = || shared.tools.current().specs.iter().map(|tool| tool.name.clone()).collect();
+                only.get_or_insert_with(all).retain(|name| patterns.iter().any(|pattern| names_tool(pattern, name)));
+            }
         }
         self.waiting.push_back(Input::Routed {
             provider,
             reason,
             continues: choice.provider.capabilities().continues_drafts,
         });
-        self.stage = Stage::Chosen(choice);
+        self.stage = Stage::Chosen(choice, only);
     }
 
     fn give_up(&mut self, given_up: Arc<dyn ModelProvider>, setback: Setback) {

@@ -102,6 +102,11 @@ impl TurnParser {
         matches!(self.mode, Mode::Call(..))
     }
 
+    /// Whether the input ends in what may yet become a tag.
+    pub fn is_in_tag(&self) -> bool {
+        !self.pending().is_empty() || matches!(self.mode, Mode::Label)
+    }
+
     /// What follows the opening tag of the call in progress, if one is. The start of a bare call
     /// comes as its grammar spells it.
     pub fn open_call(&self) -> Option<String> {

@@ -11,7 +11,7 @@ use super::calls::Traits;
 use super::{Answer, Machine, Refusal};
 use crate::run::call::{OpenCall, Stage, Terms};
 use crate::run::effects::key;
-use crate::run::{CallId, Question, Record, Response, ToolCall};
+use crate::run::{CallId, Question, Record, Response, ToolCall, message};
 
 const TWIN: &str = "Not run: this turn has the same call already, and it runs once.";
 const REPEAT: &str = "Not run: this same call has run already in this request, and it runs once. Do not repeat it \
@@ -53,7 +53,7 @@ impl Machine {
                 (text, false)
             }
         };
-        let call = ToolCall::new(id.clone(), open.call.name.clone(), terms.arguments.clone());
+        let call = ToolCall { arguments: terms.arguments.clone(), ..open.call.clone() };
         self.record_synced(Record::Asked {
             question: Question::of_consent(call, text, needs_user),
             tool: terms.tool.clone(),
@@ -116,7 +116,7 @@ impl Machine {
             return Err(Refusal::NoQuestion(id));
         };
         match (answer, open.grant()) {
-            (Answer::No, _) => self.refuse(&id, "The user declined this call.".into()),
+            (Answer::No, _) => self.refuse(&id, message::DECLINED.into()),
             (Answer::Always, Some(grant)) => {
                 let alike = self.state.open.iter().filter(|other| other.grant().as_ref() == Some(&grant));
                 for id in alike.map(|other| other.call.id.clone()).collect::<Vec<_>>() {

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 
 use serde_json::Value;
 
+use crate::judgement::Judge;
 use crate::provider::{Draft, ModelEvent};
 use crate::route::Obstacle;
 use crate::run::{
@@ -45,6 +46,8 @@ pub enum Input {
     HandOver,
     /// `CallModel` has chosen a `provider`, which `continues` drafts or does not.
     Routed { provider: String, reason: String, continues: bool },
+    /// What holds for that provider's calls in this turn.
+    Rules(Rules),
     /// The chosen provider has been given up, so all that it produced is taken back.
     GaveUp,
     /// This `provider` is not up to the request.
@@ -61,6 +64,8 @@ pub enum Input {
     SaveDraft,
     /// `ReviewTurn` found nothing against the turn.
     TurnAccepted,
+    /// It rejected the turn's calls, with this feedback.
+    TurnRejected(String),
     /// `CallModel` or `ReviewTurn` failed.
     ModelFailed(FailureKind, String),
     /// The answer to `Review`.
@@ -89,6 +94,17 @@ pub enum Input {
     GoingOn(CallId),
     /// An executing call starts or stops waiting for its turn at the files.
     Stalled { id: CallId, stalled: bool },
+}
+
+/// What holds for the calls of one turn.
+#[derive(Debug, Default)]
+pub struct Rules {
+    /// They are checked.
+    pub judge: Option<Judge>,
+    /// They must be of these tools.
+    pub only: Option<Vec<String>>,
+    /// Only the first may run.
+    pub one_call: bool,
 }
 
 /// What the user says to a question.

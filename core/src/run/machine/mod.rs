@@ -3,6 +3,7 @@
 mod calls;
 mod children;
 mod consent;
+mod doubts;
 mod inquiries;
 mod io;
 mod limits;
@@ -18,7 +19,7 @@ use alloc::vec::Vec;
 use core::mem::take;
 
 use calls::{Activity, Concern, Traits};
-pub use io::{Answer, Batch, Durability, Effect, Input, Outcome, Output, Refusal, Verdict};
+pub use io::{Answer, Batch, Durability, Effect, Input, Outcome, Output, Refusal, Rules, Verdict};
 pub use limits::Limits;
 use turn::Turn;
 
@@ -165,6 +166,7 @@ impl Machine {
                 self.stop_model();
             }
             Input::Routed { provider, reason, continues } => self.handle_routed(provider, reason, continues),
+            Input::Rules(rules) => self.turn.iter_mut().zip([rules]).for_each(|(turn, rules)| turn.rules = rules),
             Input::GaveUp => self.handle_gave_up(),
             Input::Escalated { provider, reason } => self.handle_escalated(provider, reason),
             Input::Stranded(reasons) => self.handle_stranded(reasons),
@@ -177,6 +179,7 @@ impl Machine {
             Input::Model(event) => self.handle_model(event),
             Input::SaveDraft => drop(self.batch()),
             Input::TurnAccepted => self.accept_turn(),
+            Input::TurnRejected(feedback) => self.reject_turn(&feedback),
             Input::ModelFailed(kind, error) => self.fail(kind, error),
             Input::Reviewed { id, verdict } => self.handle_reviewed(id, verdict),
             Input::Returned { id, outcome } => self.handle_returned(id, outcome),

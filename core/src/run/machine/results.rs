@@ -8,6 +8,7 @@ use super::calls::Activity;
 use super::limits::bounded;
 use super::{Effect, Machine, Outcome, Refusal};
 use crate::run::call::{OpenCall, Stage};
+use crate::run::message::UNKNOWN;
 use crate::run::state::Writes;
 use crate::run::{CallId, HookEvent, Record, ToolCall, ToolResult};
 use crate::vfs::{Edit, SCRATCH, Unwritten};
@@ -16,7 +17,7 @@ impl Machine {
     /// What the model is told of a call that was cut off for `reason` and not settled.
     pub fn unknown_result(id: CallId, reason: &str) -> ToolResult {
         let advice = "It may or may not have taken effect. Do not repeat it; tell the user.";
-        ToolResult::error(id, format!("The outcome is unknown: the call {reason}. {advice}"))
+        ToolResult::error(id, format!("{UNKNOWN} the call {reason}. {advice}"))
     }
 
     pub(super) fn handle_returned(&mut self, id: CallId, outcome: Outcome) {

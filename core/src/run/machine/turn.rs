@@ -8,7 +8,8 @@ use core::mem::take;
 use serde_json::Value;
 
 use super::limits::{MAX_CALLS_PER_TURN, MAX_MESSAGE_BYTES, bytes_of, check_depth};
-use super::{Effect, Machine};
+use super::{Effect, Machine, Rules};
+use crate::judgement::Doubt;
 use crate::provider::{Draft, ModelEvent};
 use crate::route::Obstacle;
 use crate::run::state::Step;
@@ -17,10 +18,13 @@ use crate::run::{Compaction, FailureKind, Message, Part, Record, Role, Stop, Too
 /// What a turn in progress has beyond its draft.
 #[derive(Debug, Default)]
 pub(super) struct Turn {
-    provider: String,
-    calls: Vec<ToolCall>,
+    pub(super) provider: String,
+    pub(super) rules: Rules,
+    pub(super) calls: Vec<ToolCall>,
+    /// About the calls that were taken out of `calls`.
+    pub(super) doubts: Vec<Doubt>,
     call_bytes: usize,
-    opaque: Option<String>,
+    pub(super) opaque: Option<String>,
     usage: Usage,
     /// The cost of what was taken back.
     wasted: Usage,
@@ -30,6 +34,13 @@ pub(super) struct Turn {
 }
 
 impl Turn {
+    /// With what was taken back.
+    pub(super) fn cost(&self) -> Usage {
+        let mut usage = self.usage;
+        usage += self.wasted;
+        usage
+    }
+
     fn message(&self, draft: &Draft) -> Message {
         let reasoning = (!draft.reasoning.is_empty()).then(|| Part::Reasoning(draft.reasoning.clone()));
         let text = (!draft.text.is_empty()).then(|| Part::Text(draft.text.clone()));
@@ -140,9 +151,17 @@ impl Machine {
                 turn.call_bytes += name.len() + bytes_of(&arguments);
                 turn.calls.push(ToolCall::new(id, name, arguments));
             }
+            ModelEvent::Confidence(sure) => {
+                let is_sound = [sure.call, sure.name, sure.argument].iter().all(|it| (0.0..=1.0).contains(it));
+                turn.calls.last_mut().into_iter().for_each(|call| call.confidence = is_sound.then_some(sure));
+            }
             ModelEvent::Reset => return self.take_back_turn(),
             ModelEvent::Done(stop) => {
                 turn.stop = Some(stop);
+                turn.check_calls(self.view.messages());
+                if turn.calls.is_empty() && !turn.doubts.is_empty() {
+                    return self.take_back_doubted();
+                }
                 self.output.effects.push(Effect::ReviewTurn(turn.message(draft), stop));
             }
         }
@@ -166,7 +185,7 @@ impl Machine {
     /// Keeps the text that the user has seen, and drops the calls.
     pub(super) fn cancel_turn(&mut self) {
         let turn = self.stop_model().unwrap_or_default();
-        self.commit_turn(Turn { calls: Vec::new(), opaque: None, ..turn }, Stop::Cancelled);
+        self.commit_turn(Turn { calls: Vec::new(), doubts: Vec::new(), opaque: None, ..turn }, Stop::Cancelled);
     }
 
     pub(super) fn fail(&mut self, kind: FailureKind, error: String) {
@@ -184,16 +203,19 @@ impl Machine {
         self.turn.take()
     }
 
-    fn commit_turn(&mut self, mut turn: Turn, stop: Stop) {
+    fn commit_turn(&mut self, turn: Turn, stop: Stop) {
         let counted = i64::try_from(turn.usage.input_tokens).ok().filter(|tokens| *tokens > 0);
         let overhead = counted.map(|tokens| tokens.saturating_sub_unsigned(self.view.tokens()));
-        turn.usage += turn.wasted;
         let message = turn.message(&self.state.draft);
         let text = message.text();
-        self.record(Record::Turn { message, usage: turn.usage, overhead });
+        self.record(Record::Turn { message, usage: turn.cost(), overhead });
+        self.record_doubts(turn.doubts, None);
         // A turn with calls is synced along with the first of their intents or results.
         match self.state.step {
-            Step::Tools => self.stop_repeats(),
+            Step::Tools => {
+                self.stop_repeats();
+                self.keep_to(&turn.rules);
+            }
             _ => self.finish(stop, text),
         }
     }

@@ -15,7 +15,6 @@ use std::sync::{Arc, OnceLock};
 
 use agentlib_core::decode::{Dialect, Token, Vocabulary};
 use agentlib_core::provider::{ModelError, ModelRequest};
-use agentlib_core::tool::ToolSpec;
 use agentlib_models::limits::{Demand, Shortfall};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::SimpleVob;
@@ -88,8 +87,8 @@ impl Grammars {
     }
 
     /// The rest of a call, after its opening tag.
-    pub(crate) fn call(&mut self, tools: &Arc<[ToolSpec]>) -> Result<Constraint, ModelError> {
-        self.constraint(Goal { tools: tools.clone(), answer: None, is_in_call: true })
+    pub(crate) fn call(&mut self, request: &ModelRequest) -> Result<Constraint, ModelError> {
+        self.constraint(Goal { tools: rules::callable(request), answer: None, is_in_call: true })
     }
 
     /// The whole turn, if the request leaves no room for free text.

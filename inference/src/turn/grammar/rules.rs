@@ -25,7 +25,7 @@ impl Goal {
     pub(super) fn of_turn(request: &ModelRequest) -> Option<Self> {
         let must_call = request.must_call && !request.tools.is_empty();
         let answer = request.output_schema.clone().filter(|_| !must_call);
-        (must_call || answer.is_some()).then(|| Self { tools: request.tools.clone(), answer, is_in_call: false })
+        (must_call || answer.is_some()).then(|| Self { tools: callable(request), answer, is_in_call: false })
     }
 
     /// Each tool by itself, and then the answer.
@@ -46,6 +46,15 @@ impl Goal {
             starts.push(format!("{opening} {}", call(&self.tools, holds, dialect, &mut rules)?));
         }
         Ok(format!("start: {}\n{}", starts.join(" | "), rules.source()))
+    }
+}
+
+/// The tools that the turn may call.
+pub(super) fn callable(request: &ModelRequest) -> Arc<[ToolSpec]> {
+    match request.callable.is_empty() {
+        _ if request.in_words && request.output_schema.is_some() => Arc::default(),
+        true => request.tools.clone(),
+        false => request.tools.iter().filter(|tool| request.callable.contains(&tool.name)).cloned().collect(),
     }
 }
 

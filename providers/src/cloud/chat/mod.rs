@@ -38,6 +38,7 @@ pub(super) fn encode(prompt: &Prompt<'_>) -> (Value, Box<dyn Decoder>) {
         "stream_options": {"include_usage": true},
         "tools": tools.collect::<Vec<_>>(),
         "tool_choice": request.must_call.then_some("required"),
+        "parallel_tool_calls": (request.one_call && !request.tools.is_empty()).then_some(false),
         "reasoning_effort": prompt.model.thinking.then_some("medium"),
         "response_format": prompt.answer_schema.as_ref().map(format),
         limit: request.max_tokens,

@@ -223,7 +223,7 @@ fn filled_form(flag: &str) -> Result<(String, Value), String> {
 
 #[derive(Args)]
 pub(crate) struct EvalFlags {
-    /// A JSON file with `tools` and `cases`
+    /// A JSON file with `tools`, and `cases` or `tasks`
     pub(crate) file: PathBuf,
     #[command(flatten)]
     pub(crate) models: RouteFlags,
