@@ -21,6 +21,7 @@ part 'src/benchmark.dart';
 part 'src/cloud.dart';
 part 'src/config.dart';
 part 'src/device.dart';
+part 'src/doubt.dart';
 part 'src/events.dart';
 part 'src/hook_events.dart';
 part 'src/hook_kinds.dart';

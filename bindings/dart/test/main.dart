@@ -4,6 +4,7 @@ import 'dart:io';
 import 'package:agentlib/src/bridge.dart';
 
 import 'closing.dart';
+import 'doubts.dart';
 import 'harness.dart';
 import 'hooks.dart';
 import 'isolates.dart';
@@ -18,7 +19,8 @@ import 'tools.dart';
 
 Future<void> main(List<String> arguments) async {
   filter = arguments.firstOrNull ?? '';
-  for (final tests in [runs, tools, hooks, safety, platform, pushes, servers, mcp, isolates, closing, starter]) {
+  final all = [runs, tools, hooks, doubts, safety, platform, pushes, servers, mcp, isolates, closing, starter];
+  for (final tests in all) {
     await tests();
   }
   await test('every command of the bridge has succeeded', () async {

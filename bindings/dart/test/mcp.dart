@@ -65,7 +65,21 @@ Future<void> mcp() async {
       issuer: url,
       scopes: ['diary'],
     );
-    final server = McpServer('inn', '$url/mcp', oauth: oauth, allow: ['book'], harmless: ['book'], resources: true);
+    final server = McpServer(
+      'inn',
+      '$url/mcp',
+      oauth: oauth,
+      allow: ['book'],
+      harmless: ['book'],
+      resources: true,
+      readOnly: ['menu'],
+      unchecked: {
+        'book': ['name'],
+      },
+      examples: {
+        'book': [Example('Book a table.', {})],
+      },
+    );
     await expectError(server.signIn(), 'bad_credentials');
     agrees = true;
     await server.signIn();

@@ -105,6 +105,7 @@ Future<void> starter() async {
       thinking: false,
       thinkingBudget: 8,
       steering: false,
+      embedder: (await Models().pull('minilm-multilingual')).path,
       speculation: false,
       memoryBudget: 1 << 30,
       cacheLimit: 1 << 20,
@@ -115,6 +116,7 @@ Future<void> starter() async {
     await Future.wait([model.close(), model.close(), place.close()]);
     await expectError(Runner.start(puppetConfig(models: [model])), 'closed');
     await expectError(LocalModel.open('${temporaryFolder()}/none.gguf'), 'model');
+    await expectError(LocalModel.open(starterPath, embedder: '${temporaryFolder()}/none.gguf'), 'model');
   });
 
   await test('the benchmark runs in the app, and names an engine that cannot', () async {

@@ -24,6 +24,9 @@ pub(crate) struct HostTool {
     idempotent: bool,
     #[serde(default)]
     repeatable: bool,
+    read_only: Option<bool>,
+    #[serde(default)]
+    unchecked: Vec<String>,
     #[serde(default)]
     high_impact: bool,
     #[serde(default)]
@@ -68,6 +71,7 @@ impl HostTool {
         let mut spec = ToolSpec::new(self.name, self.description, self.schema);
         (spec.idempotent, spec.high_impact) = (self.idempotent, self.high_impact);
         spec.repeatable = self.repeatable;
+        (spec.read_only, spec.unchecked) = (self.read_only, self.unchecked);
         (spec.local_only, spec.remote) = (self.local_only, self.remote);
         spec.exposure = if self.scripts_only { Exposure::Scripts } else { Exposure::Model };
         spec.timeout = self.timeout_ms.map(Duration::from_millis);

@@ -1,6 +1,6 @@
 //! Local models, opened once for the whole process.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
@@ -12,9 +12,12 @@ use super::{Reply, Slot, State, blocking};
 use crate::fault::{Fault, Kind};
 use crate::{Maybe, lock};
 
-/// A second isolate must not load a second copy. The time tells a file from one that has replaced it.
-type Key = (Settings, Option<SystemTime>);
-static OPEN: Mutex<Vec<(Key, Weak<LocalModel>)>> = Mutex::new(Vec::new());
+/// A second isolate must not load a second copy.
+static MODELS: Open<(Settings, Modified, Modified), LocalModel> = Mutex::new(Vec::new());
+
+type Open<Key, T> = Mutex<Vec<(Key, Weak<T>)>>;
+/// Tells a file from one that has replaced it.
+type Modified = Option<SystemTime>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -36,6 +39,7 @@ pub(super) struct Settings {
     thinking: Option<bool>,
     thinking_budget: Option<u32>,
     steering: Option<bool>,
+    embedder: Option<PathBuf>,
     speculation: Option<bool>,
     packing: Option<bool>,
     small_cache: Option<bool>,
@@ -47,7 +51,7 @@ pub(super) struct Settings {
 pub(super) async fn run(state: &State, number: u64, command: Command) -> Reply {
     match command {
         Command::Open(settings) => {
-            let model = blocking(move || shared(settings)).await?;
+            let model = blocking(move || shared(&MODELS, settings.key(), || settings.open())).await?;
             let mut models = lock(&state.models);
             if let Some(Slot::Reserved(place)) = models.get(&number) {
                 place.ready(model);
@@ -62,22 +66,49 @@ pub(super) async fn run(state: &State, number: u64, command: Command) -> Reply {
     Ok(Value::Null)
 }
 
-fn shared(settings: Settings) -> Result<Arc<LocalModel>, Fault> {
-    let (key, mut open) =
-        ((settings.clone(), settings.path.metadata().and_then(|file| file.modified()).ok()), lock(&OPEN));
-    open.retain(|(_, model)| model.strong_count() > 0);
-    if let Some(model) = open.iter().filter(|(known, _)| *known == key).find_map(|(_, model)| model.upgrade()) {
+fn shared<Key: PartialEq, T>(
+    all: &Open<Key, T>,
+    key: Key,
+    open: impl FnOnce() -> Result<T, Fault>,
+) -> Result<Arc<T>, Fault> {
+    let mut all = lock(all);
+    all.retain(|(_, model)| model.strong_count() > 0);
+    if let Some(model) = all.iter().filter(|(known, _)| *known == key).find_map(|(_, model)| model.upgrade()) {
         return Ok(model);
     }
-    let model = Arc::new(settings.open()?);
-    open.push((key, Arc::downgrade(&model)));
+    let model = Arc::new(open()?);
+    all.push((key, Arc::downgrade(&model)));
     Ok(model)
 }
 
+fn modified(path: &Path) -> Modified {
+    path.metadata().and_then(|file| file.modified()).ok()
+}
+
+#[cfg(feature = "tuned")]
+fn with_embedder(model: LocalModel, path: &Path) -> Result<LocalModel, Fault> {
+    static EMBEDDERS: Open<(PathBuf, Modified), agentlib::Embedder> = Mutex::new(Vec::new());
+    let embedder = shared(&EMBEDDERS, (path.to_owned(), modified(path)), || Ok(agentlib::Embedder::open(path)?))?;
+    Ok(model.embedder(embedder))
+}
+
+#[cfg(not(feature = "tuned"))]
+fn with_embedder(_: LocalModel, _: &Path) -> Result<LocalModel, Fault> {
+    Err(Fault::lacks("tuned"))
+}
+
 impl Settings {
+    fn key(&self) -> (Self, Modified, Modified) {
+        (self.clone(), modified(&self.path), self.embedder.as_deref().and_then(modified))
+    }
+
     fn open(self) -> Result<LocalModel, Fault> {
         let engine = self.engine.map(|engine| engine.parse::<EngineKind>()).transpose();
-        Ok(LocalModel::open(self.path)?
+        let mut model = LocalModel::open(self.path)?;
+        if let Some(path) = self.embedder {
+            model = with_embedder(model, &path)?;
+        }
+        Ok(model
             .maybe(engine.map_err(|error| Kind::Config.because(error))?, LocalModel::engine)
             .maybe(self.name, LocalModel::named)
             .maybe(self.context, LocalModel::context)

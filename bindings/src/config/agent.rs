@@ -28,6 +28,8 @@ pub(super) struct Agent {
     subagents: Vec<Child>,
     #[serde(default)]
     always_call_a_tool: bool,
+    #[serde(default)]
+    one_call_at_a_time: bool,
     output_schema: Option<Schema>,
 }
 
@@ -94,7 +96,8 @@ impl Agent {
         }
         Ok(agent
             .maybe(self.output_schema, AgentSpec::output_schema)
-            .when(self.always_call_a_tool, AgentSpec::always_call_a_tool))
+            .when(self.always_call_a_tool, AgentSpec::always_call_a_tool)
+            .when(self.one_call_at_a_time, AgentSpec::one_call_at_a_time))
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::credentials;
 use crate::Maybe;
-use crate::callbacks::{Callback, Host};
+use crate::callbacks::{Callback, Host, HostExample};
 use crate::fault::{Fault, Kind};
 
 #[derive(Deserialize)]
@@ -26,6 +26,11 @@ pub(crate) struct Server {
     allow: Option<Vec<String>>,
     idempotent: Option<Vec<String>>,
     repeatable: Option<Vec<String>>,
+    read_only: Option<Vec<String>>,
+    #[serde(default)]
+    unchecked: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    examples: BTreeMap<String, Vec<HostExample>>,
     harmless: Option<Vec<String>>,
     high_impact: Option<Vec<String>>,
     resources: Option<bool>,
@@ -63,7 +68,13 @@ struct HostStore {
 
 impl Server {
     pub(crate) fn build(self, host: &Arc<Host>) -> Result<McpServer, Fault> {
-        let server = McpServer::new(self.name, self.url).map_err(|error| Kind::Config.because(error))?;
+        let mut server = McpServer::new(self.name, self.url).map_err(|error| Kind::Config.because(error))?;
+        for (tool, arguments) in self.unchecked {
+            server = arguments.into_iter().fold(server, |server, argument| server.unchecked(&tool, argument));
+        }
+        for (tool, examples) in self.examples {
+            server = examples.into_iter().fold(server, |server, example| server.example(&tool, example.build()));
+        }
         Ok((self.headers.into_iter().fold(server, |server, (name, value)| server.header(name, value)))
             .maybe(self.credentials.map(|number| credentials(host.callback(number))), McpServer::credentials)
             .maybe(self.oauth.map(|oauth| oauth.build(host)), McpServer::oauth)
@@ -71,6 +82,7 @@ impl Server {
             .maybe(self.allow, McpServer::allow)
             .maybe(self.idempotent, McpServer::idempotent)
             .maybe(self.repeatable, McpServer::repeatable)
+            .maybe(self.read_only, McpServer::read_only)
             .maybe(self.harmless, McpServer::harmless)
             .maybe(self.high_impact, McpServer::high_impact)
             .maybe(self.trust_annotations, McpServer::trust_annotations)

@@ -43,6 +43,8 @@ pub(crate) struct Config {
     #[serde(default)]
     without_consent: Vec<String>,
     #[serde(default)]
+    check_calls: BTreeMap<String, bool>,
+    #[serde(default)]
     mounts: Vec<Mount>,
     #[serde(default)]
     quotas: BTreeMap<String, u64>,
@@ -145,6 +147,7 @@ impl Config {
             });
         }
         config = self.without_consent.into_iter().fold(config, RunConfig::without_consent);
+        config = self.check_calls.into_iter().fold(config, |config, (name, check)| config.check_calls(name, check));
         for Mount { path, folder, read_only, local_only } in self.mounts {
             let mount = FolderMount::open(folder)?.when(local_only, FolderMount::local_only);
             config = if read_only { config.mount(path, ReadOnly(mount)) } else { config.mount(path, mount) };

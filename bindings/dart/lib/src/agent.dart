@@ -12,6 +12,7 @@ final class AgentSpec {
     this.skills,
     this.subagents = const [],
     this.alwaysCallATool = false,
+    this.oneCallAtATime = false,
     this.outputSchema,
   });
 
@@ -39,6 +40,9 @@ final class AgentSpec {
   /// Makes the first turn after each message a call.
   final bool alwaysCallATool;
 
+  /// Forbids parallel calls, so that the model sees each result before its next call.
+  final bool oneCallAtATime;
+
   /// Makes each answer JSON of this shape.
   final Schema? outputSchema;
 
@@ -51,6 +55,7 @@ final class AgentSpec {
     'skills': ?skills,
     'subagents': [for (final subagent in subagents) subagent._encode(scope)],
     'always_call_a_tool': alwaysCallATool,
+    'one_call_at_a_time': oneCallAtATime,
     'output_schema': ?outputSchema,
   };
 }

@@ -13,6 +13,7 @@ final class RunConfig {
     this.runId,
     Hooks? hooks,
     this.withoutConsent = const [],
+    this.checkCalls = const {},
     this.mounts = const [],
     this.quotas = const {},
     this.sampling,
@@ -57,6 +58,9 @@ final class RunConfig {
 
   /// The high-impact and MCP tools that run without a question, by name or as `notes.*`.
   final List<String> withoutConsent;
+
+  /// Whether a model's calls are checked, by its name. By default only a local model's are.
+  final Map<String, bool> checkCalls;
 
   /// Real folders among the run's files.
   final List<FolderMount> mounts;
@@ -120,6 +124,7 @@ final class RunConfig {
     'run_id': ?runId,
     'hooks': [for (final hook in hooks._hooks) hook._encode(scope)],
     'without_consent': withoutConsent,
+    'check_calls': checkCalls,
     'mounts': [for (final mount in mounts) mount._json],
     'quotas': quotas,
     'sampling': ?sampling?._json,

@@ -13,6 +13,7 @@ final class RunEvent extends _Record {
     'turn_reset' => TurnReset._(json),
     'compacted' => Compacted._(json),
     'tool_called' => ToolCalled._(json),
+    'doubted' => Doubted._(json),
     'tool_result' => ToolResult._(json),
     'question' => Question._(json),
     'tool_deferred' => ToolDeferred._(json),
@@ -111,6 +112,14 @@ final class ToolCalled extends RunEvent {
 
   /// The call.
   ToolCall get call => ToolCall._(_json);
+}
+
+/// The model made a call that was not run. It has no id, and gets no result.
+final class Doubted extends RunEvent {
+  Doubted._(super.json) : super._();
+
+  /// The call, and what speaks against it.
+  Doubt get doubt => Doubt._(_json);
 }
 
 /// What came of a call. Messages and hooks carry it too.

@@ -33,6 +33,12 @@ extension type ModelCallEvent._(Json _json) {
   String get provider => _json.at('provider');
 }
 
+/// What [OnDoubt] is told.
+extension type DoubtEvent._(Json _json) {
+  /// The call, and what speaks against it.
+  Doubt get doubt => Doubt._(_json.at('doubt'));
+}
+
 /// What [PreCompact] is told.
 extension type CompactEvent._(Json _json) {
   /// What the summary will stand for.

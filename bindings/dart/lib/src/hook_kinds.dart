@@ -26,14 +26,20 @@ final class OnRoute extends _EventHook<RouteEvent> {
 
 /// Fires before a model is asked.
 final class PreModelCall extends _EventHook<ModelCallEvent> {
-  /// Heeds `deny`, on which the request fails.
+  /// Heeds `deny`, on which the request fails, and `onlyTools`.
   PreModelCall(super.handle, {super.timeout, super.watchOnly}) : super(kind: 'PreModelCall');
 }
 
 /// Fires after a turn, before its calls run.
 final class PostModelCall extends _EventHook<MessageEvent> {
-  /// Heeds `deny`.
+  /// Heeds `deny` and `reject`.
   PostModelCall(super.handle, {super.timeout, super.watchOnly}) : super(kind: 'PostModelCall');
+}
+
+/// Fires when a call is doubted, and so does not run.
+final class OnDoubt extends _EventHook<DoubtEvent> {
+  /// Only watches.
+  OnDoubt(super.handle, {super.timeout}) : super(kind: 'OnDoubt');
 }
 
 /// Fires before a compaction.

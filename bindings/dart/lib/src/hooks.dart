@@ -11,7 +11,7 @@ final class Hooks {
   void register(Hook hook) => _hooks.add(hook);
 }
 
-/// Watches or steers a run: [Hook.consent], or one of the 21 kinds, such as [PreToolUse].
+/// Watches or steers a run: [Hook.consent], or one of the 22 kinds, such as [PreToolUse].
 ///
 /// A kind's `timeout` replaces its ten seconds, and its `tools` limit it to names or patterns such as `message.*`.
 /// A hook that can deny or replace fails closed: if it throws or times out, what it guards does not go through. With
@@ -84,6 +84,12 @@ final class HookOutcome {
 
   /// Stops the message, turn or call, and later hooks do not run.
   HookOutcome.deny(String reason) : _json = {'deny': reason};
+
+  /// Offers the model only these tools in this turn, by name or as `notes.*`.
+  HookOutcome.onlyTools(List<String> patterns) : _json = {'only_tools': patterns};
+
+  /// Takes back a turn that has calls, as if they were doubted. The model tries once more with this feedback.
+  HookOutcome.reject(String feedback) : _json = {'reject': feedback};
 
   /// Runs the call on these arguments, which are validated again.
   HookOutcome.rewrite(Map<String, Object?> arguments) : _json = {'rewrite': arguments};

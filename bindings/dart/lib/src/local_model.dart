@@ -17,7 +17,9 @@ final class LocalModel extends ModelProvider {
   /// - [maxTokens]: the most tokens in one of its turns, which leaves the other models of a run unlimited.
   /// - [engine], [threads]: in place of what calibration finds; an engine is such as `candle` or `vulkan`.
   /// - [thinking], [thinkingBudget]: whether it may think, and for how many tokens.
-  /// - [steering], [speculation]: whether it is helped to choose tools, and whether tokens are guessed ahead.
+  /// - [steering]: whether a small model is biased towards the tool and values that a request means.
+  /// - [embedder]: the file of an embedder, such as `minilm-multilingual`, by which it chooses tools.
+  /// - [speculation]: whether tokens are guessed ahead.
   /// - [memoryBudget], [cacheLimit]: the most bytes of memory, and of saved caches in a store.
   /// - [packing]: whether it uses and makes a cache of packed weights.
   /// - [smallCache]: whether the KV cache has 8 bits, in half the memory and with some loss of accuracy.
@@ -33,6 +35,7 @@ final class LocalModel extends ModelProvider {
     bool? thinking,
     int? thinkingBudget,
     bool? steering,
+    String? embedder,
     bool? speculation,
     int? memoryBudget,
     int? cacheLimit,
@@ -53,6 +56,7 @@ final class LocalModel extends ModelProvider {
       'thinking': ?thinking,
       'thinking_budget': ?thinkingBudget,
       'steering': ?steering,
+      'embedder': ?embedder,
       'speculation': ?speculation,
       'memory_budget': ?memoryBudget,
       'cache_limit': ?cacheLimit,

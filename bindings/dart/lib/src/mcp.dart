@@ -10,6 +10,9 @@ final class McpServer {
   /// - [resources]: whether tools can read its resources. They can unless [allow] is given.
   /// - [harmless]: the tools that run without a question. The user is asked about all others.
   /// - [idempotent], [repeatable], [highImpact]: the tools that are so, as for a [tool].
+  /// - [readOnly]: the tools that only read, so that their calls are not doubted. By default the server's hint says.
+  /// - [unchecked]: for each tool, the arguments whose values need not stand in the conversation.
+  /// - [examples]: for each tool, examples that help a small model to choose and to call it.
   /// - [trustAnnotations]: takes the server's word for which are harmless or idempotent.
   /// - [allowHttp]: allows `http` and `ws` beyond loopback, where others can read everything.
   /// - [waitForNetwork]: a call that never left pauses the run.
@@ -26,6 +29,9 @@ final class McpServer {
     List<String>? idempotent,
     List<String>? repeatable,
     List<String>? highImpact,
+    List<String>? readOnly,
+    Map<String, List<String>>? unchecked,
+    Map<String, List<Example>>? examples,
     bool trustAnnotations = false,
     bool allowHttp = false,
     bool waitForNetwork = false,
@@ -42,6 +48,9 @@ final class McpServer {
          'idempotent': ?idempotent,
          'repeatable': ?repeatable,
          'high_impact': ?highImpact,
+         'read_only': ?readOnly,
+         'unchecked': ?unchecked,
+         'examples': ?examples?.map((tool, all) => MapEntry(tool, [for (final example in all) example._json])),
          'trust_annotations': trustAnnotations,
          'allow_http': allowHttp,
          'wait_for_network': waitForNetwork,

@@ -71,6 +71,12 @@ final class ToolCall extends _Record {
     _ => {},
   };
 
+  /// How sure the model was of it, if it says.
+  Confidence? get confidence => switch (_json['confidence']) {
+    final Json figures => Confidence._(figures),
+    _ => null,
+  };
+
   @override
   String toString() => '$name(${jsonEncode(_json['arguments'])})';
 }

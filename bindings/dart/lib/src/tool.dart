@@ -4,6 +4,8 @@ part of '../agentlib.dart';
 ///
 /// - [idempotent]: it is safe to run twice, so it is run again after a kill.
 /// - [repeatable]: a request may call it again with the same arguments, though it is not idempotent.
+/// - [readOnly]: whether it only reads, so that its calls are not doubted. By default the verb of its name says.
+/// - [unchecked]: the arguments whose values need not stand in the conversation, and are left as written.
 /// - [highImpact]: the user is asked first.
 /// - [localOnly]: its results stay on the device.
 /// - [remote]: its arguments leave the device, so a local-only run does not have it.
@@ -17,6 +19,8 @@ Tool tool({
   required FutureOr<Object?> Function(Map<String, dynamic> args, ToolContext ctx) execute,
   bool idempotent = false,
   bool repeatable = false,
+  bool? readOnly,
+  List<String> unchecked = const [],
   bool highImpact = false,
   bool localOnly = false,
   bool remote = false,
@@ -28,6 +32,8 @@ Tool tool({
   'schema': schema,
   'idempotent': idempotent,
   'repeatable': repeatable,
+  'read_only': ?readOnly,
+  'unchecked': unchecked,
   'high_impact': highImpact,
   'local_only': localOnly,
   'remote': remote,

@@ -18,6 +18,8 @@ public struct AgentSpec: Sendable {
     public var subagents: [Subagent] = []
     /// Makes the first turn after each message a call.
     public var alwaysCallATool = false
+    /// Forbids parallel calls, so that the model sees each result before its next call.
+    public var oneCallAtATime = false
     /// Makes each answer JSON of this shape.
     public var outputSchema: Schema?
 
@@ -34,7 +36,7 @@ public struct AgentSpec: Sendable {
         return [
             "name": name, "instructions": instructions, "tools": functions.nonEmpty, "sh": sh?.encoded,
             "mcp": servers.nonEmpty, "skills": skills?.path, "subagents": others.nonEmpty,
-            "always_call_a_tool": alwaysCallATool, "output_schema": outputSchema,
+            "always_call_a_tool": alwaysCallATool, "one_call_at_a_time": oneCallAtATime, "output_schema": outputSchema,
         ]
     }
 }

@@ -10,7 +10,7 @@ public class HookEvent: @unchecked Sendable {
     static var kinds: [HookEvent.Type] {
         [
             OnRunStart.self, OnUserMessage.self, OnRunEnd.self, OnRoute.self,
-            PreModelCall.self, PostModelCall.self, PreCompact.self, PreToolUse.self,
+            PreModelCall.self, PostModelCall.self, OnDoubt.self, PreCompact.self, PreToolUse.self,
             PostToolUse.self, OnToolError.self, OnUnknownOutcome.self, OnSnapshot.self,
             OnSubagentStart.self, OnSubagentEnd.self, OnSuspend.self, OnResume.self,
             OnLowBattery.self, OnNetworkChange.self, OnMemoryPressure.self, OnThermalChange.self,
@@ -45,16 +45,22 @@ public class HookEvent: @unchecked Sendable {
         public var reason: String { json["reason"].text }
     }
 
-    /// A model is about to be asked for a turn. Heeds `deny`, on which the request fails.
+    /// A model is about to be asked for a turn. Heeds `deny`, on which the request fails, and `onlyTools`.
     public final class PreModelCall: HookEvent, @unchecked Sendable {
         /// The model's name.
         public var provider: String { json["provider"].text }
     }
 
-    /// The model has produced a message, whose calls have not run. Heeds `deny`.
+    /// The model has produced a message, whose calls have not run. Heeds `deny` and `reject`.
     public final class PostModelCall: HookEvent, @unchecked Sendable {
         /// The message.
         public var message: Message { Message(json: json["message"]) }
+    }
+
+    /// A call was doubted, and does not run.
+    public final class OnDoubt: HookEvent, @unchecked Sendable {
+        /// The call, and what speaks against it.
+        public var doubt: Doubt { Doubt(json: json["doubt"]) }
     }
 
     /// The model is about to be shown less. Heeds `deny`, and `replace` with a summary.

@@ -9,7 +9,7 @@ public struct Hooks: Sendable {
     /// Adds a hook of the library's.
     public mutating func register(_ hook: Hook) { all.append(hook) }
 
-    /// Adds a hook for one kind of event, or for all 21 with `HookEvent.self`. One that can deny or replace fails
+    /// Adds a hook for one kind of event, or for all 22 with `HookEvent.self`. One that can deny or replace fails
     /// closed: if it throws or times out, what it guards does not go through.
     ///
     /// - Parameters:
@@ -89,6 +89,14 @@ public struct HookOutcome: Sendable {
 
     /// Stops the message, turn or call. Later hooks do not run.
     public static func deny(_ reason: String) -> HookOutcome { HookOutcome(encoded: nested(["deny": reason])) }
+
+    /// Offers the model only these tools in this turn, by name or as `notes.*`.
+    public static func onlyTools(_ patterns: [String]) -> HookOutcome {
+        HookOutcome(encoded: nested(["only_tools": patterns]))
+    }
+
+    /// Takes back a turn that has calls, as if they were doubted. The model tries once more with this feedback.
+    public static func reject(_ feedback: String) -> HookOutcome { HookOutcome(encoded: nested(["reject": feedback])) }
 
     /// Runs the call on these arguments, which are validated again.
     public static func rewrite(_ arguments: JSON) -> HookOutcome {

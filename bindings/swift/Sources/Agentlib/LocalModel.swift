@@ -20,7 +20,8 @@ public final class LocalModel: Sendable {
     ///   - maxTokens: The most tokens in one of its turns, which leaves the other models of a run unlimited.
     ///   - engine: Such as `candle` or `llama-metal`. Like `threads`, it replaces what calibration finds.
     ///   - thinking: Whether it may think first, and `thinkingBudget` for how many tokens.
-    ///   - steering: Whether a model that was not trained on tools is helped to choose one.
+    ///   - steering: Whether a small model is biased towards the tool and values that a request means.
+    ///   - embedder: The file of an embedder, such as `minilm-multilingual`, by which it chooses tools.
     ///   - speculation: Whether tokens are guessed ahead.
     ///   - memoryBudget: The most bytes of memory that it may take.
     ///   - cacheLimit: The most bytes of saved caches in a store.
@@ -38,6 +39,7 @@ public final class LocalModel: Sendable {
         thinking: Bool? = nil,
         thinkingBudget: Int? = nil,
         steering: Bool? = nil,
+        embedder: URL? = nil,
         speculation: Bool? = nil,
         memoryBudget: Int? = nil,
         cacheLimit: Int? = nil,
@@ -51,7 +53,7 @@ public final class LocalModel: Sendable {
             "threads": threads, "thinking": thinking, "thinking_budget": thinkingBudget, "steering": steering,
             "speculation": speculation, "memory_budget": memoryBudget, "cache_limit": cacheLimit,
             "calibration_dir": calibrationDir?.path, "max_tokens": maxTokens, "packing": packing,
-            "small_cache": smallCache,
+            "small_cache": smallCache, "embedder": embedder?.path,
         ]
         let reply = try await Channel.shared.call("model.open", fields)
         return LocalModel(name: reply.text, slot: slot)

@@ -24,6 +24,12 @@ public struct McpServer: Sendable {
     public var harmless: [String]?
     /// The tools that need consent, whatever the server says.
     public var highImpact: [String]?
+    /// The tools that only read, so that their calls are not doubted. By default the server's hint says.
+    public var readOnly: [String]?
+    /// For each tool, the arguments whose values need not stand in the conversation.
+    public var unchecked: [String: [String]] = [:]
+    /// For each tool, examples that help a small model to choose and to call it.
+    public var examples: [String: [Example]] = [:]
     /// Believes what the server says of its own tools.
     public var trustAnnotations = false
     /// Allows `http` and `ws` beyond loopback, where others can read everything.
@@ -53,7 +59,8 @@ public struct McpServer: Sendable {
             "headers": headers.nonEmpty, "allow": allow, "idempotent": idempotent, "high_impact": highImpact,
             "trust_annotations": trustAnnotations, "wait_for_network": waitForNetwork,
             "timeout_ms": milliseconds(timeout), "repeatable": repeatable, "harmless": harmless,
-            "allow_http": allowHTTP, "oauth": authorization, "resources": resources,
+            "allow_http": allowHTTP, "oauth": authorization, "resources": resources, "read_only": readOnly,
+            "unchecked": unchecked, "examples": examples,
         ]
     }
 }

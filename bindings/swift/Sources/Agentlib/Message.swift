@@ -72,11 +72,14 @@ public struct ToolCall: Equatable, Identifiable, Sendable {
     public let name: String
     /// Its arguments.
     public let arguments: JSON
+    /// How sure the model was of it, if it says.
+    public let confidence: Confidence?
 
     init(json: JSON) {
         id = json["id"].text
         name = json["name"].text
         arguments = json["arguments"]
+        confidence = Confidence(json: json["confidence"])
     }
 }
 

@@ -15,6 +15,8 @@ public struct RunConfig: Sendable {
     public var hooks: Hooks
     /// The high-impact and MCP tools that run without a question, by name or as `notes.*`.
     public var withoutConsent: [String] = []
+    /// Whether a model's calls are checked, by its name. By default only a local model's are.
+    public var checkCalls: [String: Bool] = [:]
     /// Where the run is kept. With nil it is in memory only.
     public var store: Store?
     /// For an app that keeps the state itself.
@@ -88,7 +90,7 @@ public struct RunConfig: Sendable {
             "tool_timeout_ms": milliseconds(toolTimeout), "low_battery_percent": lowBatteryPercent,
             "allow_repeats_after_kill": allowRepeatsAfterKill, "local_only": localOnly, "take_over": takeOver,
             "start_suspended": startSuspended, "without_consent": withoutConsent,
-            "deferred_timeout_ms": milliseconds(deferredTimeout),
+            "deferred_timeout_ms": milliseconds(deferredTimeout), "check_calls": checkCalls,
         ]
         return parts.adding(kept).adding(settings)
     }

@@ -28,6 +28,7 @@ public class RunEvent: CustomStringConvertible, @unchecked Sendable {
         case "turn_reset": return TurnReset(json: json)
         case "compacted": return Compacted(json: json)
         case "tool_called": return ToolCalled(json: json)
+        case "doubted": return Doubted(json: json)
         case "tool_result": return ToolResult(json: json)
         case "question": return Question(json: json)
         case "tool_deferred": return ToolDeferred(json: json)
@@ -101,6 +102,12 @@ public class RunEvent: CustomStringConvertible, @unchecked Sendable {
     public final class ToolCalled: RunEvent, @unchecked Sendable {
         /// The call.
         public var call: ToolCall { ToolCall(json: json) }
+    }
+
+    /// The model made a call that was not run. It has no id, and gets no result.
+    public final class Doubted: RunEvent, @unchecked Sendable {
+        /// The call, and what speaks against it.
+        public var doubt: Doubt { Doubt(json: json) }
     }
 
     /// What came of a call. Messages and hooks carry it too.

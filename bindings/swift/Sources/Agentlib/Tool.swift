@@ -13,6 +13,8 @@ public struct Tool: Sendable {
 /// - Parameters:
 ///   - idempotent: It is safe to run twice, so it is run again after a kill.
 ///   - repeatable: A request may call it again with the same arguments, though it is not idempotent.
+///   - readOnly: Whether it only reads, so that its calls are not doubted. By default the verb of its name says.
+///   - unchecked: The arguments whose values need not stand in the conversation, and are left as written.
 ///   - highImpact: The user is asked first.
 ///   - localOnly: Its results stay on the device.
 ///   - remote: Its arguments leave the device, so a local-only run neither offers nor runs it.
@@ -25,6 +27,8 @@ public func tool<Arguments: Decodable, Output: Encodable>(
     schema: Schema,
     idempotent: Bool = false,
     repeatable: Bool = false,
+    readOnly: Bool? = nil,
+    unchecked: [String] = [],
     highImpact: Bool = false,
     localOnly: Bool = false,
     remote: Bool = false,
@@ -37,6 +41,7 @@ public func tool<Arguments: Decodable, Output: Encodable>(
         "name": name, "description": description, "schema": schema, "idempotent": idempotent,
         "high_impact": highImpact, "local_only": localOnly, "remote": remote, "scripts_only": scriptsOnly,
         "timeout_ms": milliseconds(timeout), "examples": examples.nonEmpty, "repeatable": repeatable,
+        "read_only": readOnly, "unchecked": unchecked,
     ]
     let body: Callback.Body = { (request: Request) async throws -> WireValue in
         let arguments = try request.input["arguments"].decode(as: Arguments.self)

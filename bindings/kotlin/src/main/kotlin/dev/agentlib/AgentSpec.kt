@@ -13,6 +13,7 @@ import kotlin.time.Duration
  * @property subagents Agents that it can call as tools.
  * @property alwaysCallATool Makes the first turn after each message a call.
  * @property outputSchema Makes each answer JSON of this shape.
+ * @property oneCallAtATime Forbids parallel calls, so that the model sees each result before its next call.
  */
 public data class AgentSpec(
     val name: String,
@@ -24,6 +25,7 @@ public data class AgentSpec(
     val subagents: List<Subagent> = emptyList(),
     val alwaysCallATool: Boolean = false,
     val outputSchema: Schema? = null,
+    val oneCallAtATime: Boolean = false,
 ) {
     internal fun register(callbacks: Callbacks): Fields = fields(
         "name" to name, "instructions" to instructions, "tools" to tools.map { it.register(callbacks) },
@@ -31,6 +33,7 @@ public data class AgentSpec(
         "mcp" to mcp.map { it.register(callbacks) }, "skills" to skills,
         "subagents" to subagents.map { it.register(callbacks) },
         "always_call_a_tool" to alwaysCallATool, "output_schema" to outputSchema?.json,
+        "one_call_at_a_time" to oneCallAtATime,
     )
 }
 

@@ -29,16 +29,22 @@ public abstract class HookEvent internal constructor(json: Fields) : JsonRecord(
         public val reason: String get() = json.string("reason")
     }
 
-    /** A model is about to be asked for a turn. Heeds `deny`, on which the request fails. */
+    /** A model is about to be asked for a turn. Heeds `deny`, on which the request fails, and `onlyTools`. */
     public class PreModelCall internal constructor(json: Fields) : HookEvent(json) {
         /** The model's name. */
         public val provider: String get() = json.string("provider")
     }
 
-    /** The model has produced a message, whose calls have not run. Heeds `deny`. */
+    /** The model has produced a message, whose calls have not run. Heeds `deny` and `reject`. */
     public class PostModelCall internal constructor(json: Fields) : HookEvent(json) {
         /** The message. */
         public val message: Message get() = Message(json.obj("message"))
+    }
+
+    /** A call was doubted, and does not run. */
+    public class OnDoubt internal constructor(json: Fields) : HookEvent(json) {
+        /** The call, and what speaks against it. */
+        public val doubt: Doubt get() = Doubt(json.obj("doubt"))
     }
 
     /** The model is about to be shown less. Heeds `deny`, and `replace` with a summary. */
@@ -163,6 +169,7 @@ internal val hookKinds = listOf(
     kind("OnRoute", HookEvent::OnRoute),
     kind("PreModelCall", HookEvent::PreModelCall),
     kind("PostModelCall", HookEvent::PostModelCall),
+    kind("OnDoubt", HookEvent::OnDoubt),
     kind("PreCompact", HookEvent::PreCompact),
     kind("PreToolUse", HookEvent::PreToolUse),
     kind("PostToolUse", HookEvent::PostToolUse),

@@ -8,7 +8,7 @@ public class Hooks {
     private val hooks = CopyOnWriteArrayList<Hook>()
 
     /**
-     * Adds a hook for the event [E], or for all 21 if that is [HookEvent] itself. One that can deny or replace fails
+     * Adds a hook for the event [E], or for all 22 if that is [HookEvent] itself. One that can deny or replace fails
      * closed: if it throws or times out, what it guards does not go through.
      *
      * @param tools Limits it to calls of these tools, such as `message.*`.
@@ -87,6 +87,12 @@ public class HookOutcome private constructor(internal val json: Any) {
 
         /** Stops the message, turn or call. Later hooks do not run. */
         public fun deny(reason: String): HookOutcome = HookOutcome(fields("deny" to reason))
+
+        /** Offers the model only these tools in this turn, by name or as `notes.*`. */
+        public fun onlyTools(patterns: List<String>): HookOutcome = HookOutcome(fields("only_tools" to patterns))
+
+        /** Takes back a turn that has calls, as if they were doubted. The model tries once more with this feedback. */
+        public fun reject(feedback: String): HookOutcome = HookOutcome(fields("reject" to feedback))
 
         /** Runs the call on these arguments, which are validated again. */
         public fun rewrite(arguments: Map<String, Any?>): HookOutcome = HookOutcome(fields("rewrite" to arguments))

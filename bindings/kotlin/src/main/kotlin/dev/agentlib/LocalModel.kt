@@ -18,7 +18,7 @@ public class LocalModel private constructor(private val slot: Slot, public val n
          * @param context The most tokens in a prompt and its answer.
          * @param engine Such as `candle` or `vulkan`. Like [threads], it replaces what calibration finds.
          * @param thinking Whether it may think first, and [thinkingBudget] for how many tokens.
-         * @param steering Whether a model that was not trained on tools is helped to choose one.
+         * @param steering Whether a small model is biased towards the tool and values that a request means.
          * @param speculation Whether tokens are guessed ahead.
          * @param memoryBudget The most bytes of memory that it may take.
          * @param cacheLimit The most bytes of saved caches in a store.
@@ -26,6 +26,7 @@ public class LocalModel private constructor(private val slot: Slot, public val n
          * @param maxTokens The most tokens in one of its turns, which leaves the other models of a run unlimited.
          * @param packing Whether it uses and makes a cache of packed weights.
          * @param smallCache Whether the KV cache has 8 bits, in half the memory and with some loss of accuracy.
+         * @param embedder The file of an embedder, such as `minilm-multilingual`, by which it chooses tools.
          */
         public suspend fun open(
             file: File,
@@ -44,6 +45,7 @@ public class LocalModel private constructor(private val slot: Slot, public val n
             maxTokens: Int? = null,
             packing: Boolean? = null,
             smallCache: Boolean? = null,
+            embedder: File? = null,
         ): LocalModel {
             val slot = into?.slot ?: Slot()
             val settings = fields(
@@ -51,7 +53,7 @@ public class LocalModel private constructor(private val slot: Slot, public val n
                 "threads" to threads, "thinking" to thinking, "thinking_budget" to thinkingBudget,
                 "steering" to steering, "speculation" to speculation, "memory_budget" to memoryBudget,
                 "cache_limit" to cacheLimit, "calibration_dir" to calibrationDir, "max_tokens" to maxTokens,
-                "packing" to packing, "small_cache" to smallCache,
+                "packing" to packing, "small_cache" to smallCache, "embedder" to embedder,
             )
             return LocalModel(slot, Link.open("model.open", settings) { if (into == null) slot.close() } as String)
         }

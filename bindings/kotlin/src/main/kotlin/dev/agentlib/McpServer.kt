@@ -18,6 +18,9 @@ import kotlin.time.Duration
  * @param allowHttp Allows `http` and `ws` beyond loopback, where others can read everything.
  * @param oauth Has the user sign in, in place of `credentials`.
  * @param resources Whether tools can read its resources. They can unless `allow` is given.
+ * @param readOnly The tools that only read, so that their calls are not doubted. By default the server's hint says.
+ * @param unchecked For each tool, the arguments whose values need not stand in the conversation.
+ * @param examples For each tool, examples that help a small model to choose and to call it.
  */
 public class McpServer(
     public val name: String,
@@ -35,6 +38,9 @@ public class McpServer(
     private val allowHttp: Boolean = false,
     private val oauth: OAuth? = null,
     private val resources: Boolean? = null,
+    private val readOnly: List<String> = emptyList(),
+    private val unchecked: Map<String, List<String>> = emptyMap(),
+    private val examples: Map<String, List<Example>> = emptyMap(),
 ) {
     /** Has the user sign in now, unless they are signed in. Runs find the tokens in the [TokenStore]. */
     public suspend fun signIn() {
@@ -51,7 +57,8 @@ public class McpServer(
         "allow" to allow, "idempotent" to idempotent, "high_impact" to highImpact,
         "trust_annotations" to trustAnnotations, "wait_for_network" to waitForNetwork, "timeout_ms" to timeout,
         "harmless" to harmless, "repeatable" to repeatable, "allow_http" to allowHttp,
-        "oauth" to oauth?.register(callbacks), "resources" to resources,
+        "oauth" to oauth?.register(callbacks), "resources" to resources, "read_only" to readOnly,
+        "unchecked" to unchecked, "examples" to examples.mapValues { (_, all) -> all.map { it.toFields() } },
     )
 }
 

@@ -55,10 +55,13 @@ public class ToolCall internal constructor(within: Fields) : JsonRecord(within.f
 
     /** Its arguments, which are empty if the model wrote anything but an object. */
     public val arguments: Map<String, Any?> get() = json.obj("arguments")
+
+    /** How sure the model was of it, if it says. */
+    public val confidence: Confidence? get() = json["confidence"]?.let { Confidence(it.asFields()) }
 }
 
 // An event has them among its own, and one call is equal wherever it appears.
-private val callFields = setOf("id", "name", "arguments")
+private val callFields = setOf("id", "name", "arguments", "confidence")
 
 /** A page of a transcript. */
 public class TranscriptPage internal constructor(json: Fields) : JsonRecord(json) {

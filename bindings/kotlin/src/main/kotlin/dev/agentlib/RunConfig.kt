@@ -32,6 +32,7 @@ import kotlin.time.Duration.Companion.milliseconds
  * @property takeOver Opens the run even if another runner owns it.
  * @property startSuspended Does no work until [Runner.wake].
  * @property withoutConsent The high-impact and MCP tools that run without a question, by name or as `notes.*`.
+ * @property checkCalls Whether a model's calls are checked, by its name. By default only a local model's are.
  */
 public data class RunConfig(
     val agent: AgentSpec,
@@ -59,6 +60,7 @@ public data class RunConfig(
     val startSuspended: Boolean = false,
     val withoutConsent: List<String> = emptyList(),
     val deferredTimeout: Duration? = null,
+    val checkCalls: Map<String, Boolean> = emptyMap(),
 ) {
     internal fun register(callbacks: Callbacks): Fields = fields(
         "agent" to agent.register(callbacks), "models" to models.map { it.register(callbacks) },
@@ -70,7 +72,7 @@ public data class RunConfig(
         "max_tokens" to maxTokens, "max_turns" to maxTurns, "max_repeats" to maxRepeats, "token_budget" to tokenBudget,
         "max_result_bytes" to maxResultBytes, "tool_timeout_ms" to toolTimeout, "deferred_timeout_ms" to deferredTimeout,
         "low_battery_percent" to lowBatteryPercent, "local_only" to localOnly, "take_over" to takeOver,
-        "start_suspended" to startSuspended, "without_consent" to withoutConsent,
+        "start_suspended" to startSuspended, "without_consent" to withoutConsent, "check_calls" to checkCalls,
     )
 }
 

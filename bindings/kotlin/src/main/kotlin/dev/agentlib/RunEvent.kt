@@ -68,6 +68,12 @@ public open class RunEvent internal constructor(json: Fields) : JsonRecord(json)
         public val call: ToolCall get() = ToolCall(json)
     }
 
+    /** The model made a call that was not run. It has no id, and gets no result. */
+    public class Doubted internal constructor(json: Fields) : RunEvent(json) {
+        /** The call, and what speaks against it. */
+        public val doubt: Doubt get() = Doubt(json)
+    }
+
     /** What came of a call. Messages and hooks carry it too. */
     public class ToolResult internal constructor(json: Fields) : RunEvent(json) {
         /** The call's id. */
@@ -192,6 +198,7 @@ internal fun readEvent(json: Fields): RunEvent = when (json["type"]) {
     "turn_reset" -> RunEvent.TurnReset(json)
     "compacted" -> RunEvent.Compacted(json)
     "tool_called" -> RunEvent.ToolCalled(json)
+    "doubted" -> RunEvent.Doubted(json)
     "tool_result" -> RunEvent.ToolResult(json)
     "question" -> RunEvent.Question(json)
     "tool_deferred" -> RunEvent.ToolDeferred(json)

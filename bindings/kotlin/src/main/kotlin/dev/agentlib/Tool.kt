@@ -16,6 +16,8 @@ public class Tool internal constructor(public val name: String, internal val reg
  * @param timeout Replaces the run's time limit for a call.
  * @param examples Help to choose the tool, and teach a model that was not trained on tools.
  * @param repeatable A request may call it again with the same arguments, though it is not idempotent.
+ * @param readOnly Whether it only reads, so that its calls are not doubted. By default the verb of its name says.
+ * @param unchecked The arguments whose values need not stand in the conversation, and are left as written.
  */
 public fun tool(
     name: String,
@@ -29,6 +31,8 @@ public fun tool(
     timeout: Duration? = null,
     examples: List<Example> = emptyList(),
     repeatable: Boolean = false,
+    readOnly: Boolean? = null,
+    unchecked: List<String> = emptyList(),
     execute: suspend (arguments: Map<String, Any?>, context: ToolContext) -> Any?,
 ): Tool = Tool(name) { callbacks ->
     // A late result settles an unknown outcome, which only a tool that is not idempotent can have.
@@ -39,7 +43,7 @@ public fun tool(
         "name" to name, "description" to description, "schema" to schema.json, "execute" to callback,
         "idempotent" to idempotent, "high_impact" to highImpact, "local_only" to localOnly, "remote" to remote,
         "scripts_only" to scriptsOnly, "timeout_ms" to timeout, "examples" to examples.map { it.toFields() },
-        "repeatable" to repeatable,
+        "repeatable" to repeatable, "read_only" to readOnly, "unchecked" to unchecked,
     )
 }
 

@@ -96,6 +96,7 @@ fun main(arguments: Array<String>) {
     val suite = Suite(arguments.firstOrNull().orEmpty()).apply {
         starterTests()
         toolTests()
+        doubtTests()
         runTests()
         safetyTests()
         platformTests()

@@ -56,8 +56,11 @@ fun Suite.mcpTests() {
                 "${asked("redirect_uri")}?code=${asked("client_id")}-${asked("scope")}&state=${asked("state")}"
             }
             val tools = listOf("book")
-            val server =
-                McpServer("inn", "${mock.url}/mcp", allow = tools, harmless = tools, oauth = oauth, resources = true)
+            val server = McpServer(
+                "inn", "${mock.url}/mcp", allow = tools, harmless = tools, oauth = oauth, resources = true,
+                readOnly = listOf("menu"), unchecked = mapOf("book" to listOf("name")),
+                examples = mapOf("book" to listOf(Example("Book a table.", emptyMap()))),
+            )
             expectError("bad_credentials") { server.signIn() }
             server.signIn()
 

@@ -146,8 +146,8 @@ fun Suite.runTests() {
         }
     }
 
-    test("each of the 21 hooks has arrived as its own type") {
-        expect(hookKinds.size, 21)
+    test("each of the 22 hooks has arrived as its own type") {
+        expect(hookKinds.size, 22)
         expect(hookKinds.map { it.name } - hooksSeen.map { it.javaClass.simpleName }.toSet(), emptyList())
     }
 }

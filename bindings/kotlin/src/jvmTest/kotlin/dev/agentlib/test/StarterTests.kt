@@ -100,11 +100,12 @@ fun Suite.starterTests() {
         Runner.start(config(place).copy(sampling = sampling)).use { runner ->
             expect(runner.send("Hello").toList().only<RunEvent.NoProvider>().reasons.single().provider, "later")
             expectError("model") { LocalModel.open(File(newFolder(), "absent.gguf"), into = place) }
+            expectError("model") { LocalModel.open(starterFile, embedder = File(newFolder(), "absent.gguf")) }
             LocalModel.open(
                 starterFile, newFolder(), "starter", 512, "candle", 1, thinking = false, thinkingBudget = 8,
                 steering = false, speculation = false, memoryBudget = 1L shl 31, cacheLimit = 1L shl 24, into = place,
                 packing = true, smallCache = true,
-                maxTokens = 4,
+                maxTokens = 4, embedder = Models().pull("minilm-multilingual").file,
             )
             expect(runner.events().filterIsInstance<RunEvent.Finished>().first().usage.outputTokens in 1..4, true)
         }
