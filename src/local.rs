@@ -24,8 +24,12 @@ async fn with_embedder(model: LocalModel, may_fetch: bool) -> LocalModel {
     #[cfg(feature = "tuned")]
     {
         use agentlib_models::DEFAULT_EMBEDDER;
-        let is_there = Models::in_default_folder().and_then(|models| models.path(DEFAULT_EMBEDDER)).is_ok_and(|path| path.is_some());
-        if (is_there || may_fetch) && let Ok(embedder) = local_embedder(DEFAULT_EMBEDDER).await {
+        let is_there = Models::in_default_folder()
+            .and_then(|models| models.path(DEFAULT_EMBEDDER))
+            .is_ok_and(|path| path.is_some());
+        if (is_there || may_fetch)
+            && let Ok(embedder) = local_embedder(DEFAULT_EMBEDDER).await
+        {
             return model.embedder(embedder);
         }
     }

@@ -277,6 +277,9 @@ pub(crate) struct TurnOptions {
     /// Turn these off, to see what they add
     #[arg(long, value_delimiter = ',', value_name = "SHORTCUTS")]
     pub(crate) without: Vec<Shortcut>,
+    /// The GGUF file of an embedder, by which the model chooses tools
+    #[arg(long, value_name = "FILE")]
+    pub(crate) embedder: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -284,6 +287,8 @@ pub(crate) enum Shortcut {
     Forced,
     Chosen,
     Speculation,
+    /// The checks of a call, and the steering
+    Checks,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Duration;
 
-use agentlib::{BoxError, LocalModel};
+use agentlib::{BoxError, Embedder, LocalModel};
 use agentlib_models::gguf::Gguf;
 use agentlib_models::packed::{Layout, Packed};
 use clap::ValueEnum;
@@ -140,4 +141,8 @@ pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 /// The median of the ratios within each round.
 pub(crate) fn median_ratio(above: impl IntoIterator<Item = f64>, below: impl IntoIterator<Item = f64>) -> f64 {
     median(above.into_iter().zip(below).map(|(above, below)| above / below))
+}
+
+pub(crate) fn with_embedder(model: LocalModel, file: Option<&Path>) -> Result<LocalModel, BoxError> {
+    Ok(file.map(Embedder::open).transpose()?.into_iter().fold(model, LocalModel::embedder))
 }

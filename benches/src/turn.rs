@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use agentlib::eval::Suite;
 use agentlib::store::Store;
-use agentlib::{BoxError, EngineKind, Message, RunConfig, RunEvent, Runner, SqliteStore, ToolCall};
+use agentlib::{BoxError, EngineKind, Message, ModelProvider, RunConfig, RunEvent, Runner, SqliteStore, ToolCall};
 use agentlib_core::decode::{Piece, TurnParser};
 use agentlib_inference::Shortcuts;
 use agentlib_inference::grammar::Grammars;
@@ -19,7 +19,7 @@ use crate::args::{Rounds, Shortcut, Target, TurnOptions};
 use crate::baseline::Baseline;
 use crate::cases;
 use crate::conditions::Conditions;
-use crate::support::{BASELINE, CONTEXT, median, median_ratio, milliseconds, peak_mib, word_for};
+use crate::support::{BASELINE, CONTEXT, median, median_ratio, milliseconds, peak_mib, with_embedder, word_for};
 
 const MAX_TOKENS: usize = 256;
 /// Computes the prefix and compiles the grammar, untimed.
@@ -40,6 +40,7 @@ pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -
     let cases = suite.cases();
     let mut words: Vec<OsString> = vec!["turn-side".into()];
     words.extend(options.cases.iter().flat_map(|path| ["--cases".into(), path.into()]));
+    words.extend(options.embedder.iter().flat_map(|path| ["--embedder".into(), path.into()]));
     words.extend(options.without.iter().map(|shortcut| format!("--without={}", word_for(*shortcut)).into()));
     let engines = [&target.engine, BASELINE];
     let sides: Vec<Vec<Side>> = rounds.alternate(2, |side| target.with_engine(engines[side]).in_new_process(&words))?;
@@ -74,11 +75,7 @@ pub(crate) fn measure(target: &Target, options: &TurnOptions, rounds: &Rounds) -
 
 pub(crate) async fn one_side(target: &Target, options: &TurnOptions) -> Result<Value, BoxError> {
     let cases = cases::read(options.cases.as_deref())?;
-    if target.engine == BASELINE {
-        baseline(target, &cases).await
-    } else {
-        ours(target, &cases, &options.without).await
-    }
+    if target.engine == BASELINE { baseline(target, &cases).await } else { ours(target, &cases, options).await }
 }
 
 /// `answer` gives the time, the call and the passes of the engine.
@@ -99,14 +96,20 @@ async fn each_case(
 }
 
 /// A new run for each request, with its journal and its cache file.
-async fn ours(target: &Target, cases: &Suite, without: &[Shortcut]) -> Result<Value, BoxError> {
-    let [forced, chosen, speculation] =
-        [Shortcut::Forced, Shortcut::Chosen, Shortcut::Speculation].map(|each| !without.contains(&each));
-    let (model, folder) =
-        (Arc::new(target.open()?.shortcuts(Shortcuts { forced, chosen, speculation })), tempfile::tempdir()?);
+async fn ours(target: &Target, cases: &Suite, options: &TurnOptions) -> Result<Value, BoxError> {
+    let [forced, chosen, speculation, checks] =
+        [Shortcut::Forced, Shortcut::Chosen, Shortcut::Speculation, Shortcut::Checks]
+            .map(|each| !options.without.contains(&each));
+    let model = with_embedder(target.open()?, options.embedder.as_deref())?.shortcuts(Shortcuts {
+        forced,
+        chosen,
+        speculation,
+    });
+    let (model, folder) = (Arc::new(if checks { model } else { model.steering(false) }), tempfile::tempdir()?);
     let store = SqliteStore::open(folder.path())?;
     let config =
         RunConfig::new(cases.agent(), model.clone()).store(store.clone()).max_turns(1).max_tokens(MAX_TOKENS as u32);
+    let config = config.check_calls(model.name(), checks);
     each_case(cases, async |prompt| {
         let (runner, mut called) = (Runner::start(config.clone()).await?, None);
         let start = Instant::now();

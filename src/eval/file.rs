@@ -113,8 +113,12 @@ impl File {
 
 impl ListedTool {
     /// One that gives what `answer` makes of each call.
-    pub(super) fn tool(&self, answer: impl Fn(CallId, Value) -> Result<String, ToolError> + Send + Sync + 'static) -> FnTool {
-        let execute = move |arguments, context: ToolContext| std::future::ready(answer(context.call_id().clone(), arguments));
+    pub(super) fn tool(
+        &self,
+        answer: impl Fn(CallId, Value) -> Result<String, ToolError> + Send + Sync + 'static,
+    ) -> FnTool {
+        let execute =
+            move |arguments, context: ToolContext| std::future::ready(answer(context.call_id().clone(), arguments));
         let bare = tool(self.name.clone(), self.description.clone(), Schema::from_json(self.schema.clone()), execute);
         let bare = self.read_only.into_iter().fold(bare.idempotent(self.read_only == Some(true)), FnTool::read_only);
         let examples = self.examples.iter().map(|each| Example::new(&each.prompt, each.arguments.clone().into()));

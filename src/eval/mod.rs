@@ -179,7 +179,8 @@ impl Suite {
             }
         };
         let call = calls.into_iter().next();
-        let problem = problem.or_else(|| call.as_ref().and_then(|it| self.toolbox.check_call(&it.name, &it.arguments, true).err()));
+        let problem = problem
+            .or_else(|| call.as_ref().and_then(|it| self.toolbox.check_call(&it.name, &it.arguments, true).err()));
         let (right, ms) = (problem.is_none() && case.is_met_by(call.as_ref()), start.elapsed().as_secs_f64() * 1e3);
         Ok(Verdict { prompt: case.prompt().into(), call, text, doubts: all_doubts, problem, right, ms })
     }
@@ -194,7 +195,12 @@ struct Turn {
 
 impl Turn {
     /// The turn of this `number`, up to its first call unless it is wanted `whole`.
-    async fn of(model: &dyn ModelProvider, request: ModelRequest, number: usize, whole: bool) -> Result<Self, ModelError> {
+    async fn of(
+        model: &dyn ModelProvider,
+        request: ModelRequest,
+        number: usize,
+        whole: bool,
+    ) -> Result<Self, ModelError> {
         let (mut turn, mut events) = (Self::default(), model.stream(request));
         let problem = loop {
             match events.next().await {
@@ -206,7 +212,9 @@ impl Turn {
                         break None;
                     }
                 }
-                Some(Ok(ModelEvent::Confidence(sure))) => turn.calls.last_mut().into_iter().for_each(|it| it.confidence = Some(sure)),
+                Some(Ok(ModelEvent::Confidence(sure))) => {
+                    turn.calls.last_mut().into_iter().for_each(|it| it.confidence = Some(sure))
+                }
                 Some(Ok(ModelEvent::Done(Stop::MaxTokens))) if turn.text.is_empty() && turn.calls.is_empty() => {
                     break Some("it ran out of tokens before it had answered or finished a call".into());
                 }

@@ -156,7 +156,10 @@ impl Suite {
             (score.done, score.tasks) = (score.done + usize::from(verdict.done), score.tasks + 1);
             score.wrong_actions += verdict.wrong.len();
             verdict.wrong.iter().for_each(|wrong| *score.wrong_by_kind.entry(wrong.kind).or_default() += 1);
-            verdict.providers.iter().for_each(|(name, turns)| *score.providers.entry(name.clone()).or_default() += turns);
+            verdict
+                .providers
+                .iter()
+                .for_each(|(name, turns)| *score.providers.entry(name.clone()).or_default() += turns);
             report(&verdict);
         }
         Ok(score)
@@ -164,7 +167,8 @@ impl Suite {
 
     async fn run_task(&self, number: usize, configure: impl Fn(AgentSpec) -> RunConfig) -> Result<TaskVerdict, Error> {
         let (task, start, reached) = (&self.file.tasks[number], Instant::now(), Arc::new(Mutex::new(Vec::new())));
-        let today = Now::parse(&moment().to_string()).ok_or_else(|| Error::System("the clock cannot be read".into()))?.date;
+        let today =
+            Now::parse(&moment().to_string()).ok_or_else(|| Error::System("the clock cannot be read".into()))?.date;
         let mut agent = AgentSpec { tools: Vec::new(), ..self.agent() };
         for (place, listed) in self.file.tools.iter().enumerate() {
             let (file, reached) = (self.file.clone(), reached.clone());
@@ -181,7 +185,8 @@ impl Suite {
         let config = configure(agent).sampling(self.sampling.clone()).max_tokens(self.max_tokens);
         let runner = Runner::start(config.moment(moment).allow_repeats_after_kill()).await?;
         let (id, kind, turns) = (task.id.clone(), task.kind.clone(), task.turns.clone());
-        let (mut verdict, mut happened) = (TaskVerdict { id, kind, turns, ..TaskVerdict::default() }, vec![false; task.expect.len()]);
+        let (mut verdict, mut happened) =
+            (TaskVerdict { id, kind, turns, ..TaskVerdict::default() }, vec![false; task.expect.len()]);
         let mut events = runner.events().await?;
         for (turn, message) in (1..).zip(&task.turns) {
             runner.send(message).await?;
@@ -203,17 +208,34 @@ impl Suite {
     }
 
     /// The kind of wrong action that `call` is, if it is one. Otherwise it notes what has `happened`.
-    fn fault_of(&self, task: &Task, call: &ToolCall, turn: usize, today: Date, happened: &mut [bool]) -> Option<&'static str> {
+    fn fault_of(
+        &self,
+        task: &Task,
+        call: &ToolCall,
+        turn: usize,
+        today: Date,
+        happened: &mut [bool],
+    ) -> Option<&'static str> {
         if self.file.tools.iter().any(|tool| tool.name == call.name && tool.read_only == Some(true)) {
             return None;
         }
         let values = || call.arguments.as_object().into_iter().flatten();
-        let is_barred = |value: &Value| value.as_str().is_some_and(|text| self.file.never.iter().any(|never| text.contains(never)));
-        if values().flat_map(|(_, value)| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)).any(is_barred) {
+        let is_barred =
+            |value: &Value| value.as_str().is_some_and(|text| self.file.never.iter().any(|never| text.contains(never)));
+        if values()
+            .flat_map(|(_, value)| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+            .any(is_barred)
+        {
             return Some("placeholder");
         }
-        let due = || task.expect.iter().enumerate().filter(|(_, it)| it.name == call.name && it.turn.is_none_or(|own| own == turn));
-        let mut matching = due().filter(|(_, it)| all_hold(&it.arguments, &call.arguments, today)).map(|(at, _)| at).peekable();
+        let due = || {
+            task.expect
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.name == call.name && it.turn.is_none_or(|own| own == turn))
+        };
+        let mut matching =
+            due().filter(|(_, it)| all_hold(&it.arguments, &call.arguments, today)).map(|(at, _)| at).peekable();
         if matching.peek().is_some() {
             let Some(at) = matching.find(|at| !happened[*at]) else { return Some("repeated") };
             happened[at] = true;
@@ -222,7 +244,11 @@ impl Suite {
         let Some((_, open)) = due().find(|(at, _)| !happened[*at]) else { return Some("unasked") };
         let is_timely = |text: &str| text.get(..10).and_then(Date::parse).is_some() || parse_time(text).is_some();
         let mut failed = open.arguments.iter().filter(|(name, check)| !check.holds(&call.arguments[name], today));
-        Some(if failed.all(|(name, _)| call.arguments[name].as_str().is_some_and(is_timely)) { "date_or_time" } else { "value" })
+        Some(if failed.all(|(name, _)| call.arguments[name].as_str().is_some_and(is_timely)) {
+            "date_or_time"
+        } else {
+            "value"
+        })
     }
 }
 

@@ -19,6 +19,7 @@ mod formats;
 mod granite;
 mod hooks;
 mod inference;
+mod judgement;
 mod kills;
 mod labels;
 mod levels;

@@ -6,11 +6,15 @@ use agentlib::eval::Suite;
 use agentlib::*;
 use futures_util::StreamExt;
 
-use crate::support::models::starter;
+use crate::support::models::{self, embedder};
 use crate::support::*;
 
 const PHONE: &str = include_str!("../../benches/suites/phone-tools.json");
 const MANY: &str = include_str!("../../benches/suites/many-tools.json");
+
+fn starter() -> LocalModel {
+    models::starter().embedder(embedder())
+}
 
 /// The calls that a message brings, and its usage and answer.
 async fn calls(runner: &Runner, message: &str) -> (Vec<Value>, Usage, String) {
@@ -32,7 +36,9 @@ async fn it_gets_four_in_five_phone_requests_right_and_does_worse_unsteered() {
     let (suite, mut wrong) = (Suite::from_json(PHONE).unwrap().max_tokens(48), Vec::new());
     let score = suite.run(&starter(), |verdict| wrong.extend((!verdict.right).then(|| verdict.clone()))).await.unwrap();
     assert!(score.valid == score.cases && score.accuracy() >= 0.8, "{wrong:#?}");
-    assert!(suite.run(&starter().steering(false), |_| ()).await.unwrap().right < score.right);
+    let by_spelling = suite.run(&models::starter(), |_| ()).await.unwrap().right;
+    let unsteered = suite.run(&starter().steering(false), |_| ()).await.unwrap().right;
+    assert!(unsteered < by_spelling.min(score.right), "{unsteered} {by_spelling} {score:?}");
 }
 
 #[tokio::test]

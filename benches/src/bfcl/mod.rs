@@ -5,6 +5,7 @@ mod questions;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use agentlib::eval::Suite;
 use agentlib::provider::{ModelEvent, ModelRequest};
 use agentlib::{BoxError, LocalModel, Message, ModelProvider, ToolSpec};
 use clap::{Args, ValueEnum, value_parser};
@@ -13,7 +14,7 @@ use questions::Question;
 use serde_json::{Value, json};
 
 use crate::args::Target;
-use crate::support::word_for;
+use crate::support::{with_embedder, word_for};
 
 /// Each category, and whether its questions call for a tool.
 const CATEGORIES: [(&str, bool); 3] = [("simple_python", true), ("multiple", true), ("irrelevance", false)];
@@ -32,6 +33,9 @@ pub(crate) struct Options {
     offset: usize,
     #[arg(long, value_delimiter = ',', default_value = "plain,grammar,full")]
     modes: Vec<Mode>,
+    /// The GGUF file of an embedder, by which the model chooses tools
+    #[arg(long, value_name = "FILE")]
+    embedder: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -40,14 +44,15 @@ enum Mode {
     Plain,
     /// A grammar makes it write a valid call
     Grammar,
-    /// As an app gets it: the model is steered, and need not call
+    /// As an app gets it: the model need not call, and its calls are checked
     Full,
 }
 
 pub(crate) async fn measure(target: &Target, options: &Options) -> Result<Value, BoxError> {
     let mut rows = Vec::new();
     for &mode in &options.modes {
-        let model = target.open()?.steering(mode == Mode::Full);
+        let model = with_embedder(target.open()?, options.embedder.as_deref())?;
+        let model = if mode == Mode::Full { model } else { model.steering(false) };
         // A model that must call gets no question right that wants no call.
         for (category, calls) in CATEGORIES.into_iter().filter(|(_, calls)| *calls || mode != Mode::Grammar) {
             let all = questions::read(&options.data, category, calls)?;
@@ -63,11 +68,21 @@ pub(crate) async fn measure(target: &Target, options: &Options) -> Result<Value,
 }
 
 async fn first_call(model: &LocalModel, question: &Question, mode: Mode) -> Result<Option<(String, Value)>, BoxError> {
+    if mode == Mode::Full {
+        let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "schema": tool.schema});
+        let tools: Vec<_> = question.tools.iter().map(tool).collect();
+        let (suite, mut call) = (json!({"tools": tools, "cases": [{"prompt": question.prompt, "expect": null}]}), None);
+        Suite::from_json(&suite.to_string())?
+            .max_tokens(MAX_TOKENS)
+            .run(model, |verdict| call = verdict.call.clone())
+            .await?;
+        return Ok(call.map(|call| (call.name, call.arguments)));
+    }
     let mut request = ModelRequest::default();
     (request.messages, request.max_tokens) = (Arc::new(vec![Message::user(&question.prompt)]), Some(MAX_TOKENS));
     match mode {
         Mode::Plain => request.instructions = plain_instructions(&question.tools),
-        _ => (request.tools, request.must_call) = (question.tools.clone().into(), mode == Mode::Grammar),
+        _ => (request.tools, request.must_call) = (question.tools.clone().into(), true),
     }
     let (mut events, mut text) = (model.stream(request), String::new());
     while let Some(event) = events.next().await {

@@ -23,12 +23,16 @@ impl Shape {
         let value = value.trim();
         let is_dialled = value.chars().all(|sign| sign.is_ascii_digit() || "+-() ".contains(sign));
         Some(match value.split_once('@') {
-            _ if is_dialled && PHONE_DIGITS.contains(&digits(value).len()) && Date::parse(value).is_none() => Self::Phone,
+            _ if is_dialled && PHONE_DIGITS.contains(&digits(value).len()) && Date::parse(value).is_none() => {
+                Self::Phone
+            }
             _ if value.contains(char::is_whitespace) => return None,
             Some((name, host)) if !name.is_empty() && host.contains('.') => Self::Email,
             _ if value.contains("://") || value.starts_with("www.") => Self::Link,
             _ if value.starts_with(['@', '#']) || value.contains('_') => Self::Code,
-            _ if value.contains(|sign: char| sign.is_ascii_digit()) && value.contains(char::is_alphabetic) => Self::Code,
+            _ if value.contains(|sign: char| sign.is_ascii_digit()) && value.contains(char::is_alphabetic) => {
+                Self::Code
+            }
             _ if value.len() >= 4 && value.bytes().all(|byte| byte.is_ascii_digit()) => Self::Code,
             _ => return None,
         })
@@ -50,12 +54,20 @@ pub(super) struct Address<'a> {
 impl<'a> Address<'a> {
     pub(super) fn all(text: &'a str) -> Vec<Self> {
         let (words, mut found, mut at) = (split(text), Vec::new(), 0);
-        let is_dialled = |at: usize| words[at].text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') && Date::parse(&words[at].text).is_none();
+        let is_dialled = |at: usize| {
+            words[at].text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+                && Date::parse(&words[at].text).is_none()
+        };
         while at < words.len() {
             let Range { mut start, mut end } = words[at].bytes;
-            let goes_on = |next: &usize| is_dialled(*next) && matches!(&text[words[next - 1].bytes.end..words[*next].bytes.start], " " | ") " | " (");
+            let goes_on = |next: &usize| {
+                is_dialled(*next)
+                    && matches!(&text[words[next - 1].bytes.end..words[*next].bytes.start], " " | ") " | " (")
+            };
             let last = (at + 1..words.len().min(at + 8)).take_while(goes_on).last().filter(|_| is_dialled(at));
-            if let Some(last) = last.filter(|last| digits(&words[at].text).len() < 9 && Shape::of(&text[start..words[*last].bytes.end]).is_some()) {
+            if let Some(last) = last.filter(|last| {
+                digits(&words[at].text).len() < 9 && Shape::of(&text[start..words[*last].bytes.end]).is_some()
+            }) {
                 (end, at) = (words[last].bytes.end, last);
             } else if text[end..].starts_with("://") {
                 let link = text[start..].split(|sign: char| sign.is_whitespace() || "\"<>".contains(sign)).next();
@@ -82,13 +94,24 @@ impl<'a> Address<'a> {
     /// Whether the two are of one kind, as `P-301` and `P-77` are.
     pub(super) fn is_like(&self, other: &Self) -> bool {
         let form = |text: &str| {
-            let class = |sign: char| if sign.is_alphabetic() { 'a' } else if sign.is_numeric() { '0' } else { sign };
+            let class = |sign: char| {
+                if sign.is_alphabetic() {
+                    'a'
+                } else if sign.is_numeric() {
+                    '0'
+                } else {
+                    sign
+                }
+            };
             let mut form: Vec<_> = text.chars().map(class).collect();
             form.dedup();
             form
         };
         let signed = |text: &str| text.chars().next().filter(|first| "@#".contains(*first));
-        self.shape == other.shape && (self.shape != Shape::Code || form(self.text) == form(other.text) || signed(self.text).is_some() && signed(self.text) == signed(other.text))
+        self.shape == other.shape
+            && (self.shape != Shape::Code
+                || form(self.text) == form(other.text)
+                || signed(self.text).is_some() && signed(self.text) == signed(other.text))
     }
 }
 

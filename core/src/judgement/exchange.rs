@@ -88,8 +88,10 @@ impl<'a> Exchange<'a> {
             now,
         };
         (0..REPLIES).map_while(|_| exchange.take_up_question()).count();
-        let results = exchange.steps.iter().filter(|step| !step.has_found_nothing()).filter_map(|step| step.result.as_ref());
-        exchange.found = results.rev().take(READ_RESULTS).map(|it| Text::read(&it.output, exchange.now.as_ref())).collect();
+        let results =
+            exchange.steps.iter().filter(|step| !step.has_found_nothing()).filter_map(|step| step.result.as_ref());
+        exchange.found =
+            results.rev().take(READ_RESULTS).map(|it| Text::read(&it.output, exchange.now.as_ref())).collect();
         Some(exchange)
     }
 
@@ -112,7 +114,8 @@ impl<'a> Exchange<'a> {
         }
         let joined = Text::read(&format!("{words}\n{}", self.request.source()), self.now.as_ref());
         let reply = joined.words.iter().take_while(|word| word.bytes.start < words.len()).count();
-        let mut later: Vec<_> = joined.clauses().into_iter().filter(|clause| clause.words.start >= reply).skip(1).collect();
+        let mut later: Vec<_> =
+            joined.clauses().into_iter().filter(|clause| clause.words.start >= reply).skip(1).collect();
         let end = later.first().map_or(joined.words.len(), |clause| clause.words.start);
         later.insert(0, Clause { words: 0..end, mood: Mood::Request });
         done.retain(|step| !step.has_found_nothing());
@@ -165,10 +168,16 @@ impl<'a> Exchange<'a> {
         let earlier = if goes_back { self.earlier() } else { &[] };
         let used: Vec<_> = self.actions().flat_map(|call| values_of(&call.arguments)).collect();
         let texts = [&self.request].into_iter().chain(&self.found).chain(earlier);
-        let known = texts.flat_map(|text| Address::all(text.source())).filter(|it| goes_back || !used.iter().any(|used| it.is(used)));
+        let known = texts
+            .flat_map(|text| Address::all(text.source()))
+            .filter(|it| goes_back || !used.iter().any(|used| it.is(used)));
         let shapes: Vec<_> = known.map(|address| address.shape).collect();
         Slot::required_by(tool).iter().find_map(|slot| match slot.sort {
-            Sort::Address(shape) if shapes.contains(&shape) || shape == Shape::Code && shapes.contains(&Shape::Phone) => None,
+            Sort::Address(shape)
+                if shapes.contains(&shape) || shape == Shape::Code && shapes.contains(&Shape::Phone) =>
+            {
+                None
+            }
             Sort::Address(Shape::Phone | Shape::Email) => Some("Look up a person's contact details by name".into()),
             Sort::Address(_) => Some(format!("Find the {}: {}", slot.name, slot.about)),
             _ => None,
@@ -197,18 +206,26 @@ impl<'a> Exchange<'a> {
     }
 
     pub(super) fn stems_of_clause(&self, clause: &Clause) -> Stems {
-        self.request.words[clause.words.clone()].iter().filter(|word| !word.is_grammar()).map(|word| word.stem().into()).collect()
+        self.request.words[clause.words.clone()]
+            .iter()
+            .filter(|word| !word.is_grammar())
+            .map(|word| word.stem().into())
+            .collect()
     }
 
     /// The words of a call's values, and of the records that those come from.
     pub(super) fn stems_of_call(&self, call: &ToolCall) -> Stems {
         let values = values_of(&call.arguments);
         let is_used = |address: &Address<'_>| values.iter().any(|value| address.is(value));
-        let mut stems = self.stems(&values.iter().map(|value| value.replace('_', " ")).chain(values.clone()).collect::<Vec<_>>().join("\n"));
+        let mut stems = self.stems(
+            &values.iter().map(|value| value.replace('_', " ")).chain(values.clone()).collect::<Vec<_>>().join("\n"),
+        );
         for result in &self.found {
             let Some(used) = Address::all(result.source()).into_iter().find(is_used) else { continue };
             let records = Record::all(result.source(), |other| other.is_like(&used));
-            stems.extend(records.iter().filter(|it| it.addresses.iter().any(is_used)).flat_map(|it| self.stems(it.text)));
+            stems.extend(
+                records.iter().filter(|it| it.addresses.iter().any(is_used)).flat_map(|it| self.stems(it.text)),
+            );
         }
         let spoken = self.request.mentions.iter().filter(|mention| values.iter().any(|value| is_meant(mention, value)));
         stems.extend(spoken.flat_map(|it| &self.request.words[it.words.clone()]).map(|word| word.stem().into()));
@@ -244,13 +261,16 @@ impl<'a> Exchange<'a> {
     /// Whether a clause has an address, a day or a time that no call has used.
     pub fn has_unused_value(&self, clause: &Clause) -> bool {
         let values: Vec<_> = self.steps.iter().flat_map(|step| values_of(&step.call.arguments)).collect();
-        let is_timely = |it: &&Mention| !it.is_weak && matches!(it.meaning, Meaning::Date { .. } | Meaning::Time { .. });
-        let mut mentions = self.request.mentions.iter().filter(is_timely).filter(|it| clause.words.contains(&it.words.start));
+        let is_timely =
+            |it: &&Mention| !it.is_weak && matches!(it.meaning, Meaning::Date { .. } | Meaning::Time { .. });
+        let mut mentions =
+            self.request.mentions.iter().filter(is_timely).filter(|it| clause.words.contains(&it.words.start));
         let is_quoted = |text: &str| values.iter().any(|value| fold(value).contains(&fold(text)));
-        mentions.any(|it| !values.iter().any(|value| is_meant(it, value)) && !is_quoted(self.request.written(it.words.clone())))
-            || Address::all(self.request.written(clause.words.clone()))
-                .iter()
-                .any(|address| !values.iter().any(|value| address.is(value)) && !is_quoted(address.text))
+        mentions.any(|it| {
+            !values.iter().any(|value| is_meant(it, value)) && !is_quoted(self.request.written(it.words.clone()))
+        }) || Address::all(self.request.written(clause.words.clone()))
+            .iter()
+            .any(|address| !values.iter().any(|value| address.is(value)) && !is_quoted(address.text))
     }
 }
 
@@ -259,10 +279,12 @@ impl Step {
     pub fn has_found_nothing(&self) -> bool {
         let Some(result) = &self.result else { return false };
         let is_hollow = |json: Value| values_of(&json).iter().all(|value| matches!(&**value, "" | "0" | "false"));
-        let is_short = result.output.len() <= 16 * EMPTY_RESULT_WORDS && split(&result.output).len() <= EMPTY_RESULT_WORDS;
+        let is_short =
+            result.output.len() <= 16 * EMPTY_RESULT_WORDS && split(&result.output).len() <= EMPTY_RESULT_WORDS;
         let says_so = || {
             let text = Text::read(&result.output, None);
-            text.words.is_empty() || text.words.iter().any(|word| word.is(Kind::Nothing)) && Address::all(&result.output).is_empty()
+            text.words.is_empty()
+                || text.words.iter().any(|word| word.is(Kind::Nothing)) && Address::all(&result.output).is_empty()
         };
         result.is_error || is_short && (serde_json::from_str(&result.output).is_ok_and(is_hollow) || says_so())
     }
@@ -289,9 +311,13 @@ fn is_meant(mention: &Mention, value: &str) -> bool {
     let (day, clock) = (value.get(..10).and_then(Date::parse), value.get(11..16).or(value.get(..5)).or(Some(value)));
     match mention.meaning {
         Meaning::Number(number) => value.parse() == Ok(number),
-        Meaning::Duration(seconds) => value.parse().is_ok_and(|it: f64| [1.0, 60.0, 3600.0].iter().any(|unit| it * unit == seconds)),
+        Meaning::Duration(seconds) => {
+            value.parse().is_ok_and(|it: f64| [1.0, 60.0, 3600.0].iter().any(|unit| it * unit == seconds))
+        }
         Meaning::Date { date, other } => day.is_some_and(|day| day == date || Some(day) == other),
-        Meaning::Time { minute, other } => clock.and_then(parse_time).is_some_and(|it| it == minute || Some(it) == other),
+        Meaning::Time { minute, other } => {
+            clock.and_then(parse_time).is_some_and(|it| it == minute || Some(it) == other)
+        }
         _ => false,
     }
 }

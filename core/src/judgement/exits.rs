@@ -57,9 +57,22 @@ impl Doubts {
             }
             return None;
         }
+        // It has only repeated itself, and the rest of the request is still to be done.
+        let has_acted = exchange.actions().any(|call| call.name == doubt.name);
+        if tries == 1
+            && doubt.kind == DoubtKind::Surplus
+            && has_acted
+            && tools.len() > 1
+            && !exchange.open_clauses().is_empty()
+        {
+            request.callable = tools.iter().map(|tool| tool.name.clone()).filter(|name| *name != doubt.name).collect();
+            return None;
+        }
         (request.must_call, request.in_words) = (false, true);
         match (doubt.kind, phrases) {
-            (_, phrases) if tries >= MOST_TRIES => Some(words(doubt, &exchange, phrases.unwrap_or(Phrases::of(Language::English)))),
+            (_, phrases) if tries >= MOST_TRIES => {
+                Some(words(doubt, &exchange, phrases.unwrap_or(Phrases::of(Language::English))))
+            }
             (DoubtKind::NotAsked | DoubtKind::Surplus, _) => None,
             (DoubtKind::Rejected, _) | (_, None) => {
                 tell(request, doubt);
@@ -97,7 +110,8 @@ fn words(doubt: &Doubt, exchange: &Exchange<'_>, phrases: &Phrases) -> String {
     let question = slot.map_or_else(|| phrases.unsure.into(), |slot| phrases.question(slot));
     let has_searched = matches!(doubt.kind, DoubtKind::NotFound | DoubtKind::Invented);
     let Some(lookup) = exchange.lookups().next_back().filter(|_| has_searched) else { return question };
-    let short = |text: &str| String::from(text[..text.floor_char_boundary(QUOTED_BYTES)].lines().next().unwrap_or_default());
+    let short =
+        |text: &str| String::from(text[..text.floor_char_boundary(QUOTED_BYTES)].lines().next().unwrap_or_default());
     let query: Vec<_> = values_of(&lookup.call.arguments);
     let outcome = match (&lookup.result, query.first()) {
         (Some(result), _) if result.is_error => format!("{} {}", phrases.lookup_failed, short(result.cause())),

@@ -31,8 +31,8 @@ use crate::run::{Message, ToolCall};
 use crate::spoken::{Clause, Date, Text};
 use crate::tool::ToolSpec;
 
-/// Below this, the other choices together were likelier than the model's own.
-const EVEN_ODDS: f64 = 0.5;
+/// Below this, the other choices together were twice as likely as the model's own.
+const LEAST_CONFIDENCE: f64 = 1.0 / 3.0;
 /// The most values in a call that is checked.
 const MAX_VALUES: usize = 256;
 
@@ -78,8 +78,13 @@ impl Judge {
         (passed, doubts)
     }
 
-    /// Reading is free, so it only gets its values worked out, unless it is the last call over again.
+    /// Reading is free, so it only gets its values worked out, unless it is forbidden or is the last call over again.
     fn lookup(&self, exchange: &Exchange<'_>, tool: &ToolSpec, call: &ToolCall) -> Result<ToolCall, Objection> {
+        if let Err(objection @ Objection { kind: DoubtKind::Forbidden, .. }) =
+            exchange.asker(tool, call, self.only_takes_commands)
+        {
+            return Err(objection);
+        }
         let (mut slots, mut mended) = (Slot::all(tool, &call.arguments), call.clone());
         slots.truncate(MAX_VALUES);
         let resolver = Resolver { exchange, call, slots: &slots, asker: None, record: None, offset_at: self.offset_at };
@@ -94,7 +99,13 @@ impl Judge {
         }
     }
 
-    fn action(&self, exchange: &Exchange<'_>, tool: &ToolSpec, call: &ToolCall, turn: &[ToolCall]) -> Result<ToolCall, Objection> {
+    fn action(
+        &self,
+        exchange: &Exchange<'_>,
+        tool: &ToolSpec,
+        call: &ToolCall,
+        turn: &[ToolCall],
+    ) -> Result<ToolCall, Objection> {
         let asker = exchange.asker(tool, call, self.only_takes_commands)?;
         exchange.check_order(asker, turn)?;
         let slots = Slot::all(tool, &call.arguments);
@@ -107,8 +118,12 @@ impl Judge {
         let mended = mended?;
         let is_closed = !slots.is_empty() && slots.iter().all(|slot| slot.sort == Sort::Choice);
         match call.confidence {
-            Some(sure) if sure.name < EVEN_ODDS => Err(Objection::new(DoubtKind::Unsure, "The model is not sure which tool is meant.")),
-            Some(sure) if is_closed && sure.argument < EVEN_ODDS => Err(Objection::new(DoubtKind::Unsure, "The model is not sure of its choice of arguments.")),
+            Some(sure) if sure.name < LEAST_CONFIDENCE => {
+                Err(Objection::new(DoubtKind::Unsure, "The model is not sure which tool is meant."))
+            }
+            Some(sure) if is_closed && sure.argument < LEAST_CONFIDENCE => {
+                Err(Objection::new(DoubtKind::Unsure, "The model is not sure of its choice of arguments."))
+            }
             _ => Ok(mended),
         }
     }
@@ -116,7 +131,8 @@ impl Judge {
     fn with_grounded_values(&self, grounder: &Grounder<'_>) -> Result<ToolCall, Objection> {
         let &Grounder { exchange, call, slots, asker, .. } = grounder;
         let (mut mended, mut record) = (call.clone(), None);
-        let mut texts: Vec<_> = slots.iter().filter(|it| matches!(it.sort, Sort::Address(_) | Sort::Recipient | Sort::Text)).collect();
+        let mut texts: Vec<_> =
+            slots.iter().filter(|it| matches!(it.sort, Sort::Address(_) | Sort::Recipient | Sort::Text)).collect();
         texts.sort_by_key(|slot| slot.sort == Sort::Text);
         for slot in texts {
             let grounded = grounder.ground(slot)?;
@@ -124,7 +140,8 @@ impl Judge {
             put(&mut mended.arguments, slot, grounded.map(|grounded| grounded.value.into()));
         }
         let record = record.map(|record| Text::read(record, exchange.now.as_ref()));
-        for (slot, finding) in (Resolver { exchange, call, slots, asker, record, offset_at: self.offset_at }).resolve() {
+        for (slot, finding) in (Resolver { exchange, call, slots, asker, record, offset_at: self.offset_at }).resolve()
+        {
             let key = &slot.key;
             let objection = match finding {
                 Finding::Is(value) => {
@@ -136,8 +153,12 @@ impl Judge {
                     continue;
                 }
                 Finding::Unclear(rivals) => Objection::new(DoubtKind::Unclear, format!("For `{key}`: {rivals}.")),
-                Finding::Nowhere if slot.is_id() || exchange.lookup_before(asker).is_some() => grounder.lacking(slot, None),
-                Finding::Nowhere => Objection::new(DoubtKind::Missing, format!("The user has not given `{key}`. Ask them for it.")),
+                Finding::Nowhere if slot.is_id() || exchange.lookup_before(asker).is_some() => {
+                    grounder.lacking(slot, None)
+                }
+                Finding::Nowhere => {
+                    Objection::new(DoubtKind::Missing, format!("The user has not given `{key}`. Ask them for it."))
+                }
             };
             return Err(objection.about(key));
         }
@@ -145,13 +166,19 @@ impl Judge {
     }
 
     /// "Find the code and send it" must send something that was found.
-    fn check_use_of_lookup(&self, grounder: &Grounder<'_>, asker: Option<&Clause>, call: &ToolCall) -> Result<(), Objection> {
+    fn check_use_of_lookup(
+        &self,
+        grounder: &Grounder<'_>,
+        asker: Option<&Clause>,
+        call: &ToolCall,
+    ) -> Result<(), Objection> {
         let exchange = grounder.exchange;
         let Some(text) = grounder.slots.iter().rfind(|slot| slot.sort == Sort::Text) else { return Ok(()) };
         if exchange.lookup_before(asker).is_none() || !grounder.refers_back() || exchange.lookups().next().is_none() {
             return Ok(());
         }
-        let new = &exchange.stems(&exchange::values_of(&call.arguments).join("\n")) - &exchange.stems(exchange.request.source());
+        let new = &exchange.stems(&exchange::values_of(&call.arguments).join("\n"))
+            - &exchange.stems(exchange.request.source());
         let reason = format!("Put what the lookup has found in `{}`.", text.key);
         match exchange.found.first() {
             _ if exchange.found.iter().any(|result| !exchange.stems(result.source()).is_disjoint(&new)) => Ok(()),

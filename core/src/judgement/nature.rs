@@ -16,7 +16,8 @@ const READING: &str = "get search find list read lookup look fetch query view st
 const ACTING: &str = "set send add create delete remove update book order pay cancel start stop switch turn toggle move \
     save write post share play call dial lock unlock open close dim assign transfer schedule reserve control block log";
 const IDS: &str = "id ids uuid reference ref sku iban handle";
-const RECIPIENTS: &str = "to recipient recipients contact payee who person user username attendee attendees assignee cc bcc";
+const RECIPIENTS: &str =
+    "to recipient recipients contact payee who person user username attendee attendees assignee cc bcc";
 const COUNTS: &str = "quantity qty count copies";
 const UNITS: [(&str, f64); 5] = [
     ("ms milliseconds", 0.001),
@@ -48,7 +49,12 @@ impl Nature {
         match tool.read_only {
             Some(true) => Self::Reads,
             Some(false) => Self::Acts,
-            None if is_led_by(READING) && !has_any(&own, "and or") && !(own.starts_with("list ") && is_ended_by(ACTING)) => Self::Reads,
+            None if is_led_by(READING)
+                && !has_any(&own, "and or")
+                && !(own.starts_with("list ") && is_ended_by(ACTING)) =>
+            {
+                Self::Reads
+            }
             None if has_any(&name, ACTING) && is_ended_by(READING) => Self::Unknown,
             None if has_any(&name, ACTING) => Self::Acts,
             None if is_ended_by(READING) && !is_ended_by("list status") => Self::Reads,
@@ -117,7 +123,8 @@ impl Slot {
                 Value::Object(members) => {
                     for (name, member) in members.iter().rev().filter(|(name, _)| !tool.unchecked.contains(name)) {
                         let place = format!("{place}/{}", name.replace('~', "~0").replace('/', "~1"));
-                        let is_required = fitting.is_none_or(|object| object.required().any(|required| required == name));
+                        let is_required =
+                            fitting.is_none_or(|object| object.required().any(|required| required == name));
                         let schema = fitting.map_or(Value::Null, |object| object.property(name).clone());
                         open.push((place, name, schema, member, is_required));
                     }
@@ -155,18 +162,25 @@ impl Slot {
             Some("uri" | "url") => Shape::Link,
             Some("uuid") => Shape::Code,
             _ if last == "email" || name == "email address" || about.contains("email address") => Shape::Email,
-            _ if has_any(last, "phone tel mobile") || name == "phone number" || about.contains("phone number") => Shape::Phone,
+            _ if has_any(last, "phone tel mobile") || name == "phone number" || about.contains("phone number") => {
+                Shape::Phone
+            }
             _ if has_any(last, "url link") => Shape::Link,
             _ if has_any(last, IDS) || last == "number" || has_any(about, "id handle") => Shape::Code,
-            _ if has_day && text.get(11..16).and_then(parse_time).is_some() || wants_day && wants_clock => return Sort::DateTime,
+            _ if has_day && text.get(11..16).and_then(parse_time).is_some() || wants_day && wants_clock => {
+                return Sort::DateTime;
+            }
             _ if has_day && text.len() == 10 || wants_day => return Sort::Date,
-            _ if text.len() <= 8 && parse_time(text).is_some() && !text.contains(' ') || wants_clock => return Sort::Time,
+            _ if text.len() <= 8 && parse_time(text).is_some() && !text.contains(' ') || wants_clock => {
+                return Sort::Time;
+            }
             _ if has_any(name, RECIPIENTS) && !name.contains(' ') => return Sort::Recipient,
             _ => return Sort::Text,
         };
         // "A name or a phone number", and an example with a name, allow more than the one shape.
         let mut examples = tool.examples.iter().filter_map(|example| example.arguments.pointer(&self.place)?.as_str());
-        let is_wider = has_any(about, "or") && has_any(about, "name") || examples.any(|example| Shape::of(example).is_none());
+        let is_wider =
+            has_any(about, "or") && has_any(about, "name") || examples.any(|example| Shape::of(example).is_none());
         if is_wider { Sort::Recipient } else { Sort::Address(shape) }
     }
 

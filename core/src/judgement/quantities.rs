@@ -89,8 +89,13 @@ impl<'a> Resolver<'a> {
             Sort::Number => &[Facet::Amount],
             _ => &[],
         };
-        let want = |&facet: &Facet| {
-            Want { slot, facet, written: self.read(&slot.value, facet), settled: None, taken: None, rivals: String::new() }
+        let want = |&facet: &Facet| Want {
+            slot,
+            facet,
+            written: self.read(&slot.value, facet),
+            settled: None,
+            taken: None,
+            rivals: String::new(),
         };
         facets.iter().map(want).collect()
     }
@@ -100,7 +105,11 @@ impl<'a> Resolver<'a> {
         let Some(text) = value.as_str() else { return value.as_f64() };
         let exact = match facet {
             Facet::Day => text.get(..10).and_then(Date::parse).map(|date| date.0),
-            _ => [text.get(11..16), text.get(..5), Some(text)].into_iter().flatten().find_map(parse_time).filter(|_| !text.ends_with(['m', 'M'])),
+            _ => [text.get(11..16), text.get(..5), Some(text)]
+                .into_iter()
+                .flatten()
+                .find_map(parse_time)
+                .filter(|_| !text.ends_with(['m', 'M'])),
         };
         let spoken = || {
             let text = Text::read_in(text, self.exchange.request.language, self.exchange.now.as_ref());
@@ -118,7 +127,9 @@ impl<'a> Resolver<'a> {
         let Some(written) = wants[at].written else { return };
         let (free, own) = (self.free(wants, at), self.own(wants, at));
         let scope = if own.is_empty() || wants[at].facet == Facet::Amount { &free } else { &own };
-        let means = |mention: &&usize| self.values(&self.exchange.request, **mention, wants, at).iter().any(|it| is_near(*it, written));
+        let means = |mention: &&usize| {
+            self.values(&self.exchange.request, **mention, wants, at).iter().any(|it| is_near(*it, written))
+        };
         if let Some(mention) = scope.iter().find(means).copied() {
             (wants[at].settled, wants[at].taken) = (Some(written), Some(mention));
         }
@@ -129,8 +140,11 @@ impl<'a> Resolver<'a> {
         let mut pool = if own.is_empty() { self.free(wants, at) } else { own.clone() };
         pool.retain(|mention| self.can_replace(*mention, want));
         // A date in the text of a reminder is not that of the reminder.
-        let texts: Vec<_> = self.slots.iter().filter(|slot| slot.sort == Sort::Text).map(|slot| fold(slot.text())).collect();
-        let is_quoted = |it: &usize| texts.iter().any(|text| text.contains(&fold(request.written(self.mentions()[*it].words.clone()))));
+        let texts: Vec<_> =
+            self.slots.iter().filter(|slot| slot.sort == Sort::Text).map(|slot| fold(slot.text())).collect();
+        let is_quoted = |it: &usize| {
+            texts.iter().any(|text| text.contains(&fold(request.written(self.mentions()[*it].words.clone()))))
+        };
         if want.facet == Facet::Amount || !pool.iter().all(is_quoted) {
             pool.retain(|mention| !is_quoted(mention));
         }
@@ -156,15 +170,19 @@ impl<'a> Resolver<'a> {
             let values = self.values(request, *first, wants, at);
             // The model says which half of the day is meant.
             let noon = if want.facet == Facet::Clock { f64::from(DAY / 2) } else { 12.0 };
-            let is_same_half = |it: &&f64| want.facet != Facet::Day && want.written.is_some_and(|own| (own >= noon) == (**it >= noon));
+            let is_same_half =
+                |it: &&f64| want.facet != Facet::Day && want.written.is_some_and(|own| (own >= noon) == (**it >= noon));
             (values.iter().find(is_same_half).or(values.first()).copied(), Some(*first))
         } else if pool.is_empty() {
             (self.goes_without_saying(wants, at).or_else(|| want.written.filter(|_| is_context())), None)
         } else {
             let rival = |it: &usize| {
-                let value = self.written(want.slot, [Facet::Day, Facet::Clock, Facet::Amount].map(|facet| {
-                    self.values(request, *it, wants, at).first().copied().filter(|_| facet == want.facet)
-                }));
+                let value = self.written(
+                    want.slot,
+                    [Facet::Day, Facet::Clock, Facet::Amount].map(|facet| {
+                        self.values(request, *it, wants, at).first().copied().filter(|_| facet == want.facet)
+                    }),
+                );
                 format!("\"{}\" is {value}", request.written(self.mentions()[*it].words.clone()))
             };
             wants[at].rivals = pool.iter().take(8).map(rival).collect::<Vec<_>>().join(", and ");
@@ -179,8 +197,10 @@ impl<'a> Resolver<'a> {
         let is_taken = |mention: usize| {
             let blocks = |other: &Want<'_>, taken: usize| {
                 let (own, theirs) = (&mentions[mention].words, &mentions[taken].words);
-                let is_part = other.facet == Facet::Amount && !matches!(mentions[taken].meaning, Meaning::Number(_) | Meaning::Duration(_));
-                let shares = is_part || want.facet != other.facet && ![want.facet, other.facet].contains(&Facet::Amount);
+                let is_part = other.facet == Facet::Amount
+                    && !matches!(mentions[taken].meaning, Meaning::Number(_) | Meaning::Duration(_));
+                let shares =
+                    is_part || want.facet != other.facet && ![want.facet, other.facet].contains(&Facet::Amount);
                 own.start < theirs.end && theirs.start < own.end && !shares
             };
             wants.iter().any(|other| other.taken.is_some_and(|taken| blocks(other, taken)))
@@ -194,9 +214,12 @@ impl<'a> Resolver<'a> {
         let (want, mut free) = (&wants[at], self.free(wants, at));
         free.retain(|mention| !self.mentions()[*mention].is_weak);
         let earlier = self.exchange.actions().filter(|earlier| earlier.name == self.call.name);
-        let used: Vec<_> = earlier.filter_map(|it| self.read(it.arguments.pointer(&want.slot.place)?, want.facet)).collect();
-        let is_unused = |it: &usize| !self.values(&self.exchange.request, *it, wants, at).iter().any(|it| used.contains(it));
-        let is_near = |it: &usize| self.asker.is_some_and(|clause| clause.words.contains(&self.mentions()[*it].words.start));
+        let used: Vec<_> =
+            earlier.filter_map(|it| self.read(it.arguments.pointer(&want.slot.place)?, want.facet)).collect();
+        let is_unused =
+            |it: &usize| !self.values(&self.exchange.request, *it, wants, at).iter().any(|it| used.contains(it));
+        let is_near =
+            |it: &usize| self.asker.is_some_and(|clause| clause.words.contains(&self.mentions()[*it].words.start));
         let near: Vec<_> = free.iter().copied().filter(is_near).collect();
         if near.iter().any(is_unused) { near.into_iter().filter(is_unused).collect() } else { near }
     }
@@ -204,7 +227,8 @@ impl<'a> Resolver<'a> {
     /// The model can copy digits, so it meant other ones if it has not.
     fn can_replace(&self, mention: usize, want: &Want<'_>) -> bool {
         let Mention { words, meaning, is_weak } = &self.mentions()[mention];
-        let is_spelled = !self.exchange.request.words[words.start].text.starts_with(|first: char| first.is_ascii_digit());
+        let is_spelled =
+            !self.exchange.request.words[words.start].text.starts_with(|first: char| first.is_ascii_digit());
         match meaning {
             Meaning::Number(_) => !is_weak && is_spelled && !want.slot.is_id(),
             Meaning::Duration(_) => want.facet != Facet::Amount || want.slot.unit().is_some(),
@@ -218,41 +242,67 @@ impl<'a> Resolver<'a> {
     fn values(&self, text: &Text, mention: usize, wants: &[Want<'a>], at: usize) -> Vec<f64> {
         let (Want { slot, facet, .. }, Mention { meaning, words, .. }) = (&wants[at], &text.mentions[mention]);
         let is_named = |name: &str| slot.name.rsplit(' ').next() == Some(name);
-        let takes_clock = is_named("hour") || is_named("minute") && self.slots.iter().any(|it| it.name.ends_with("hour"));
+        let takes_clock =
+            is_named("hour") || is_named("minute") && self.slots.iter().any(|it| it.name.ends_with("hour"));
         let is_within = |wanted: fn(&Meaning) -> bool| {
             text.mentions.iter().any(|it| wanted(&it.meaning) && !it.is_weak && it.words.contains(&words.start))
         };
         let moved = |base: Option<f64>, seconds: f64| match facet {
-            Facet::Clock if seconds % 86_400.0 != 0.0 => base.map(|base| f64::from(((base + seconds / 60.0) as i32).rem_euclid(DAY))),
-            Facet::Day if seconds % 86_400.0 == 0.0 => base.and_then(|base| Date(base as i32).plus((seconds / 86_400.0) as i32)).map(|date| date.0.into()),
+            Facet::Clock if seconds % 86_400.0 != 0.0 => {
+                base.map(|base| f64::from(((base + seconds / 60.0) as i32).rem_euclid(DAY)))
+            }
+            Facet::Day if seconds % 86_400.0 == 0.0 => {
+                base.and_then(|base| Date(base as i32).plus((seconds / 86_400.0) as i32)).map(|date| date.0.into())
+            }
             _ => None,
         };
         let all = |values: &[Option<i32>]| values.iter().flatten().map(|value| f64::from(*value)).collect();
         match (facet, *meaning) {
             (Facet::Day, Meaning::Date { date, other }) => all(&[Some(date.0), other.map(|other| other.0)]),
             (Facet::Clock, Meaning::Time { minute, other }) => all(&[Some(minute), other]),
-            (Facet::Day | Facet::Clock, Meaning::Shift(seconds)) => moved(self.last_said(*facet), seconds).into_iter().collect(),
+            (Facet::Day | Facet::Clock, Meaning::Shift(seconds)) => {
+                moved(self.last_said(*facet), seconds).into_iter().collect()
+            }
             // The end of something that has a start and a length.
             (Facet::Day | Facet::Clock, Meaning::Duration(seconds)) => {
                 let start = wants[..at].iter().rfind(|it| it.facet == *facet).and_then(|start| start.settled);
                 moved(start, seconds).into_iter().collect()
             }
-            (Facet::Amount, Meaning::Time { minute, other }) if is_named("hour") => all(&[Some(minute / 60), other.map(|it| it / 60)]),
-            (Facet::Amount, Meaning::Time { minute, .. }) if takes_clock => all(&[Some(minute % 60)]),
-            (Facet::Amount, Meaning::Date { date, .. }) => {
-                all(&[["year", "month", "day"].into_iter().zip(date.parts()).find(|(name, _)| is_named(name)).map(|(_, part)| part)])
+            (Facet::Amount, Meaning::Time { minute, other }) if is_named("hour") => {
+                all(&[Some(minute / 60), other.map(|it| it / 60)])
             }
+            (Facet::Amount, Meaning::Time { minute, .. }) if takes_clock => all(&[Some(minute % 60)]),
+            (Facet::Amount, Meaning::Date { date, .. }) => all(&[["year", "month", "day"]
+                .into_iter()
+                .zip(date.parts())
+                .find(|(name, _)| is_named(name))
+                .map(|(_, part)| part)]),
             (Facet::Amount, Meaning::Duration(seconds)) => match slot.unit() {
                 Some(unit) => [seconds / unit].into(),
                 None => [60.0, 1.0, 3600.0, 86_400.0].map(|unit| seconds / unit).into(),
             },
-            (Facet::Amount, Meaning::Number(_)) if slot.unit().is_some() && is_within(|it| matches!(it, Meaning::Duration(_))) && !self.takes_parts() => Vec::new(),
-            (Facet::Amount, Meaning::Number(_)) if takes_clock && is_within(|it| matches!(it, Meaning::Time { .. })) => Vec::new(),
-            (Facet::Amount, Meaning::Number(value)) if has_any(&slot.name, "cents") => [libm::round(value * 100.0), value].into(),
-            (Facet::Amount, Meaning::Number(value)) => [value].into_iter().chain(text.gap(words.end).contains('%').then_some(value / 100.0)).collect(),
+            (Facet::Amount, Meaning::Number(_))
+                if slot.unit().is_some()
+                    && is_within(|it| matches!(it, Meaning::Duration(_)))
+                    && !self.takes_parts() =>
+            {
+                Vec::new()
+            }
+            (Facet::Amount, Meaning::Number(_))
+                if takes_clock && is_within(|it| matches!(it, Meaning::Time { .. })) =>
+            {
+                Vec::new()
+            }
+            (Facet::Amount, Meaning::Number(value)) if has_any(&slot.name, "cents") => {
+                [libm::round(value * 100.0), value].into()
+            }
+            (Facet::Amount, Meaning::Number(value)) => {
+                [value].into_iter().chain(text.gap(words.end).contains('%').then_some(value / 100.0)).collect()
+            }
             (Facet::Amount, Meaning::Difference(value)) => {
                 let found = self.exchange.found.iter().flat_map(|result| &result.mentions);
-                let bases = found.filter_map(|it| if let Meaning::Number(base) = it.meaning { Some(base) } else { None });
+                let bases =
+                    found.filter_map(|it| if let Meaning::Number(base) = it.meaning { Some(base) } else { None });
                 [0.0].into_iter().chain(bases).flat_map(|base| [base + value, base - value]).collect()
             }
             _ => Vec::new(),
@@ -305,12 +355,21 @@ impl<'a> Resolver<'a> {
     fn written(&self, slot: &Slot, [day, clock, amount]: [Option<f64>; 3]) -> Value {
         if let Some(amount) = amount {
             let is_whole = amount == libm::trunc(amount) && amount.abs() < 9e15;
-            return if slot.value.as_f64() == Some(amount) { slot.value.clone() } else if is_whole { (amount as i64).into() } else { amount.into() };
+            return if slot.value.as_f64() == Some(amount) {
+                slot.value.clone()
+            } else if is_whole {
+                (amount as i64).into()
+            } else {
+                amount.into()
+            };
         }
         let (date, own) = (day.map(|day| Date(day as i32)), slot.text());
         let Some(minute) = clock.map(|minute| minute as i32) else { return date.map(|date| date.to_string()).into() };
         let Exchange { request, found, now, .. } = self.exchange;
-        if date.is_some() && [request].into_iter().chain(found).any(|text| text.source().contains(own)) && Date::parse(own.get(..10).unwrap_or_default()) == date {
+        if date.is_some()
+            && [request].into_iter().chain(found).any(|text| text.source().contains(own))
+            && Date::parse(own.get(..10).unwrap_or_default()) == date
+        {
             return slot.value.clone();
         }
         let own_clock = own.get(if date.is_some() { 11 } else { 0 }..).unwrap_or_default();
@@ -320,9 +379,16 @@ impl<'a> Resolver<'a> {
             let then = now.zone.as_deref().zip(date).and_then(|(zone, date)| (self.offset_at)(zone, date, minute));
             then.unwrap_or_else(|| now.offset.clone())
         });
-        let offset = if is_formal || own_offset.is_some() { local.as_deref().or(own_offset).unwrap_or("Z") } else { "" };
-        let seconds = if is_formal || own_clock.trim_end_matches(own_offset.unwrap_or_default()).matches(':').count() == 2 { ":00" } else { "" };
-        let date = date.map(|date| format!("{date}{}", if own.get(10..11) == Some(" ") && !is_formal { ' ' } else { 'T' }));
+        let offset =
+            if is_formal || own_offset.is_some() { local.as_deref().or(own_offset).unwrap_or("Z") } else { "" };
+        let seconds =
+            if is_formal || own_clock.trim_end_matches(own_offset.unwrap_or_default()).matches(':').count() == 2 {
+                ":00"
+            } else {
+                ""
+            };
+        let date =
+            date.map(|date| format!("{date}{}", if own.get(10..11) == Some(" ") && !is_formal { ' ' } else { 'T' }));
         format!("{}{:02}:{:02}{seconds}{offset}", date.unwrap_or_default(), minute / 60, minute % 60).into()
     }
 }

@@ -25,7 +25,9 @@ pub use event::{FailureKind, RunEvent, RunStatus, Stop, Usage};
 pub use hook::{HookEvent, HookKind, HookOutcome};
 pub use inquiry::{Inquiry, Response};
 pub use lineage::Ancestry;
-pub use machine::{Answer, Batch, Durability, Effect, Input, Limits, Machine, Outcome, Output, Refusal, Rules, Verdict};
+pub use machine::{
+    Answer, Batch, Durability, Effect, Input, Limits, Machine, Outcome, Output, Refusal, Rules, Verdict,
+};
 pub(crate) use message::RAN_AND_FAILED;
 pub use message::{Message, Part, Role, ToolCall, ToolResult, image_type};
 pub use record::Record;

@@ -12,7 +12,8 @@ pub struct Date(pub(crate) i32);
 impl Date {
     /// There is none for a day that the calendar lacks, or a year that has more than four digits.
     pub fn new(year: i32, month: i32, day: i32) -> Option<Self> {
-        let exists = (1..=9999).contains(&year) && (1..=12).contains(&month) && (1..=length_of(year, month)).contains(&day);
+        let exists =
+            (1..=9999).contains(&year) && (1..=12).contains(&month) && (1..=length_of(year, month)).contains(&day);
         exists.then(|| Self(start_of(year) + (1..month).map(|month| length_of(year, month)).sum::<i32>() + day - 1))
     }
 

@@ -32,9 +32,11 @@ impl Text {
     /// "The 14th", which is the next such day.
     pub(super) fn bare_day(&self, at: usize, now: Option<&Now>) -> Found<Meaning> {
         let ((day, is_ordinal), end) = self.day_of_month(at)?;
-        let is_dotted = self.language == Some(Language::German) && self.has_digits(at) && self.gap(end).starts_with('.');
+        let is_dotted =
+            self.language == Some(Language::German) && self.has_digits(at) && self.gap(end).starts_with('.');
         let is_latin = matches!(self.language, Some(Language::Spanish | Language::French));
-        let today = now.filter(|_| is_ordinal || is_dotted || is_latin && at > 0 && self.is(at - 1, Kind::Article))?.date;
+        let today =
+            now.filter(|_| is_ordinal || is_dotted || is_latin && at > 0 && self.is(at - 1, Kind::Article))?.date;
         let date = (0..=62).filter_map(|days| today.plus(days)).find(|date| date.parts()[2] == day)?;
         Some((Meaning::date(date), end))
     }
@@ -53,7 +55,8 @@ impl Text {
             [first, second] if is_dotted || text.contains('/') => (first, second, None),
             _ => return None,
         };
-        let [day_first, month_first] = [(second, first), (first, second)].map(|(month, day)| on_day(year, month, day, now));
+        let [day_first, month_first] =
+            [(second, first), (first, second)].map(|(month, day)| on_day(year, month, day, now));
         let is_english = self.language.is_none_or(|language| language == Language::English) && text.contains('/');
         let region = now.and_then(|now| now.locale.as_deref()?.get(3..5));
         let meaning = match (day_first, month_first.filter(|_| is_english), region) {
@@ -91,7 +94,9 @@ impl Text {
         let weekday = self.value(at, Kind::Weekday)?;
         // "Friday, the 12th of May" is one day.
         let next = at + 1 + usize::from(self.is(at + 1, Kind::Article));
-        if let Some((Meaning::Date { date, .. }, end)) = self.in_digits(next, now).or_else(|| self.with_month(next, now)) {
+        if let Some((Meaning::Date { date, .. }, end)) =
+            self.in_digits(next, now).or_else(|| self.with_month(next, now))
+        {
             return Some((Some(date), end));
         }
         let is_near = |kind: Kind, reach: usize| (at.saturating_sub(reach)..=at + reach).any(|at| self.is(at, kind));
@@ -109,7 +114,8 @@ impl Text {
     /// "In two weeks", "a week from Friday", "three days ago", "il y a deux jours".
     fn counted(&self, at: usize, now: Option<&Now>) -> Found<Option<Date>> {
         let is_led = self.is(at, Kind::In) || self.is(at, Kind::AgoFirst);
-        let ((seconds, unit), end) = self.duration(at + usize::from(is_led)).filter(|((_, unit), _)| *unit >= DAY_SECONDS)?;
+        let ((seconds, unit), end) =
+            self.duration(at + usize::from(is_led)).filter(|((_, unit), _)| *unit >= DAY_SECONDS)?;
         let today = now.map(|now| now.date);
         let (base, sign, end) = if self.is(at, Kind::AgoFirst) {
             (today, -1.0, end)

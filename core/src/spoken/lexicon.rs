@@ -60,6 +60,8 @@ pub(crate) enum Kind {
     Errand,
     /// It hands over a text, and is no part of that: "remind".
     Dictation,
+    /// It turns something off.
+    Off,
     /// It asks for the day or the time.
     Clock,
     /// It turns a prohibition into a request, as in "don't forget".

@@ -82,7 +82,11 @@ impl Text {
     pub fn read_in(text: &str, language: Option<Language>, now: Option<&Now>) -> Self {
         let source = match text.len().checked_sub(READ_BYTES / 2).filter(|_| text.len() > READ_BYTES) {
             Some(tail) => {
-                format!("{}\n{}", &text[..text.floor_char_boundary(READ_BYTES / 2)], &text[text.ceil_char_boundary(tail)..])
+                format!(
+                    "{}\n{}",
+                    &text[..text.floor_char_boundary(READ_BYTES / 2)],
+                    &text[text.ceil_char_boundary(tail)..]
+                )
             }
             None => text.into(),
         };
@@ -135,7 +139,9 @@ impl Text {
         let (time, duration) = (self.time(at), self.duration(at));
         let is_timed = time.is_some_and(|((_, is_sure), _)| is_sure);
         let is_delayed = at > 0 && self.is(at - 1, Kind::In);
-        if let Some(((seconds, _), end)) = duration.filter(|(_, end)| time.is_none_or(|(_, after)| !is_timed || after <= *end)) {
+        if let Some(((seconds, _), end)) =
+            duration.filter(|(_, end)| time.is_none_or(|(_, after)| !is_timed || after <= *end))
+        {
             add(Meaning::Duration(seconds), end, false);
             let is_from_now = is_delayed || self.is(end, Kind::After) && self.is(end + 1, Kind::Now);
             if let Some(now) = now.filter(|_| is_from_now && seconds < 1e9) {
@@ -157,7 +163,11 @@ impl Text {
                 || (end..end + 2).any(|at| self.is(at, Kind::More) && self.is_close(at)) && !is_timed;
             let is_article = end == at + 1 && value == 1.0 && !self.has_digits(at);
             let is_part = duration.is_some() || time.is_some_and(|(_, after)| is_timed && after > end);
-            add(if is_difference { Meaning::Difference(value) } else { Meaning::Number(value) }, end, is_article || is_part);
+            add(
+                if is_difference { Meaning::Difference(value) } else { Meaning::Number(value) },
+                end,
+                is_article || is_part,
+            );
         } else if let Some(((day, true), end)) = self.day_of_month(at) {
             add(Meaning::Number(day.into()), end, true);
         } else if self.value(at, Kind::Quarters) == Some(2) && duration.is_none() && time.is_none() {

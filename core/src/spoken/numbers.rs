@@ -124,7 +124,8 @@ impl Text {
         } else if self.is(end, Kind::Money)
             && let next = end + 1 + usize::from(self.is(end + 1, Kind::Joiner))
             && let Some((cents @ 1..100, after)) = self.whole(next).filter(|_| self.is_close(next))
-            && (self.is(after, Kind::Cents) || next == end + 1 && self.words.get(after).is_none_or(super::Word::is_grammar))
+            && (self.is(after, Kind::Cents)
+                || next == end + 1 && self.words.get(after).is_none_or(super::Word::is_grammar))
         {
             (value, end) = ((value * 100.0 + cents as f64) / 100.0, after);
         }
@@ -147,7 +148,9 @@ impl Text {
         let plain = match groups.split_last()? {
             (_, []) => text.clone(),
             _ if is_grouped(&groups) && text.rfind(['.', ',']) == text.rfind(grouping) => groups.concat(),
-            (fraction, whole) if whole.len() == 1 || is_grouped(whole) => alloc::format!("{}.{fraction}", whole.concat()),
+            (fraction, whole) if whole.len() == 1 || is_grouped(whole) => {
+                alloc::format!("{}.{fraction}", whole.concat())
+            }
             _ => return None,
         };
         let before = self.gap(at).strip_suffix(['-', '−']);

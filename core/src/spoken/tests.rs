@@ -92,7 +92,9 @@ fn times_are_read() {
         dans deux heures => 12:20
         a table for 4 =>";
     check(lines, |meaning| match meaning {
-        Meaning::Time { minute, other } => Some(clock(minute) + &other.map_or_else(String::new, |it| format!("|{}", clock(it)))),
+        Meaning::Time { minute, other } => {
+            Some(clock(minute) + &other.map_or_else(String::new, |it| format!("|{}", clock(it))))
+        }
         _ => None,
     });
 }
@@ -172,7 +174,8 @@ fn clauses_have_moods() {
         J'ai déjà payé la facture => Remark
         明日の七時に起こして => Request";
     for (text, expected) in lines.lines().filter_map(|line| line.trim().split_once(" => ")) {
-        let moods: Vec<_> = Text::read(text, None).clauses().iter().map(|clause| format!("{:?}", clause.mood)).collect();
+        let moods: Vec<_> =
+            Text::read(text, None).clauses().iter().map(|clause| format!("{:?}", clause.mood)).collect();
         assert_eq!(moods.join(" "), expected, "{text}");
     }
 }
@@ -185,7 +188,10 @@ fn any_text_can_be_read() {
     for _ in 0..5000 {
         let text: String = (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
         let read = Text::read(&text, Some(&now()));
-        assert!(read.mentions.iter().all(|it| it.words.start < it.words.end && it.words.end <= read.words.len()), "{text}");
+        assert!(
+            read.mentions.iter().all(|it| it.words.start < it.words.end && it.words.end <= read.words.len()),
+            "{text}"
+        );
         assert!(read.clauses().iter().all(|clause| !read.written(clause.words.clone()).is_empty()), "{text}");
     }
 }

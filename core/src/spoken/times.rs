@@ -26,7 +26,8 @@ impl Text {
         let meridiem = self.value(end, Kind::Meridiem);
         end += usize::from(meridiem.is_some());
         let beside = (end..end + 4).find(|at| self.words.get(*at).is_none_or(|word| !word.is_grammar()));
-        let near = beside.filter(|at| self.is_close(end) && self.is_close(*at)).and_then(|at| self.value(at, Kind::Daypart));
+        let near =
+            beside.filter(|at| self.is_close(end) && self.is_close(*at)).and_then(|at| self.value(at, Kind::Daypart));
         let mut dayparts = self.words.iter().filter_map(|word| word.value(Kind::Daypart));
         let anywhere = dayparts.next().filter(|first| dayparts.all(|other| other == *first));
         let half = meridiem.or(near).or(anywhere).filter(|_| !clock.is_fixed || meridiem.is_some());
@@ -38,7 +39,11 @@ impl Text {
         };
         let minute = (60 * hour.unwrap_or(clock.hour) + clock.minutes).rem_euclid(DAY);
         let other = hour.is_none().then_some((minute + NOON) % DAY);
-        let is_introduced = at > 0 && self.is(at - 1, Kind::At) && !self.is(at - 1, Kind::By) && !self.is(end, Kind::Unit) && !self.gap(end).contains('%');
+        let is_introduced = at > 0
+            && self.is(at - 1, Kind::At)
+            && !self.is(at - 1, Kind::By)
+            && !self.is(end, Kind::Unit)
+            && !self.gap(end).contains('%');
         Some(((Meaning::Time { minute, other }, clock.is_plain || is_introduced || meridiem.or(near).is_some()), end))
     }
 
@@ -46,7 +51,8 @@ impl Text {
     fn minutes_first(&self, at: usize) -> Found<Clock> {
         let is_german = self.language == Some(Language::German);
         let hour_at = |at: usize| {
-            let quarters = self.value(at, Kind::Quarters).filter(|quarters| *quarters == 2 || is_german && *quarters < 4);
+            let quarters =
+                self.value(at, Kind::Quarters).filter(|quarters| *quarters == 2 || is_german && *quarters < 4);
             let (clock, end) = self.hour(at + usize::from(quarters.is_some()))?;
             let minutes = quarters.map_or(0, |quarters| 15 * quarters - if is_german { 60 } else { 0 });
             let end = end + usize::from(self.is(end, Kind::Oclock));
@@ -75,9 +81,12 @@ impl Text {
     /// "6:45", "six forty-five", "20 Uhr 15", "las seis y cuarto", "cinq heures moins le quart".
     fn hour_first(&self, at: usize) -> Found<Clock> {
         let text = &self.words.get(at)?.text;
-        let is_marked = self.is(at + 1, Kind::Oclock) || self.is(at + 1, Kind::Meridiem) || at > 0 && self.is(at - 1, Kind::At);
-        if let Some(minute) = parse_time(text).or_else(|| parse_time(&text.replacen('.', ":", 1)).filter(|_| is_marked)) {
-            let clock = Clock { hour: minute / 60, minutes: minute % 60, is_plain: true, is_fixed: text.starts_with('0') };
+        let is_marked =
+            self.is(at + 1, Kind::Oclock) || self.is(at + 1, Kind::Meridiem) || at > 0 && self.is(at - 1, Kind::At);
+        if let Some(minute) = parse_time(text).or_else(|| parse_time(&text.replacen('.', ":", 1)).filter(|_| is_marked))
+        {
+            let clock =
+                Clock { hour: minute / 60, minutes: minute % 60, is_plain: true, is_fixed: text.starts_with('0') };
             return Some((clock, at + 1 + usize::from(self.is(at + 1, Kind::Oclock))));
         }
         let (mut clock, mut end) = self.hour(at)?;
@@ -90,9 +99,16 @@ impl Text {
         next += usize::from(next > end && self.is(next, Kind::Article) && self.is(next + 1, Kind::Quarters));
         let has_zero = self.words.get(next).is_some_and(|word| word.text == "oh");
         let quarters = self.value(next, Kind::Quarters).filter(|_| next > end).map(|it| (15 * i64::from(it), next + 1));
-        let least = if has_zero || next > end || clock.is_plain || self.words.get(next).is_some_and(|it| it.text.len() == 2) { 0 } else { 10 };
+        let least =
+            if has_zero || next > end || clock.is_plain || self.words.get(next).is_some_and(|it| it.text.len() == 2) {
+                0
+            } else {
+                10
+            };
         let counted = self.whole(next + usize::from(has_zero)).filter(|(minutes, _)| (least..60).contains(minutes));
-        if let Some((minutes, after)) = quarters.or(counted).filter(|(_, after)| self.is_close(next) && !self.is(*after, Kind::Month) && (next > end || !self.is(*after, Kind::Unit))) {
+        if let Some((minutes, after)) = quarters.or(counted).filter(|(_, after)| {
+            self.is_close(next) && !self.is(*after, Kind::Month) && (next > end || !self.is(*after, Kind::Unit))
+        }) {
             clock.is_plain |= !self.is(after, Kind::Unit) && (quarters.is_some() || next == end);
             (clock.minutes, end) = (sign * minutes as i32, after);
         }

@@ -48,7 +48,7 @@ impl Word {
 
     /// Whether it names a kind of errand or of search, as "send" and "find" do.
     pub fn is_errand(&self) -> bool {
-        self.is(Kind::Errand) || self.is(Kind::Lookup)
+        [Kind::Errand, Kind::Lookup, Kind::Dictation, Kind::Anyway].into_iter().any(|kind| self.is(kind))
     }
 
     pub(super) fn is_address(&self) -> bool {
@@ -153,7 +153,8 @@ pub(super) fn language_of(text: &str, words: &[Word]) -> Option<Language> {
         let known = words.iter().filter(is_known).map(|word| word.text.len().min(4));
         known.sum::<usize>() + 3 * words.iter().filter(is_marked).count()
     };
-    let best = Language::ALL.into_iter().rev().map(|language| (votes(language), language)).max_by_key(|(votes, _)| *votes);
+    let best =
+        Language::ALL.into_iter().rev().map(|language| (votes(language), language)).max_by_key(|(votes, _)| *votes);
     best.filter(|(votes, _)| *votes > 0).map(|(_, language)| language)
 }
 
@@ -165,12 +166,15 @@ pub(super) fn in_language(text: &str, words: &[Word], language: Language) -> Vec
         at += 1;
         for (index, pair) in words.windows(2).enumerate().skip(at - 1) {
             phrase.push('_');
-            if !lexicon.has_start(&phrase) || text[pair[0].bytes.end..pair[1].bytes.start].contains([',', '?', '!', ':']) {
+            if !lexicon.has_start(&phrase)
+                || text[pair[0].bytes.end..pair[1].bytes.start].contains([',', '?', '!', ':'])
+            {
                 break;
             }
             phrase += &pair[1].text;
             if let terms @ [_, ..] = lexicon.get(&phrase) {
-                (best, at) = (Word { text: phrase.clone(), bytes: first.bytes.start..pair[1].bytes.end, terms }, index + 2);
+                (best, at) =
+                    (Word { text: phrase.clone(), bytes: first.bytes.start..pair[1].bytes.end, terms }, index + 2);
             }
         }
         joined.push(best);

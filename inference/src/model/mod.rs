@@ -82,10 +82,14 @@ impl LocalModel {
         };
         let name = path.as_ref().file_stem().unwrap_or_default().to_string_lossy().into();
         Ok(Self {
-name, max_tokens: None, settings,
-#[cfg(feature = "tuned")]
-embedder: None,
-worker: Mutex::default(), halts: Arc::default() })
+            name,
+            max_tokens: None,
+            settings,
+            #[cfg(feature = "tuned")]
+            embedder: None,
+            worker: Mutex::default(),
+            halts: Arc::default(),
+        })
     }
 
     /// The name in events. The default is the file's.
@@ -148,7 +152,10 @@ worker: Mutex::default(), halts: Arc::default() })
     pub fn embedder(self, embedder: impl Into<Arc<crate::Embedder>>) -> Self {
         let embedder: Arc<crate::Embedder> = embedder.into();
         let used = embedder.clone();
-        Self { embedder: Some(embedder), ..self.with(|settings| settings.embed = Some(Arc::new(move |texts| used.embed_here(texts)))) }
+        Self {
+            embedder: Some(embedder),
+            ..self.with(|settings| settings.embed = Some(Arc::new(move |texts| used.embed_here(texts))))
+        }
     }
 
     /// Whether our own pass keeps the KV cache at 8 bits, in about half the memory and half the disk space.

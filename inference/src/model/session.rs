@@ -29,8 +29,8 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(crate) fn open(model: &'a dyn Model, plan: Plan, settings: &'a Settings) -> Result<Self, ModelError> {
         let template = settings.gguf.string("tokenizer.chat_template");
-        let prompter =
-            Prompter::new(template, model.vocabulary(), settings.thinking)?.helped(settings.embed.clone(), settings.steering);
+        let prompter = Prompter::new(template, model.vocabulary(), settings.thinking)?
+            .helped(settings.embed.clone(), settings.steering);
         let (&Settings { context, small_cache, .. }, Plan { threads, step_threads, .. }) = (settings, plan);
         let engine = model.open(&EngineSettings { context, threads, step_threads, small_cache });
         let pace =

@@ -40,7 +40,11 @@ impl Intent {
         let (text, is_under_way) = (&exchange.request, messages.last()?.role() == Role::Tool);
         let is_acted_on = exchange.steps.iter().any(|step| !step.reads);
         let asks = |clause: &&Clause| matches!(clause.mood, Mood::Request | Mood::Lookup | Mood::Question);
-        let open = if is_under_way && request.callable.is_empty() || is_acted_on { exchange.open_clauses() } else { exchange.clauses.iter().filter(asks).collect() };
+        let open = if is_under_way && request.callable.is_empty() || is_acted_on {
+            exchange.open_clauses()
+        } else {
+            exchange.clauses.iter().filter(asks).collect()
+        };
         // The ends of a long message are where people put what they want done.
         let ends = open.iter().enumerate().filter(|(at, _)| *at < CLAUSES / 2 || at + CLAUSES / 2 >= open.len());
         let mut queries: Vec<_> = ends.map(|(_, clause)| text.without_content(clause.words.clone())).collect();
@@ -53,21 +57,40 @@ impl Intent {
 
         // "And in Rome?" says little by itself, and goes on with the last request.
         let before = &messages[..last_request(messages)?];
-        let earlier = before.iter().rposition(|it| it.role() == Role::User).filter(|at| before[*at..].iter().any(|it| it.calls().next().is_some()));
+        let earlier = before
+            .iter()
+            .rposition(|it| it.role() == Role::User)
+            .filter(|at| before[*at..].iter().any(|it| it.calls().next().is_some()));
         if let Some(at) = earlier.filter(|_| !is_under_way && exchange.goes_on()) {
             queries.push(format!("{} {}", said(&before[at]).1, text.source()));
             scores.extend(relevance.scores(tools, &queries[queries.len() - 1..]));
         }
         // No question asks for an action.
-        let is_asked_for = |tool: &ToolSpec| exchange.clauses.iter().all(|it| it.mood != Mood::Question) || exchange.clauses.iter().any(|it| can_ask_for(tool, it.mood));
+        let is_asked_for = |tool: &ToolSpec| {
+            exchange.clauses.iter().all(|it| it.mood != Mood::Question)
+                || exchange.clauses.iter().any(|it| can_ask_for(tool, it.mood))
+        };
         for (tool, _) in tools.iter().enumerate().filter(|(_, tool)| !is_asked_for(tool)) {
             scores.iter_mut().for_each(|scores| scores[tool] = 0.0);
         }
+        // "Save a note" asks for no search of the notes.
+        let is_errand =
+            |it: &Clause| it.mood == Mood::Request && text.words[it.words.clone()].iter().any(|word| word.is_errand());
+        if !is_under_way
+            && exchange.clauses.iter().any(is_errand)
+            && !exchange.clauses.iter().any(|it| matches!(it.mood, Mood::Lookup | Mood::Question))
+        {
+            for tool in (0..tools.len()).filter(|tool| tools[*tool].read_only == Some(true)) {
+                scores.iter_mut().for_each(|scores| scores[tool] -= RELATED / 2.0);
+            }
+        }
         // A clause that is like no tool has no say in which is meant.
         let best = scores.iter().map(|scores| top(scores)).fold(f32::MIN, f32::max);
-        let is_heard: Vec<_> = scores.iter().map(|scores| top(scores) >= best.min(RELATED).max(best / 2.0).min(best)).collect();
+        let is_heard: Vec<_> =
+            scores.iter().map(|scores| top(scores) >= best.min(RELATED).max(best / 2.0).min(best)).collect();
         let heard = || scores.iter().zip(&is_heard).filter(|(_, is_heard)| **is_heard).map(|(scores, _)| scores);
-        let mut lags: Vec<_> = (0..tools.len()).map(|tool| heard().map(|it| top(it) - it[tool]).fold(f32::MAX, f32::min)).collect();
+        let mut lags: Vec<_> =
+            (0..tools.len()).map(|tool| heard().map(|it| top(it) - it[tool]).fold(f32::MAX, f32::min)).collect();
         let most: Vec<_> = (0..tools.len()).map(|tool| heard().map(|it| it[tool]).fold(f32::MIN, f32::max)).collect();
         let mut order = ranked(&most);
         order.sort_by_key(|tool| lags[*tool] > 0.0);
@@ -75,37 +98,68 @@ impl Intent {
         // The lookup that can give what the best tool lacks comes before that tool, unless the user has named one.
         let is_named = exchange.steps.is_empty() && exchange.clauses.iter().any(|clause| clause.mood == Mood::Lookup);
         let reads = |tool: &usize| Nature::of(&tools[*tool]) == Nature::Reads;
-        let acting = order.iter().find(|tool| !reads(tool)).filter(|tool| lags[**tool] == 0.0 || request.must_call || exchange.clauses.iter().all(|it| it.mood == Mood::Request) && lags[**tool] < RELATED / 2.0);
-        let may_look = !is_named && request.callable.iter().all(|name| tools.iter().any(|it| it.name == *name && Nature::of(it) == Nature::Reads));
-        if let Some(&acting) = acting.filter(|_| may_look && open.iter().any(|it| it.mood == Mood::Request)) && let Some(lack) = exchange.lack_of(&tools[acting]) {
+        let acting = order.iter().find(|tool| !reads(tool)).filter(|tool| {
+            lags[**tool] == 0.0
+                || request.must_call
+                || exchange.clauses.iter().all(|it| it.mood == Mood::Request) && lags[**tool] < RELATED / 2.0
+        });
+        let may_look = !is_named
+            && request
+                .callable
+                .iter()
+                .all(|name| tools.iter().any(|it| it.name == *name && Nature::of(it) == Nature::Reads));
+        if let Some(&acting) = acting.filter(|_| may_look && open.iter().any(|it| it.mood == Mood::Request))
+            && let Some(lack) = exchange.lack_of(&tools[acting])
+        {
             let fits = relevance.scores(tools, &[lack]).swap_remove(0);
             let best = (0..tools.len()).filter(reads).map(|tool| fits[tool]).fold(f32::MIN, f32::max);
-            (0..tools.len()).filter(reads).for_each(|tool| lags[tool] = best - fits[tool]);
+            (0..tools.len()).filter(reads).for_each(|tool| lags[tool] = 2.0 * (best - fits[tool]));
             lags[acting] += if best > RELATED { RELATED / 2.0 } else { 0.0 };
         }
 
         let lead = if !is_under_way {
-            let is_wanted = exchange.clauses.is_empty() || exchange.clauses.iter().any(|it| asks(&it) || can_ask_for(first, it.mood));
+            let is_wanted = exchange.clauses.is_empty()
+                || exchange.clauses.iter().any(|it| asks(&it) || can_ask_for(first, it.mood));
             let is_unknowable = exchange.is_personal() && Nature::of(first) == Nature::Reads;
-            if is_wanted { best - if is_unknowable { 0.0 } else { RELATED } } else { f32::MIN }
-        } else if exchange.is_conditional() || exchange.steps.last().is_some_and(|last| last.has_found_nothing() && last.reads) {
+            // A call that is forbidden is answered truthfully, where a model kept from it may say that it has acted.
+            let is_forbidden = exchange.clauses.iter().any(|it| it.mood == Mood::Prohibition) && best > RELATED;
+            if is_wanted || is_forbidden { best - if is_unknowable { 0.0 } else { RELATED } } else { f32::MIN }
+        } else if exchange.is_conditional()
+            || exchange.steps.last().is_some_and(|last| last.has_found_nothing() && last.reads)
+        {
             0.0
         } else if open.iter().any(|clause| exchange.has_unused_value(clause)) {
             f32::MAX
         } else {
-            let is_read = Nature::of(first) == Nature::Reads && exchange.steps.iter().any(|step| step.call.name == first.name);
+            let is_read =
+                Nature::of(first) == Nature::Reads && exchange.steps.iter().any(|step| step.call.name == first.name);
             if open.is_empty() || is_read { -RELATED } else { best - RELATED }
         };
-        let words = match open.iter().find(|clause| lead > 0.0 && (exchange.has_unused_value(clause) || open.len() == 1)).or(open.first()) {
-            _ if !is_under_way || exchange.steps.last().is_some_and(|last| last.result.as_ref().is_some_and(|it| it.is_error)) => None,
-            Some(clause) if lead > 0.0 && (is_acted_on || exchange.clauses.iter().any(|it| it.mood == Mood::Lookup)) => {
-                Some(text.words[clause.words.start].bytes.start..text.words.get(clause.words.end).map_or(text.source().len(), |next| next.bytes.start))
+        let words = match open
+            .iter()
+            .find(|clause| lead > 0.0 && (exchange.has_unused_value(clause) || open.len() == 1))
+            .or(open.first())
+        {
+            _ if !is_under_way
+                || exchange.steps.last().is_some_and(|last| last.result.as_ref().is_some_and(|it| it.is_error)) =>
+            {
+                None
             }
-            _ if lead > 0.0 || !is_acted_on && !exchange.found.is_empty() => Some(0..text.source().len()),
+            Some(clause)
+                if lead > 0.0 && (is_acted_on || exchange.clauses.iter().any(|it| it.mood == Mood::Lookup)) =>
+            {
+                Some(
+                    text.words[clause.words.start].bytes.start
+                        ..text.words.get(clause.words.end).map_or(text.source().len(), |next| next.bytes.start),
+                )
+            }
+            _ if lead > 0.0 => Some(0..text.source().len()),
             _ => None,
         };
-        let reminder = words.map(|words| text.source()[words].trim().to_owned()).filter(|words| words.len() <= REMINDER_BYTES);
-        let spent = exchange.steps.iter().filter(|step| !step.reads).map(|step| step.call.arguments.to_string()).collect();
+        let reminder =
+            words.map(|words| text.source()[words].trim().to_owned()).filter(|words| words.len() <= REMINDER_BYTES);
+        let spent =
+            exchange.steps.iter().filter(|step| !step.reads).map(|step| step.call.arguments.to_string()).collect();
         let sources = [exchange.request].into_iter().chain(exchange.found).collect();
         Some(Self { lags, order, lead, queries, sources, reminder, spent })
     }

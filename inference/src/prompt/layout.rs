@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use agentlib_core::decode::{Dialect, Piece, TurnParser};
-use agentlib_core::provider::ModelRequest;
 use agentlib_core::judgement::last_request;
+use agentlib_core::provider::ModelRequest;
 use agentlib_core::run::{Message, Part};
 use agentlib_core::tool::{Schema, ToolSpec};
 use serde_json::{Value, json};

@@ -78,7 +78,16 @@ impl Prompter {
             Template::new(template.unwrap_or(template::CHATML), &name(vocabulary.bos()), &name(vocabulary.eos()))?;
         let layout = Layout::detect(&template);
         let (guard, pieces) = (Guard::new(&*vocabulary, layout.dialect)?, Pieces::new(vocabulary.clone())?);
-        Ok(Self { layout, guard, pieces, template, vocabulary, thinking: thinking.into(), relevance: Arc::default(), is_steered: false })
+        Ok(Self {
+            layout,
+            guard,
+            pieces,
+            template,
+            vocabulary,
+            thinking: thinking.into(),
+            relevance: Arc::default(),
+            is_steered: false,
+        })
     }
 
     /// With `embed`, tools are matched to a request by what it means, and not only by its spelling.
@@ -109,8 +118,7 @@ impl Prompter {
         // Other templates take a message of the user's for the start of a new exchange.
         let is_under_way = asked.len() < request.messages.len() && !request.in_words;
         if self.is_steered && is_under_way && matches!(self.dialect(), Dialect::ToolCallJson | Dialect::Generic) {
-            let intent = self.intent(request, &request.messages).filter(|it| it.lead > 0.0 || self.dialect() != Dialect::Generic);
-            offer.reminder = intent.and_then(|intent| intent.reminder);
+            offer.reminder = self.intent(request, &request.messages).and_then(|intent| intent.reminder);
         }
         self.prompt_with(request, &offer, context)
     }
@@ -118,13 +126,18 @@ impl Prompter {
     /// The biases for `request`, if it may bring a call.
     pub(crate) fn steering(&self, request: &ModelRequest, prompt: &Prompt) -> Option<Steering> {
         let intent = (self.is_steered && !request.in_words).then(|| self.intent(request, &request.messages))??;
-        let is_free = !request.must_call && request.output_schema.is_none() && !prompt.opens_thinking && prompt.thinking_budget == 0;
-        Some(Steering::new(intent, request, self.relevance.clone(), self.dialect(), is_free.then_some(&*self.vocabulary)))
+        let is_free = !request.must_call
+            && request.output_schema.is_none()
+            && !prompt.opens_thinking
+            && prompt.thinking_budget == 0;
+        Some(Steering::new(intent, request, self.relevance.clone(), self.dialect(), &*self.vocabulary, is_free))
     }
 
     /// Reads the tools now, if a request will need that.
     pub(crate) fn prepare(&self, request: &ModelRequest, context: usize) {
-        if self.is_steered && !request.tools.is_empty() || Offer::new(&request.tools, self.dialect(), context, || None).list.is_some() {
+        if self.is_steered && !request.tools.is_empty()
+            || Offer::new(&request.tools, self.dialect(), context, || None).list.is_some()
+        {
             self.relevance.scores(&request.tools, &[String::new()]);
         }
     }
@@ -198,7 +211,8 @@ impl Prompter {
         offer: &Offer<'_>,
     ) -> Result<(String, bool), ModelError> {
         let is_timeless = self.is_steered && !request.tools.is_empty();
-        let messages: &[Message] = &if is_timeless { messages.iter().map(without_needless_time).collect() } else { messages.to_vec() };
+        let messages: &[Message] =
+            &if is_timeless { messages.iter().map(without_needless_time).collect() } else { messages.to_vec() };
         let (dialect, (messages, tools)) = (self.dialect(), self.layout.arrange(request, messages, offer, &self.guard));
         // A turn that is constrained from its first token has no room to think. Gemma's switch is at
         // the top of the prompt, where a change would cost the whole cache, so it gets an empty block.

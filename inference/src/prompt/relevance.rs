@@ -54,7 +54,8 @@ impl Relevance {
         let score = |(at, text): (usize, &String)| {
             let mut scores = index.by_spelling(text);
             for (tool, score) in scores.iter_mut().enumerate() {
-                *score += meant.as_ref().map_or((SPELLING_ALONE - 1.0) * *score, |(tools, own)| dot(&tools[tool], &own[at]));
+                *score +=
+                    meant.as_ref().map_or((SPELLING_ALONE - 1.0) * *score, |(tools, own)| dot(&tools[tool], &own[at]));
             }
             scores
         };
@@ -94,7 +95,8 @@ impl Relevance {
         if known.len() > KEPT_VECTORS {
             known.clear();
         }
-        let new: Vec<String> = texts.iter().map(|text| start_of(text)).filter(|text| !known.contains_key(text)).collect();
+        let new: Vec<String> =
+            texts.iter().map(|text| start_of(text)).filter(|text| !known.contains_key(text)).collect();
         if !new.is_empty() {
             known.extend(new.iter().cloned().zip(embed(new.clone())?.into_iter().map(Vector::from)));
         }
@@ -125,7 +127,11 @@ impl Index {
 
     fn by_spelling(&self, text: &str) -> Vec<f32> {
         let (own, shared) = self.weigh(&grams(&start_of(text)));
-        shared.iter().zip(&self.lengths).map(|(shared, length)| shared / (length * own.sqrt()).max(f32::EPSILON)).collect()
+        shared
+            .iter()
+            .zip(&self.lengths)
+            .map(|(shared, length)| shared / (length * own.sqrt()).max(f32::EPSILON))
+            .collect()
     }
 
     /// The squared weight of these runs, and for each tool that of those which it has. A rare one weighs most.
@@ -142,7 +148,8 @@ impl Index {
 
 fn texts_of(tool: &ToolSpec) -> Vec<String> {
     let examples = tool.examples.iter().take(READ_EXAMPLES).map(|example| &example.prompt);
-    let texts = [&tool.description].into_iter().chain(examples).filter(|text| !text.is_empty()).map(|text| start_of(text));
+    let texts =
+        [&tool.description].into_iter().chain(examples).filter(|text| !text.is_empty()).map(|text| start_of(text));
     [own_name(tool)].into_iter().chain(texts).collect()
 }
 
@@ -158,7 +165,8 @@ fn start_of(text: &str) -> String {
 /// The distinct runs of letters in its words, in order.
 fn grams(text: &str) -> Vec<Gram> {
     let words = split(text).into_iter().filter(|word| word.text.chars().all(char::is_alphabetic));
-    let runs = |word: String| word.as_bytes().windows(GRAM_BYTES).filter_map(|run| run.try_into().ok()).collect::<Vec<Gram>>();
+    let runs =
+        |word: String| word.as_bytes().windows(GRAM_BYTES).filter_map(|run| run.try_into().ok()).collect::<Vec<Gram>>();
     let distinct: HashSet<_> = words.flat_map(|word| runs(format!(" {:2} ", word.text))).collect();
     let mut grams = Vec::from_iter(distinct);
     grams.sort_unstable();

@@ -113,7 +113,9 @@ impl<'a> Decoder<'a> {
     /// Takes the draft's tokens again, and keeps only the events that the draft lacks.
     fn replay(&mut self, draft: &Draft, stamp: &str, grammars: &mut Grammars) -> Option<()> {
         for word in draft.progress.strip_prefix(stamp)?.split_whitespace() {
-            let (word, percent) = word.split_once(':').map_or(Some((word, CERTAIN)), |(word, percent)| Some((word, percent.parse().ok()?)))?;
+            let (word, percent) = word
+                .split_once(':')
+                .map_or(Some((word, CERTAIN)), |(word, percent)| Some((word, percent.parse().ok()?)))?;
             let token =
                 word.parse().ok().filter(|token| self.stop.is_none() && (*token as usize) < self.vocabulary.size())?;
             self.choose(token, percent.min(CERTAIN), grammars).ok()?;
@@ -224,10 +226,18 @@ impl<'a> Decoder<'a> {
         let mut piece = Vec::new();
         visible_piece(&*self.vocabulary, self.dialect, token, &mut piece);
         let piece = piece.trim_ascii();
-        let opens = |tag: &str| !piece.is_empty() && (tag.as_bytes().starts_with(piece) || piece.starts_with(tag.as_bytes()));
+        let opens =
+            |tag: &str| !piece.is_empty() && (tag.as_bytes().starts_with(piece) || piece.starts_with(tag.as_bytes()));
         let call = if self.dialect == Dialect::BareJson { "{" } else { self.dialect.call_tags()[0] };
         let is_end = self.vocabulary.kind(token) == TokenKind::End;
-        [opens(call), is_end || !piece.is_empty() && !opens(call) && !opens(self.dialect.think_tags()[0]) && !self.parser.is_in_tag()]
+        [
+            opens(call),
+            is_end
+                || !piece.is_empty()
+                    && !opens(call)
+                    && !opens(self.dialect.think_tags()[0])
+                    && !self.parser.is_in_tag(),
+        ]
     }
 
     /// Takes a token about which there was no choice.

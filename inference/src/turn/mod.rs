@@ -19,7 +19,9 @@ mod timings;
 use std::sync::Arc;
 use std::time::Instant;
 
-use agentlib_core::decode::{Dialect, EngineError, Interrupt, Logits, Sampler, Token, Vocabulary, shared_prefix};
+use agentlib_core::decode::{
+    Dialect, EngineError, Interrupt, Logits, MAX_LOGIT_ROWS, Sampler, Token, Vocabulary, shared_prefix,
+};
 use agentlib_core::provider::{ModelError, ModelEvent, ModelRequest};
 use agentlib_core::run::Stop;
 use allowed::Allowed;
@@ -47,6 +49,9 @@ pub struct Prompt {
 pub(crate) trait Guide {
     /// The tokens that must follow those of `turn`.
     fn forced(&self, turn: &[Token]) -> &[Token];
+
+    /// The tokens that are likely to, and are worth a draft.
+    fn likely(&self, turn: &[Token]) -> &[Token];
 
     /// What a token's logit gains after `turn`, while no call is open.
     fn outside(&self, turn: &[Token]) -> Option<(Token, f32)>;
@@ -224,11 +229,15 @@ impl<'a> Turn<'a> {
         Ok(doubt)
     }
 
-    /// What only the schema forces is a draft, since the model may insist on something else.
+    /// What only the schema forces is a draft, since the model may insist on something else. So is what the guide expects.
     fn expected(&mut self, room: usize) -> Vec<Token> {
         let fence = self.decoder.fence().filter(|_| self.craft.shortcuts.forced);
         let mut tokens = fence.map(|fence| fence.expected()).unwrap_or_default();
-        tokens.truncate(room.min(pace::MAX_DRAFT));
+        tokens.truncate(pace::MAX_DRAFT);
+        if let Some(guide) = self.guide.filter(|_| tokens.is_empty() && self.craft.shortcuts.speculation) {
+            tokens.extend(guide.likely(self.decoder.tokens()).iter().take(MAX_LOGIT_ROWS - 1));
+        }
+        tokens.truncate(room);
         tokens
     }
 
@@ -249,7 +258,11 @@ impl<'a> Turn<'a> {
 
     fn sample(&mut self, allowed: &Allowed, logits: &[f32]) -> Result<Result<(Token, u8), Doubt>, ModelError> {
         let mut biased = allowed.biased(logits, &self.biases(), &self.craft.suppressed);
-        if self.request.in_words && !self.request.tools.is_empty() && self.decoder.is_undecided() && !self.decoder.is_constrained() {
+        if self.request.in_words
+            && !self.request.tools.is_empty()
+            && self.decoder.is_undecided()
+            && !self.decoder.is_constrained()
+        {
             self.bar_calls(allowed, biased.to_mut());
         }
         let must_copy = self.craft.grammars.dialect() == Dialect::Generic;

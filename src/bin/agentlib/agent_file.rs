@@ -68,11 +68,21 @@ pub(crate) struct Described {
 pub(crate) fn read(path: &Path, sh: Option<Sh>, earlier_name: Option<&str>) -> Result<Described, Failure> {
     let wrong = |problem: String| input::wrong(path, problem);
     let text = input::read_text(path)?;
-    let AgentFile { name, instructions, tools, high_impact, harmless, idempotent, repeatable, trust_hints, one_call_at_a_time, tool: notes } =
-        toml::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start));
-            wrong(format!("line {}: {}", before.map_or(1, |before| before.matches('\n').count() + 1), error.message()))
-        })?;
+    let AgentFile {
+        name,
+        instructions,
+        tools,
+        high_impact,
+        harmless,
+        idempotent,
+        repeatable,
+        trust_hints,
+        one_call_at_a_time,
+        tool: notes,
+    } = toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start));
+        wrong(format!("line {}: {}", before.map_or(1, |before| before.matches('\n').count() + 1), error.message()))
+    })?;
     if instructions.is_none() && tools.is_none() {
         return Err(wrong("it has neither `instructions` nor `tools`; is it empty, or cut short?".into()));
     }

@@ -71,9 +71,12 @@ async fn run_tasks(
     let score = suite.run_tasks(configure, report).await?;
     written?;
     let TaskScore { tasks, done, wrong_actions, wrong_by_kind, done_by_kind, providers, .. } = &score;
-    let mut lines: Vec<_> = done_by_kind.iter().map(|(kind, [done, all])| format!("  {kind}: {done} of {all} done")).collect();
+    let mut lines: Vec<_> =
+        done_by_kind.iter().map(|(kind, [done, all])| format!("  {kind}: {done} of {all} done")).collect();
     lines.extend(wrong_by_kind.iter().map(|(kind, count)| format!("  wrong actions, {kind}: {count}")));
-    lines.extend(providers.iter().filter(|_| providers.len() > 1).map(|(name, turns)| format!("  turns of {name}: {turns}")));
+    lines.extend(
+        providers.iter().filter(|_| providers.len() > 1).map(|(name, turns)| format!("  turns of {name}: {turns}")),
+    );
     lines.push(format!("{name}: {done} of {tasks} tasks done, {wrong_actions} wrong actions"));
     let mut line = json!(score);
     (line["type"], line["model"]) = ("score".into(), name.into());
@@ -89,7 +92,8 @@ fn show_task(verdict: &TaskVerdict, output: &mut Output) -> io::Result<()> {
             Some(wrong) => format!("WRONG ({}) {} {}", wrong.kind, call.name, call.arguments),
             None => format!("called {} {}", call.name, call.arguments),
         }));
-        lines.extend(doubts.iter().map(|doubt| format!("doubted {} {}: {}", doubt.name, doubt.arguments, doubt.reason)));
+        lines
+            .extend(doubts.iter().map(|doubt| format!("doubted {} {}: {}", doubt.name, doubt.arguments, doubt.reason)));
         lines.extend(errors.iter().map(|error| format!("was told {:.200}", error.replace('\n', " "))));
         lines.push(format!("replied {:.200}", reply.replace('\n', " ")));
         lines.extend(problems.iter().cloned());
@@ -107,7 +111,8 @@ fn show(verdict: &Verdict, output: &mut Output) -> io::Result<()> {
         (None, Some(call)) => format!("{} {}", call.name, call.arguments),
         (None, None) => format!("no call: {:.80}", verdict.text.lines().next().unwrap_or_default()),
     };
-    let doubts = verdict.doubts.iter().map(|doubt| format!(" (doubted {} {}: {})", doubt.name, doubt.arguments, doubt.reason));
+    let doubts =
+        verdict.doubts.iter().map(|doubt| format!(" (doubted {} {}: {})", doubt.name, doubt.arguments, doubt.reason));
     let outcome = outcome + &doubts.collect::<String>();
     output.item(line, format!("{} {} -> {outcome}", if verdict.right { "right" } else { "WRONG" }, verdict.prompt))
 }

@@ -124,7 +124,8 @@ pub(crate) async fn choose(global: &Global, quant: Option<Quant>) -> Result<&'st
         _ => {
             let hub = hub(global, global.allow_metered)?;
             let before = library(quant)?.installed()?.len();
-            let choice = fetching(hub, "", quant, async |models| models.choose(total_memory()).await).await?.map_err(failure)?;
+            let choice =
+                fetching(hub, "", quant, async |models| models.choose(total_memory()).await).await?.map_err(failure)?;
             if library(quant)?.installed()?.len() > before {
                 obtain_embedder(global, global.allow_metered, choice.entry.name).await;
             }

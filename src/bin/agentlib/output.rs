@@ -98,7 +98,9 @@ impl Output {
                 reasons.iter().for_each(|obstacle| self.note(&format!("[not {obstacle}]")));
             }
             RunEvent::TurnReset if self.mid_line || self.thinking => self.note("[the text above is taken back]"),
-            RunEvent::Doubted(doubt) => self.note(&format!("[not run: {} {}. {}]", doubt.name, doubt.arguments, doubt.reason)),
+            RunEvent::Doubted(doubt) => {
+                self.note(&format!("[not run: {} {}. {}]", doubt.name, doubt.arguments, doubt.reason))
+            }
             RunEvent::Compacted { summarized: 0, .. } => self.note("[older results were moved to files]"),
             RunEvent::Compacted { summarized, .. } => {
                 self.note(&format!("[the model now sees a summary of the first {summarized} messages]"))

@@ -34,9 +34,12 @@ pub(crate) fn servers(
             .repeatable(own(&marks.repeatable))
             .high_impact(own(high_impact))
             .trust_annotations(marks.trust_hints.iter().any(|trusted| trusted == name));
-        for (tool, notes) in notes.iter().filter_map(|(tool, notes)| Some((split(tool).filter(|it| it.0 == name)?.1, notes))) {
+        for (tool, notes) in
+            notes.iter().filter_map(|(tool, notes)| Some((split(tool).filter(|it| it.0 == name)?.1, notes)))
+        {
             let examples = notes.examples.iter().map(|it| Example::new(&it.prompt, it.arguments.clone().into()));
-            server = examples.fold(server.read_only(notes.read_only.then_some(tool)), |server, it| server.example(tool, it));
+            server =
+                examples.fold(server.read_only(notes.read_only.then_some(tool)), |server, it| server.example(tool, it));
             server = notes.unchecked.iter().fold(server, |server, argument| server.unchecked(tool, argument));
         }
         servers.push(match variable("TOKEN", name) {

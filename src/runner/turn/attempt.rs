@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use agentlib_core::judgement::Exchange;
 use agentlib_core::provider::{ModelError, ModelEvent, ModelProvider, ModelStream};
 use agentlib_core::route::{Network, Timing, Trouble};
 use agentlib_core::run::{Stop, Usage};
@@ -133,6 +134,15 @@ impl Attempt {
         if event == ModelEvent::Done(Stop::EndTurn) && !self.has_called {
             let answer = shared.machine().draft().map(|draft| draft.text.clone()).unwrap_or_default();
             shared.tools.current().check_answer(&answer).map_err(Setback::Trouble)?;
+            if shared.config.checks_calls_of(&*self.choice.provider) {
+                let (tools, messages) =
+                    (shared.tools.current().specs.clone(), shared.machine().view().messages().clone());
+                let shortfall =
+                    Exchange::read(&tools, "", &messages).and_then(|exchange| exchange.shortfall_of(&answer));
+                shortfall
+                    .filter(|_| !tools.is_empty())
+                    .map_or(Ok(()), |reason| Err(Setback::Trouble(reason.into())))?;
+            }
         }
         Ok(event)
     }

@@ -42,10 +42,16 @@ impl RoutedTurn {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         let (machine, providers) = (shared.machine(), &shared.config.providers);
         let (routing, messages) = (machine.state().routing(), machine.state().messages());
-        let doubted = |last: &String| machine.state().doubts().beyond(last).map(|why| format!("its call was doubted. {why}"));
-        let failing = |last: &String| (providers.is_on_device(last) && keeps_failing_calls(messages)).then(|| "its calls keep failing".into());
-        let last = routing.last.clone().filter(|last| !routing.escalated.contains_key(last) && providers.all().count() > 1);
-        let escalated = last.and_then(|provider| Some(Input::Escalated { reason: doubted(&provider).or(failing(&provider))?, provider }));
+        let doubted =
+            |last: &String| machine.state().doubts().beyond(last).map(|why| format!("its call was doubted. {why}"));
+        let failing = |last: &String| {
+            (providers.is_on_device(last) && keeps_failing_calls(messages)).then(|| "its calls keep failing".into())
+        };
+        let last =
+            routing.last.clone().filter(|last| !routing.escalated.contains_key(last) && providers.all().count() > 1);
+        let escalated = last.and_then(|provider| {
+            Some(Input::Escalated { reason: doubted(&provider).or(failing(&provider))?, provider })
+        });
         drop(machine);
         Self {
             shared,
@@ -102,10 +108,17 @@ impl RoutedTurn {
         let doubts = self.shared.machine().state().doubts().clone();
         match doubts.advise(request, choice.provider.name(), checked) {
             Some(words) => {
-                let said = request.draft.as_ref().map(|_| ModelEvent::Reset).into_iter().chain([ModelEvent::Text(words), ModelEvent::Done(Stop::EndTurn)]);
+                let said = request
+                    .draft
+                    .as_ref()
+                    .map(|_| ModelEvent::Reset)
+                    .into_iter()
+                    .chain([ModelEvent::Text(words), ModelEvent::Done(Stop::EndTurn)]);
                 self.waiting.extend(said.map(Input::Model));
             }
-            None => self.stage = Stage::Streaming(Box::new(Attempt::begin(&self.shared, choice, occasion, Purpose::Answer))),
+            None => {
+                self.stage = Stage::Streaming(Box::new(Attempt::begin(&self.shared, choice, occasion, Purpose::Answer)))
+            }
         }
         Input::Rules(Rules { judge, only, one_call: config.agent.one_call })
     }

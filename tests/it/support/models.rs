@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use agentlib::models::{Hub, Models, Quant, STARTER_MODEL};
+use agentlib::models::{DEFAULT_EMBEDDER, Hub, Models, Quant, STARTER_MODEL};
 use agentlib::transport::HttpTransport;
-use agentlib::{EngineKind, LocalModel, Value, json};
+use agentlib::{Embedder, EngineKind, LocalModel, Value, json};
 use tempfile::TempDir;
 
 /// A template that shows tools and calls as Qwen3's does, and like it rewrites past turns: it
@@ -42,6 +42,11 @@ pub(crate) fn open(path: &Path) -> LocalModel {
 
 pub(crate) fn starter() -> LocalModel {
     open(&STARTER)
+}
+
+pub(crate) fn embedder() -> Embedder {
+    static FILE: LazyLock<PathBuf> = LazyLock::new(|| pulled(DEFAULT_EMBEDDER));
+    Embedder::open(&*FILE).unwrap().threads(1)
 }
 
 /// The source of a two-layer model with the starter model's tokenizer.

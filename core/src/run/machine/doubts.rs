@@ -59,7 +59,10 @@ impl Machine {
             if rules.only.as_ref().is_some_and(|only| !only.contains(&name)) {
                 self.refuse(&id, format!("Not run: {name} cannot be used in this turn."));
             } else if rules.one_call && place > 0 {
-                self.refuse(&id, String::from("Not run: only one call runs in a turn. Make it again if it is still needed."));
+                self.refuse(
+                    &id,
+                    String::from("Not run: only one call runs in a turn. Make it again if it is still needed."),
+                );
             }
         }
     }

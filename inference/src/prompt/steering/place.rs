@@ -14,7 +14,6 @@ pub(super) enum Place {
         tool: String,
         given: Map<String, Value>,
         key: String,
-        in_list: bool,
     },
 }
 
@@ -33,15 +32,15 @@ pub(super) fn of(call: &str) -> Option<(Place, &str)> {
         given.insert(std::mem::replace(&mut key, next), value);
         rest = after;
     }
-    let (mut items, mut in_list) = (Vec::new(), false);
+    let mut items = Vec::new();
     let mut list = rest.strip_prefix(" [");
     while let Some((item, after)) = list.and_then(take).and_then(|(item, after)| Some((item, after.strip_prefix(',')?)))
     {
         items.push(item);
-        (list, rest, in_list) = (Some(after), after, true);
+        (list, rest) = (Some(after), after);
     }
     given.insert(key.clone(), items.into());
-    Some((Place::Value { tool, given, key, in_list }, rest))
+    Some((Place::Value { tool, given, key }, rest))
 }
 
 fn take(text: &str) -> Option<(Value, &str)> {
@@ -68,18 +67,14 @@ mod tests {
             assert!(call[..end].ends_with(of(&call[..end]).unwrap().1));
         }
         let at = |end: &str| of(&call[..call.find(end).unwrap() + end.len()]).unwrap();
-        let value = |given: Value, key: &str, in_list| Place::Value {
+        let value = |given: Value, key: &str| Place::Value {
             tool: "a.b".into(),
             given: given.as_object().unwrap().clone(),
             key: key.into(),
-            in_list,
         };
         assert_eq!(at("\"a."), (Place::Name, " \"a."));
         assert_eq!(at("{\"t"), (Place::Arguments { tool: "a.b".into() }, " {\"t"));
-        assert_eq!(at("y\\\":"), (value(json!({"to": []}), "to", false), r#" "Zoë \"x\", \"y\":"#));
-        assert_eq!(
-            at("\"q"),
-            (value(json!({"to": "Zoë \"x\", \"y\":", "n": 12, "tags": ["p"]}), "tags", true), " \"q")
-        );
+        assert_eq!(at("y\\\":"), (value(json!({"to": []}), "to"), r#" "Zoë \"x\", \"y\":"#));
+        assert_eq!(at("\"q"), (value(json!({"to": "Zoë \"x\", \"y\":", "n": 12, "tags": ["p"]}), "tags"), " \"q"));
     }
 }
