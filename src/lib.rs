@@ -140,5 +140,5 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
 #[doc = concat!(include_str!("../docs/agents.md"), include_str!("../docs/subagents.md"))]
 #[doc = concat!(include_str!("../docs/evaluation.md"), include_str!("../docs/extending.md"))]
 #[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"), include_str!("../docs/skills.md"))]
-#[cfg_attr(feature = "tuned", doc = include_str!("../docs/embeddings.md"))]
+#[cfg_attr(feature = "tuned", doc = concat!(include_str!("../docs/embeddings.md"), include_str!("../docs/tool-choice.md")))]
 struct CodeInTheManual;

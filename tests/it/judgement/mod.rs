@@ -110,7 +110,7 @@ async fn a_model_that_heeds_nothing_is_asked_three_times_at_most() {
 async fn a_kill_at_any_turn_after_a_doubt_repeats_nothing_and_forgets_no_doubt() {
     for last_turn in 1..4 {
         let (sent, store, turns) = (Log::default(), MemoryStore::default(), AtomicUsize::new(0));
-        let (store, stuck) = (std::sync::Arc::new(store), std::sync::Arc::new(tokio::sync::Notify::new()));
+        let stuck = std::sync::Arc::new(tokio::sync::Notify::new());
         let (model, reached) = (ScriptedProvider::from_fn(guess), stuck.clone());
         let stall = Hook::new(HookKind::PreModelCall, move |_, _| {
             let (is_last, reached) = (turns.fetch_add(1, Ordering::Relaxed) == last_turn, reached.clone());
