@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! model      opens a file, plans and calibrates, and serves requests on a thread of its own
+//! embedder   turns texts into vectors, on a thread of its own
 //! prompt     turns a request into tokens, and says which tools and values it is about
 //! turn       continues those tokens under a grammar, from a cached prefix, and gives events
 //! engines    turn tokens into logits, and say what memory that takes

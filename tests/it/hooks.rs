@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[tokio::test(start_paused = true)]
 async fn hooks_fire_in_the_order_of_the_run() {
-    assert_eq!(HookKind::ALL.len(), 21);
+    assert_eq!(HookKind::ALL.len(), 22);
     let log = Log::default();
     let mut hooks = Hooks::new();
     for kind in HookKind::ALL {

@@ -27,7 +27,10 @@ async fn first_turn(model: &Arc<LocalModel>, agent: &AgentSpec, sampling: &Sampl
     let config = RunConfig::new(agent.clone(), model.clone()).sampling(sampling.clone()).max_turns(1).max_tokens(60);
     let runner = Runner::start(config).await.unwrap();
     so_far(runner.ask(prompt).await);
-    (runner.transcript(1, 1).remove(0), model.take_tally())
+    // A probability can differ in its last digit, since llama.cpp's logits depend on the batch.
+    let turn = runner.transcript(1, 1).remove(0);
+    let calls = turn.calls().map(|call| Part::Call(ToolCall::new(call.id.clone(), &call.name, call.arguments.clone())));
+    (Message::new(turn.role(), calls.chain([Part::Text(turn.text())])), model.take_tally())
 }
 
 async fn usage_of(runner: &Runner, text: &str) -> Usage {

@@ -87,8 +87,9 @@ impl Exchange<'_> {
 
     /// The clause before `asker` that asks for a lookup, if there is one.
     pub(super) fn lookup_before(&self, asker: Option<&Clause>) -> Option<&Clause> {
-        let start = asker?.words.start;
-        self.clauses.iter().find(|clause| clause.mood == Mood::Lookup && clause.words.start < start)
+        let asker = asker?;
+        let looks = |it: &&Clause| it.mood == Mood::Lookup || it.mood == Mood::Question && self.has(asker, Kind::Back);
+        self.clauses.iter().filter(looks).find(|clause| clause.words.start < asker.words.start)
     }
 
     /// `turn` has all the calls that the model made with this one.

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod asked;
+mod conversion;
 mod doubt;
 mod exchange;
 mod exits;
@@ -11,6 +12,8 @@ mod grounding;
 mod nature;
 mod phrases;
 mod quantities;
+mod recipients;
+mod wording;
 
 use alloc::format;
 use alloc::string::String;

@@ -63,6 +63,8 @@ impl Text {
                     && self.words[last.words.clone()].iter().any(|it| it.is(Kind::Subject))
             });
             if let Some(mood) = self.mood(start..at, earlier) {
+                let is_told = mood == Mood::Lookup && (start..at).any(|at| self.is(at, Kind::Tell));
+                let mood = if is_told { Mood::Question } else { mood };
                 let mood = if is_supposed && (mood == Mood::Question || self.words[start].text == "i_would") {
                     Mood::Musing
                 } else {

@@ -56,6 +56,8 @@ pub(crate) enum Kind {
     // These may.
     Social,
     Lookup,
+    /// It asks for words, as "tell me" does.
+    Tell,
     /// It names a kind of errand, and nothing that it is about: "send", "reminder".
     Errand,
     /// It hands over a text, and is no part of that: "remind".

@@ -14,9 +14,9 @@ use tokio::sync::oneshot;
 use super::Embedding;
 use super::model::Model;
 use crate::device::Cores;
+use crate::engines::allowance::{budget, check_threads, over_budget};
 use crate::engines::footprint::ARENA_BYTES;
 use crate::engines::verify;
-use crate::model::plan::{budget, check_threads, over_budget};
 use crate::tokenizer::Tokenizer;
 use crate::turn::engine_failed;
 

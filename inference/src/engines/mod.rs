@@ -1,5 +1,6 @@
 //! The engines, behind the traits of `agentlib_core::decode`.
 
+pub(crate) mod allowance;
 #[cfg(feature = "candle")]
 mod candle;
 #[cfg(any(feature = "tuned", feature = "llama"))]

@@ -3,7 +3,7 @@
 mod calibration;
 mod estimate;
 mod idle;
-pub(crate) mod plan;
+mod plan;
 mod session;
 mod worker;
 

@@ -8,13 +8,12 @@ use agentlib_models::limits::{Demand, Shortfall};
 use serde::Serialize;
 
 use super::calibration::Calibration;
-use crate::device::{self, Cores};
+use crate::device::Cores;
 use crate::engines::EngineKind;
+use crate::engines::allowance::{budget, check_threads, over_budget};
 use crate::engines::footprint::Footprint;
 use crate::prompt::{Embed, Thinking};
 use crate::turn::{Shortcuts, Tally};
-
-const MAX_THREADS: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -134,21 +133,4 @@ impl Settings {
         });
         Ok(plans.collect())
     }
-}
-
-/// The app's budget or else the free memory, and never more than the system would kill for.
-pub(crate) fn budget(of_app: Option<u64>) -> u64 {
-    let capped = of_app.map(|budget| budget.min(device::memory_before_a_kill().unwrap_or(budget)));
-    capped.or_else(device::available_memory).unwrap_or(u64::MAX)
-}
-
-pub(crate) fn check_threads(threads: usize) -> Result<(), ModelError> {
-    match threads {
-        1..=MAX_THREADS => Ok(()),
-        _ => Err(ModelError::Unsupported(format!("the number of threads must be from 1 to {MAX_THREADS}"))),
-    }
-}
-
-pub(crate) fn over_budget(Shortfall { needed, left }: Shortfall) -> ModelError {
-    ModelError::OverBudget { needed_mib: needed.div_ceil(1 << 20), budget_mib: left >> 20 }
 }

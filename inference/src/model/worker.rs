@@ -11,9 +11,10 @@ use agentlib_models::limits::Demand;
 use tokio::sync::oneshot;
 
 use super::idle::IdleWork;
-use super::plan::{Plan, Settings, over_budget};
+use super::plan::{Plan, Settings};
 use super::session::{EventSender, Session};
 use crate::device::Cores;
+use crate::engines::allowance::over_budget;
 use crate::engines::footprint::ARENA_BYTES;
 use crate::engines::verify;
 use crate::turn::engine_failed;

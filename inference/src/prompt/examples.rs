@@ -3,7 +3,7 @@
 use agentlib_core::tool::{Example, ToolSpec};
 
 /// Exchanges that need no tool. Without them, a small model calls one whatever is asked.
-const PLAIN: [(&str, &str); 3] = [
+pub(super) const PLAIN: [(&str, &str); 3] = [
     ("Hello!", "Hello! How can I help you?"),
     ("Who painted the Mona Lisa?", "Leonardo da Vinci painted the Mona Lisa."),
     ("What is the longest river of Africa?", "The longest river of Africa is the Nile."),

@@ -3,16 +3,16 @@
 use agentlib_core::judgement::{Exchange, Nature, can_ask_for, last_request, said};
 use agentlib_core::provider::ModelRequest;
 use agentlib_core::run::{Message, Role};
-use agentlib_core::spoken::{Clause, Mood, Text};
+use agentlib_core::spoken::{Clause, Mood, Text, Word};
 use agentlib_core::tool::ToolSpec;
 
+use super::examples::PLAIN;
 use super::relevance::{Relevance, ranked};
 
 /// Texts that have nothing to do with each other score less.
 const RELATED: f32 = 0.3;
 /// No more clauses of a message are compared with the tools.
 const CLAUSES: usize = 4;
-
 /// A longer request is not said again.
 const REMINDER_BYTES: usize = 400;
 
@@ -35,132 +35,163 @@ pub(crate) struct Intent {
 
 impl Intent {
     pub(super) fn of(relevance: &Relevance, request: &ModelRequest, messages: &[Message]) -> Option<Self> {
-        let tools = &request.tools;
-        let exchange = Exchange::read(tools, "", messages)?;
-        let (text, is_under_way) = (&exchange.request, messages.last()?.role() == Role::Tool);
+        let exchange = Exchange::read(&request.tools, "", messages)?;
+        let is_under_way = messages.last()?.role() == Role::Tool;
         let is_acted_on = exchange.steps.iter().any(|step| !step.reads);
-        let asks = |clause: &&Clause| matches!(clause.mood, Mood::Request | Mood::Lookup | Mood::Question);
-        let open = if is_under_way && request.callable.is_empty() || is_acted_on {
-            exchange.open_clauses()
-        } else {
-            exchange.clauses.iter().filter(asks).collect()
+        let open = match is_under_way && request.callable.is_empty() || is_acted_on {
+            true => exchange.open_clauses(),
+            false => exchange.clauses.iter().filter(|clause| asks(clause)).collect(),
         };
-        // The ends of a long message are where people put what they want done.
-        let ends = open.iter().enumerate().filter(|(at, _)| *at < CLAUSES / 2 || at + CLAUSES / 2 >= open.len());
-        let mut queries: Vec<_> = ends.map(|(_, clause)| text.without_content(clause.words.clone())).collect();
-        if queries.is_empty() || !is_under_way {
-            queries.truncate(if exchange.clauses.len() > 1 { CLAUSES } else { 0 });
-            queries.insert(0, text.without_content(0..text.words.len()));
-        }
-        let mut scores = relevance.scores(tools, &queries);
-        let top = |scores: &[f32]| scores.iter().copied().fold(f32::MIN, f32::max);
-
-        // "And in Rome?" says little by itself, and goes on with the last request.
-        let before = &messages[..last_request(messages)?];
-        let earlier = before
-            .iter()
-            .rposition(|it| it.role() == Role::User)
-            .filter(|at| before[*at..].iter().any(|it| it.calls().next().is_some()));
-        if let Some(at) = earlier.filter(|_| !is_under_way && exchange.goes_on()) {
-            queries.push(format!("{} {}", said(&before[at]).1, text.source()));
-            scores.extend(relevance.scores(tools, &queries[queries.len() - 1..]));
-        }
-        // No question asks for an action.
-        let is_asked_for = |tool: &ToolSpec| {
-            exchange.clauses.iter().all(|it| it.mood != Mood::Question)
-                || exchange.clauses.iter().any(|it| can_ask_for(tool, it.mood))
-        };
-        for (tool, _) in tools.iter().enumerate().filter(|(_, tool)| !is_asked_for(tool)) {
-            scores.iter_mut().for_each(|scores| scores[tool] = 0.0);
-        }
-        // "Save a note" asks for no search of the notes.
-        let is_errand =
-            |it: &Clause| it.mood == Mood::Request && text.words[it.words.clone()].iter().any(|word| word.is_errand());
-        if !is_under_way
-            && exchange.clauses.iter().any(is_errand)
-            && !exchange.clauses.iter().any(|it| matches!(it.mood, Mood::Lookup | Mood::Question))
-        {
-            for tool in (0..tools.len()).filter(|tool| tools[*tool].read_only == Some(true)) {
-                scores.iter_mut().for_each(|scores| scores[tool] -= RELATED / 2.0);
-            }
-        }
+        let reader = Reader { relevance, request, exchange: &exchange, open, is_under_way };
+        let queries = reader.queries(&messages[..last_request(messages)?]);
+        let mut scores = reader.scores(&queries);
         // A clause that is like no tool has no say in which is meant.
         let best = scores.iter().map(|scores| top(scores)).fold(f32::MIN, f32::max);
-        let is_heard: Vec<_> =
-            scores.iter().map(|scores| top(scores) >= best.min(RELATED).max(best / 2.0).min(best)).collect();
-        let heard = || scores.iter().zip(&is_heard).filter(|(_, is_heard)| **is_heard).map(|(scores, _)| scores);
-        let mut lags: Vec<_> =
-            (0..tools.len()).map(|tool| heard().map(|it| top(it) - it[tool]).fold(f32::MAX, f32::min)).collect();
-        let most: Vec<_> = (0..tools.len()).map(|tool| heard().map(|it| it[tool]).fold(f32::MIN, f32::max)).collect();
-        let mut order = ranked(&most);
-        order.sort_by_key(|tool| lags[*tool] > 0.0);
-        let first = &tools[*order.first()?];
-        // The lookup that can give what the best tool lacks comes before that tool, unless the user has named one.
-        let is_named = exchange.steps.is_empty() && exchange.clauses.iter().any(|clause| clause.mood == Mood::Lookup);
-        let reads = |tool: &usize| Nature::of(&tools[*tool]) == Nature::Reads;
-        let acting = order.iter().find(|tool| !reads(tool)).filter(|tool| {
-            lags[**tool] == 0.0
-                || request.must_call
-                || exchange.clauses.iter().all(|it| it.mood == Mood::Request) && lags[**tool] < RELATED / 2.0
-        });
-        let may_look = !is_named
-            && request
-                .callable
-                .iter()
-                .all(|name| tools.iter().any(|it| it.name == *name && Nature::of(it) == Nature::Reads));
-        if let Some(&acting) = acting.filter(|_| may_look && open.iter().any(|it| it.mood == Mood::Request))
-            && let Some(lack) = exchange.lack_of(&tools[acting])
-        {
-            let fits = relevance.scores(tools, &[lack]).swap_remove(0);
-            let best = (0..tools.len()).filter(reads).map(|tool| fits[tool]).fold(f32::MIN, f32::max);
-            (0..tools.len()).filter(reads).for_each(|tool| lags[tool] = 2.0 * (best - fits[tool]));
-            lags[acting] += if best > RELATED { RELATED / 2.0 } else { 0.0 };
-        }
+        scores.retain(|scores| top(scores) >= (best / 2.0).max(RELATED).min(best));
 
-        let lead = if !is_under_way {
-            let is_wanted = exchange.clauses.is_empty()
-                || exchange.clauses.iter().any(|it| asks(&it) || can_ask_for(first, it.mood));
-            let is_unknowable = exchange.is_personal() && Nature::of(first) == Nature::Reads;
-            // A call that is forbidden is answered truthfully, where a model kept from it may say that it has acted.
-            let is_forbidden = exchange.clauses.iter().any(|it| it.mood == Mood::Prohibition) && best > RELATED;
-            if is_wanted || is_forbidden { best - if is_unknowable { 0.0 } else { RELATED } } else { f32::MIN }
-        } else if exchange.is_conditional()
-            || exchange.steps.last().is_some_and(|last| last.has_found_nothing() && last.reads)
-        {
-            0.0
-        } else if open.iter().any(|clause| exchange.has_unused_value(clause)) {
-            f32::MAX
-        } else {
-            let is_read =
-                Nature::of(first) == Nature::Reads && exchange.steps.iter().any(|step| step.call.name == first.name);
-            if open.is_empty() || is_read { -RELATED } else { best - RELATED }
-        };
-        let words = match open
-            .iter()
-            .find(|clause| lead > 0.0 && (exchange.has_unused_value(clause) || open.len() == 1))
-            .or(open.first())
-        {
-            _ if !is_under_way
-                || exchange.steps.last().is_some_and(|last| last.result.as_ref().is_some_and(|it| it.is_error)) =>
-            {
-                None
-            }
-            Some(clause)
-                if lead > 0.0 && (is_acted_on || exchange.clauses.iter().any(|it| it.mood == Mood::Lookup)) =>
-            {
-                Some(
-                    text.words[clause.words.start].bytes.start
-                        ..text.words.get(clause.words.end).map_or(text.source().len(), |next| next.bytes.start),
-                )
-            }
-            _ if lead > 0.0 => Some(0..text.source().len()),
-            _ => None,
-        };
-        let reminder =
-            words.map(|words| text.source()[words].trim().to_owned()).filter(|words| words.len() <= REMINDER_BYTES);
+        let tools = 0..request.tools.len();
+        let lag = |tool: usize| scores.iter().map(|it| top(it) - it[tool]).fold(f32::MAX, f32::min);
+        let most = |tool: usize| scores.iter().map(|it| it[tool]).fold(f32::MIN, f32::max);
+        let mut lags: Vec<_> = tools.clone().map(lag).collect();
+        let mut order = ranked(&tools.map(most).collect::<Vec<_>>());
+        order.sort_by_key(|tool| lags[*tool] > 0.0);
+        reader.put_lookup_first(&order, &mut lags);
+
+        let first = &request.tools[*order.first()?];
+        let lead =
+            if is_under_way { reader.later_lead(first, best) } else { reader.first_lead(first, best, &queries[0]) };
+        let reminder = reader.reminder(is_acted_on).filter(|_| is_under_way && lead > 0.0);
         let spent =
             exchange.steps.iter().filter(|step| !step.reads).map(|step| step.call.arguments.to_string()).collect();
         let sources = [exchange.request].into_iter().chain(exchange.found).collect();
         Some(Self { lags, order, lead, queries, sources, reminder, spent })
     }
+}
+
+struct Reader<'a> {
+    relevance: &'a Relevance,
+    request: &'a ModelRequest,
+    exchange: &'a Exchange<'a>,
+    /// The clauses that still ask for something.
+    open: Vec<&'a Clause>,
+    /// The turn follows a result.
+    is_under_way: bool,
+}
+
+impl Reader<'_> {
+    fn has_mood(&self, mood: Mood) -> bool {
+        self.exchange.clauses.iter().any(|clause| clause.mood == mood)
+    }
+
+    /// There is at least one. `before` has the messages before the user's last.
+    fn queries(&self, before: &[Message]) -> Vec<String> {
+        let (text, count) = (&self.exchange.request, self.open.len());
+        // The ends of a long message are where people put what they want done.
+        let ends = self.open.iter().enumerate().filter(|(at, _)| *at < CLAUSES / 2 || at + CLAUSES / 2 >= count);
+        let mut queries: Vec<_> = ends.map(|(_, clause)| text.without_content(clause.words.clone())).collect();
+        if queries.is_empty() || !self.is_under_way {
+            queries.retain(|_| self.exchange.clauses.len() > 1);
+            queries.insert(0, text.without_content(0..text.words.len()));
+        }
+        // "And in Rome?" says little by itself.
+        let earlier = last_request(before).filter(|at| before[*at..].iter().any(|it| it.calls().next().is_some()));
+        if let Some(at) = earlier.filter(|_| !self.is_under_way && self.exchange.goes_on()) {
+            queries.push(format!("{} {}", said(&before[at]).1, text.source()));
+        }
+        queries
+    }
+
+    /// For each query, those of the tools. A question asks for no action, and "save a note" for no search of the notes.
+    fn scores(&self, queries: &[String]) -> Vec<Vec<f32>> {
+        let (Exchange { request, clauses, .. }, tools) = (self.exchange, &self.request.tools);
+        let has_errand =
+            |it: &Clause| it.mood == Mood::Request && request.words[it.words.clone()].iter().any(Word::is_errand);
+        let (is_question, is_lookup) = (self.has_mood(Mood::Question), self.has_mood(Mood::Lookup));
+        let is_errand = !self.is_under_way && !is_question && !is_lookup && clauses.iter().any(has_errand);
+        let only_asks = is_question && !is_lookup && !self.has_mood(Mood::Request);
+        let mut scores = self.relevance.scores(tools, queries);
+        for (at, tool) in tools.iter().enumerate() {
+            if only_asks && !can_ask_for(tool, Mood::Question) {
+                scores.iter_mut().for_each(|scores| scores[at] = 0.0);
+            } else if is_errand && tool.read_only == Some(true) {
+                scores.iter_mut().for_each(|scores| scores[at] -= RELATED / 2.0);
+            }
+        }
+        scores
+    }
+
+    /// The lookup that can give what the best tool lacks comes before that tool, unless the user has named one.
+    fn put_lookup_first(&self, order: &[usize], lags: &mut [f32]) {
+        let (ModelRequest { tools, callable, must_call, .. }, exchange) = (self.request, self.exchange);
+        let (readers, actors): (Vec<usize>, Vec<usize>) =
+            order.iter().partition(|tool| Nature::of(&tools[**tool]) == Nature::Reads);
+        let is_plain = exchange.clauses.iter().all(|clause| clause.mood == Mood::Request);
+        let is_meant = |tool: &&usize| lags[**tool] == 0.0 || *must_call || is_plain && lags[**tool] < RELATED / 2.0;
+        let may_look = !(exchange.steps.is_empty() && self.has_mood(Mood::Lookup))
+            && actors.iter().all(|tool| !callable.contains(&tools[*tool].name))
+            && self.open.iter().any(|clause| clause.mood == Mood::Request);
+        let Some(&actor) = actors.first().filter(|_| may_look).filter(is_meant) else { return };
+        let Some(lack) = exchange.lack_of(&tools[actor]) else { return };
+        let fits = self.relevance.scores(tools, &[lack]).swap_remove(0);
+        let best = readers.iter().map(|tool| fits[*tool]).fold(f32::MIN, f32::max);
+        // The model knows even less of which lookup it needs than of which action.
+        readers.iter().for_each(|tool| lags[*tool] = 2.0 * (best - fits[*tool]));
+        lags[actor] += if best > RELATED { RELATED / 2.0 } else { 0.0 };
+    }
+
+    /// For the turn after the user's message, where the `first` tool has the `best` score.
+    fn first_lead(&self, first: &ToolSpec, best: f32, query: &String) -> f32 {
+        let clauses = &self.exchange.clauses;
+        let is_asked = clauses.is_empty()
+            || clauses.iter().take(CLAUSES).any(|it| can_ask_for(first, it.mood))
+            || clauses.iter().any(asks);
+        match () {
+            // No model knows the user's own things by heart.
+            () if is_asked && self.exchange.is_personal() && Nature::of(first) == Nature::Reads => best,
+            // Small talk and general knowledge compete with the tools.
+            () if is_asked => {
+                let plain = self.relevance.nearest(query, &PLAIN.map(|(question, _)| question.to_owned()));
+                best - RELATED.max(plain + RELATED / 2.0)
+            }
+            // A call that is forbidden is answered truthfully, where a model that is kept from it may say that it has acted.
+            () if self.has_mood(Mood::Prohibition) && best > RELATED => best,
+            () => f32::MIN,
+        }
+    }
+
+    /// Likewise for a turn after a result.
+    fn later_lead(&self, first: &ToolSpec, best: f32) -> f32 {
+        let (exchange, steps) = (self.exchange, &self.exchange.steps);
+        let is_read = Nature::of(first) == Nature::Reads && steps.iter().any(|step| step.call.name == first.name);
+        match () {
+            () if exchange.is_conditional()
+                || steps.last().is_some_and(|last| last.reads && last.has_found_nothing()) =>
+            {
+                0.0
+            }
+            () if self.open.iter().any(|clause| exchange.has_unused_value(clause)) => f32::MAX,
+            () if self.open.is_empty() || is_read => -RELATED,
+            () => best - RELATED,
+        }
+    }
+
+    /// The clause that is next, or the whole request if no part of it has been served.
+    fn reminder(&self, is_acted_on: bool) -> Option<String> {
+        let (exchange, text) = (self.exchange, &self.exchange.request);
+        exchange.steps.last()?.result.as_ref().filter(|result| !result.is_error)?;
+        let next = self.open.iter().find(|clause| exchange.has_unused_value(clause)).or(self.open.first());
+        let words = next.filter(|_| is_acted_on || self.has_mood(Mood::Lookup)).map_or(text.source(), |clause| {
+            let end = text.words.get(clause.words.end).map_or(text.source().len(), |after| after.bytes.start);
+            &text.source()[text.words[clause.words.start].bytes.start..end]
+        });
+        (words.len() <= REMINDER_BYTES).then(|| words.trim().into())
+    }
+}
+
+fn asks(clause: &Clause) -> bool {
+    matches!(clause.mood, Mood::Request | Mood::Lookup | Mood::Question)
+}
+
+fn top(scores: &[f32]) -> f32 {
+    scores.iter().copied().fold(f32::MIN, f32::max)
 }

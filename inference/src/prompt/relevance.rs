@@ -17,6 +17,8 @@ const READ_EXAMPLES: usize = 8;
 const GRAM_BYTES: usize = 4;
 /// Spelling gives about a quarter of a score, so by itself it counts so many times.
 const SPELLING_ALONE: f32 = 4.0;
+/// What a tool gains if the text has every word of its name.
+const WHOLE_NAME: f32 = 0.2;
 
 type Gram = [u8; GRAM_BYTES];
 type Vector = Arc<[f32]>;
@@ -40,6 +42,8 @@ struct Index {
     /// For each run of letters, the tools that have it.
     holders: HashMap<Gram, Vec<usize>>,
     lengths: Vec<f32>,
+    /// For each tool, the stems of its name.
+    names: Vec<Vec<String>>,
 }
 
 impl Relevance {
@@ -57,9 +61,19 @@ impl Relevance {
                 *score +=
                     meant.as_ref().map_or((SPELLING_ALONE - 1.0) * *score, |(tools, own)| dot(&tools[tool], &own[at]));
             }
+            let said: HashSet<_> = split(&start_of(text)).iter().map(|word| word.stem().to_owned()).collect();
+            for (score, name) in scores.iter_mut().zip(&index.names) {
+                *score += if name.len() > 1 && name.iter().all(|word| said.contains(word)) { WHOLE_NAME } else { 0.0 };
+            }
             scores
         };
         texts.iter().enumerate().map(score).collect()
+    }
+
+    /// The cosine of `text` to the nearest of `others`, or 0 without an embedder.
+    pub(crate) fn nearest(&self, text: &String, others: &[String]) -> f32 {
+        let (own, others) = (self.vectors(std::slice::from_ref(text)).unwrap_or_default(), self.vectors(others));
+        own.iter().flat_map(|own| others.iter().flatten().map(|other| dot(own, other))).fold(0.0, f32::max)
     }
 
     /// How far each choice lies behind the nearest, for the text that suits it best. It is measured along the line
@@ -118,7 +132,9 @@ impl Index {
             let all: Vec<_> = texts.iter().cloned().chain(choices.map(spelled_out)).collect();
             grams(&all.join(" ")).into_iter().for_each(|gram| holders.entry(gram).or_default().push(tool));
         }
-        let mut index = Self { specs: specs.clone(), meanings, holders, lengths: Vec::new() };
+        let stems = |tool| split(&own_name(tool)).iter().map(|word| word.stem().into()).collect();
+        let names = specs.iter().map(stems).collect();
+        let mut index = Self { specs: specs.clone(), meanings, holders, lengths: Vec::new(), names };
         let mut grams: Vec<_> = index.holders.keys().copied().collect();
         grams.sort_unstable();
         index.lengths = index.weigh(&grams).1.into_iter().map(f32::sqrt).collect();

@@ -208,7 +208,7 @@ impl<'a> Turn<'a> {
         let (draft, start) = (&batch[unfed..], Instant::now());
         let rows = cache.feed(&batch, logits, interrupt)?;
         let time = start.elapsed();
-        if unfed == 1 && matches!(logits, Logits::Tail(_)) {
+        if unfed == 1 && draft.len() <= pace::MAX_DRAFT && matches!(logits, Logits::Tail(_)) {
             self.craft.pace.observe(draft.len(), time);
         }
 

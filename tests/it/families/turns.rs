@@ -15,7 +15,7 @@ struct Turn {
 
 impl Turn {
     fn tokens(&self) -> Vec<Token> {
-        self.draft.progress.split(' ').skip(1).map(|word| word.parse().unwrap()).collect()
+        self.draft.progress.split(' ').skip(1).map(|word| word.split(':').next().unwrap().parse().unwrap()).collect()
     }
 
     fn add(&mut self, event: &ModelEvent) {

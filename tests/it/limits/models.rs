@@ -90,22 +90,22 @@ fn a_local_models_call_nests_about_128_deep() {
 }
 
 #[test]
-fn tool_choice_reads_160_words_of_a_message_and_512_of_a_description() {
+fn tool_choice_reads_the_ends_of_a_message_and_the_start_of_a_description() {
     let vocabulary = EngineKind::Auto.load(&Arc::new(Gguf::open(&STARTER).unwrap())).unwrap().vocabulary();
     let prompter = Prompter::new(Some(TOOL_TEMPLATE), vocabulary.clone(), false).unwrap();
     let is_offered = |[before, after, described]: [usize; 3]| {
-        let words = |count| "a ".repeat(count);
+        let clauses = |count| "do that thing. ".repeat(count);
         let others = (0..100).map(|index| ToolSpec::new(format!("t{index}"), "-".repeat(100), any_arguments()));
         let wanted = ToolSpec::new("wanted", "o ".repeat(described) + "zebra", any_arguments());
         let mut request = ModelRequest::default();
         request.tools = others.chain([wanted]).collect();
-        request.messages = Arc::new(vec![format!("{}zebra {}", words(before), words(after)).into()]);
+        request.messages = Arc::new(vec![format!("{}zebra. {}", clauses(before), clauses(after)).into()]);
         let mut prompt = Vec::new();
         prompter.prompt(&request, 4096).unwrap().tokens.iter().for_each(|token| vocabulary.piece(*token, &mut prompt));
         String::from_utf8(prompt).unwrap().contains("\"wanted\"")
     };
-    assert_eq!([[79, 80, 0], [79, 500, 0], [500, 79, 0], [0, 0, 511]].map(is_offered), [true; 4]);
-    assert_eq!([[80, 80, 0], [0, 0, 512]].map(is_offered), [false; 2]);
+    assert_eq!([[1, 50, 0], [1, 50_000, 0], [50_000, 1, 0], [0, 0, 157]].map(is_offered), [true; 4]);
+    assert_eq!([[50, 50, 0], [0, 0, 160]].map(is_offered), [false; 2]);
 }
 
 #[tokio::test]

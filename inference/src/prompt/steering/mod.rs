@@ -73,6 +73,8 @@ impl Steering {
         // A model that has seen no call at all needs twice the urge.
         let is_untaught =
             dialect == Dialect::Generic && intent.lead > 0.0 && best.is_some_and(|tool| tool.examples.is_empty());
+        // One that has seen little else is too ready to make one.
+        let eagerness = if dialect == Dialect::Generic { MOST / 4.0 } else { 0.0 };
         let opening = if dialect == Dialect::Generic { &start } else { dialect.call_tags()[0] };
         Self {
             opening: if is_free { spelled(vocabulary, dialect, opening) } else { Vec::new() },
@@ -80,7 +82,7 @@ impl Steering {
                 .filter(|_| !start.is_empty() && (intent.lead > 0.0 || request.must_call))
                 .map(head)
                 .unwrap_or_default(),
-            urge: if is_untaught { 2.0 * MOST } else { (SCALE * intent.lead).clamp(-MOST, MOST) },
+            urge: if is_untaught { 2.0 * MOST } else { (SCALE * intent.lead - eagerness).clamp(-MOST, MOST) },
             is_trained: dialect != Dialect::Generic,
             tools: request.tools.clone(),
             callable: request.callable.clone(),
