@@ -18,7 +18,7 @@ const GRAM_BYTES: usize = 4;
 /// Spelling gives about a quarter of a score, so by itself it counts so many times.
 const SPELLING_ALONE: f32 = 4.0;
 /// What a tool gains if the text has every word of its name.
-const WHOLE_NAME: f32 = 0.2;
+const WHOLE_NAME: f32 = 0.4;
 
 type Gram = [u8; GRAM_BYTES];
 type Vector = Arc<[f32]>;

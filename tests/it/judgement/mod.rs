@@ -128,7 +128,7 @@ async fn a_kill_at_any_turn_after_a_doubt_repeats_nothing_and_forgets_no_doubt()
         stuck.notified().await;
         // Nothing of the first owner's memory is left to the second.
         let second = Runner::reopen("run", config.take_over()).await.unwrap();
-        second.wait().await;
+        second.wait().await.unwrap();
         assert_eq!(second.transcript(0, 99).last().unwrap().text(), "Done.");
         assert_eq!((sent.all().len(), model.requests().len()), (1, 4), "after {last_turn} turns");
     }

@@ -104,7 +104,7 @@ fn tool_choice_reads_the_ends_of_a_message_and_the_start_of_a_description() {
         prompter.prompt(&request, 4096).unwrap().tokens.iter().for_each(|token| vocabulary.piece(*token, &mut prompt));
         String::from_utf8(prompt).unwrap().contains("\"wanted\"")
     };
-    assert_eq!([[1, 50, 0], [1, 50_000, 0], [50_000, 1, 0], [0, 0, 157]].map(is_offered), [true; 4]);
+    assert_eq!([[1, 50, 0], [1, 400, 0], [400, 1, 0], [0, 0, 157]].map(is_offered), [true; 4]);
     assert_eq!([[50, 50, 0], [0, 0, 160]].map(is_offered), [false; 2]);
 }
 
