@@ -74,6 +74,11 @@ impl<'a> Address<'a> {
                 end = start + link.unwrap_or_default().trim_end_matches(['.', ',', ')']).len();
                 at += words[at + 1..].iter().take_while(|word| word.bytes.start < end).count();
             }
+            while text[..start].ends_with(['@', '#'])
+                && let Some(next) = words.get(at + 1).filter(|next| text.get(end..next.bytes.start) == Some("-"))
+            {
+                (end, at) = (next.bytes.end, at + 1);
+            }
             start -= usize::from(text[..start].ends_with(['+', '@', '#']));
             // The keys of JSON are no values.
             let shape = Shape::of(&text[start..end]).filter(|_| !text[end..].starts_with("\":"));

@@ -1,11 +1,13 @@
 //! Whether the user asked for an action, and for it now.
 
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use super::addresses::{Address, Shape};
 use super::doubt::{DoubtKind, Objection};
 use super::exchange::{Exchange, Stems, values_of};
-use super::nature::{Nature, spelled_out};
+use super::nature::{Nature, Slot, Sort, spelled_out};
 use crate::run::ToolCall;
 use crate::spoken::{Clause, Date, Kind, Mood, Text, fold};
 use crate::tool::ToolSpec;
@@ -58,6 +60,12 @@ impl Exchange<'_> {
             Some((clause, score)) if forbidden.is_none_or(|forbidden| score > 0 && score >= forbidden) => {
                 Ok(Some(clause))
             }
+            // What is asked for may need a lookup that the prohibition has no word of.
+            Some((clause, _))
+                if forbidden == Some(0) && Nature::of(tool) == Nature::Reads && clause.mood == Mood::Request =>
+            {
+                Ok(Some(clause))
+            }
             _ if forbidden.is_some() => Err(Objection::new(DoubtKind::Forbidden, "The user said not to do this.")),
             _ if self.steps.is_empty() => {
                 Err(Objection::new(DoubtKind::NotAsked, "The user has not asked for an action."))
@@ -106,6 +114,38 @@ impl Exchange<'_> {
         }
     }
 
+    /// A clause that says where something is to go does not ask for a call that sends nothing anywhere.
+    pub(super) fn check_addressee(
+        &self,
+        asker: Option<&Clause>,
+        call: &ToolCall,
+        slots: &[Slot],
+    ) -> Result<(), Objection> {
+        let is_sent = |slot: &Slot| matches!(slot.sort, Sort::Address(_) | Sort::Recipient);
+        let Some(clause) =
+            asker.filter(|it| self.request.content(it.words.clone()).is_some() && !slots.iter().any(is_sent))
+        else {
+            return Ok(());
+        };
+        let calls = self.steps.iter().map(|step| &step.call).chain([call]);
+        let values = fold(&calls.flat_map(|it| values_of(&it.arguments)).collect::<Vec<_>>().join("\n"));
+        let content = self.request.content(clause.words.clone()).unwrap_or_default();
+        let outside = [clause.words.start..content.start, content.end..clause.words.end];
+        let is_left = |it: &Address<'_>| {
+            (it.shape != Shape::Code || it.text.starts_with(['@', '#'])) && !values.contains(&fold(&it.text[1..]))
+        };
+        let source = self.request.source();
+        let is_outside = |it: &Address<'_>| {
+            outside.iter().cloned().flatten().any(|at| it.bytes.contains(&self.request.words[at].bytes.start))
+        };
+        match Address::all(source).into_iter().filter(is_outside).find(is_left) {
+            Some(left) if self.tools.iter().flat_map(Slot::required_by).any(|slot| is_sent(&slot)) => Err(
+                Objection::new(DoubtKind::Unclear, format!("This is for {}. Use a tool that takes that.", left.text)),
+            ),
+            _ => Ok(()),
+        }
+    }
+
     /// Each action needs words of the user's that no other has served. `call` has its final values.
     pub(super) fn check_surplus(&self, tool: &ToolSpec, call: &ToolCall) -> Result<(), Objection> {
         let done: Vec<_> = self.actions().collect();
@@ -125,7 +165,8 @@ impl Exchange<'_> {
             return Ok(());
         }
         let said = self.stems(self.request.source());
-        let used: Stems = done.iter().filter(|it| it.name == call.name).flat_map(|it| self.stems_of_call(it)).collect();
+        let mut used: Stems = done.iter().flat_map(|it| self.stems_of_call(it)).collect();
+        used.extend(done.iter().filter(|it| it.name != call.name).flat_map(|it| self.stems(&spelled_out(&it.name))));
         let is_new = |value: &String| {
             let stems = self.stems_of_call(&ToolCall::new("", "", value.as_str().into()));
             let own: Stems = stems.intersection(&said).cloned().collect();

@@ -248,10 +248,14 @@ impl<'a> Exchange<'a> {
         for call in self.actions() {
             let (overlaps, values) = (self.overlaps(call), self.stems_of_call(call));
             let own = open.iter().rev().copied().max_by_key(|at| overlaps[*at]);
-            // The rest of a message's text, or an argument by itself, is a clause too.
+            let all = &values | &self.stems(&spelled_out(&call.name));
+            // The rest of a message's text, an argument by itself, or "can you book it?" is a clause too.
             let is_part = |at: &usize| {
                 let stems = self.stems_of_clause(&self.clauses[*at]);
                 3 * stems.intersection(&values).count() >= 2 * stems.len()
+                    || stems.is_subset(&all)
+                        && !self.has(&self.clauses[*at], Kind::All)
+                        && self.has(&self.clauses[*at], Kind::Back)
             };
             open.retain(|at| Some(*at) != own && !is_part(at));
         }

@@ -119,6 +119,7 @@ impl Judge {
         // What no one asked for is not worth a question.
         exchange.check_surplus(tool, mended.as_ref().unwrap_or(call))?;
         let mended = mended?;
+        exchange.check_addressee(asker, &mended, &slots)?;
         let is_closed = !slots.is_empty() && slots.iter().all(|slot| slot.sort == Sort::Choice);
         match call.confidence {
             Some(sure) if sure.name < LEAST_CONFIDENCE => {

@@ -19,6 +19,10 @@ const IDS: &str = "id ids uuid reference ref sku iban handle";
 const RECIPIENTS: &str =
     "to recipient recipients contact payee who person user username attendee attendees assignee cc bcc";
 const COUNTS: &str = "quantity qty count copies";
+/// A description says what a value is within so many words.
+const HEAD_WORDS: usize = 5;
+/// With fewer it may be a name, as `UTF-8` is.
+const SAMPLE_DIGITS: usize = 3;
 const UNITS: [(&str, f64); 5] = [
     ("ms milliseconds", 0.001),
     ("seconds secs", 1.0),
@@ -174,14 +178,37 @@ impl Slot {
             _ if text.len() <= 8 && parse_time(text).is_some() && !text.contains(' ') || wants_clock => {
                 return Sort::Time;
             }
+            _ if self.is_described_as_code(tool) => Shape::Code,
             _ if has_any(name, RECIPIENTS) && !name.contains(' ') => return Sort::Recipient,
             _ => return Sort::Text,
         };
         // "A name or a phone number", and an example with a name, allow more than the one shape.
         let mut examples = tool.examples.iter().filter_map(|example| example.arguments.pointer(&self.place)?.as_str());
+        let allowed = about.split(" not ").next().unwrap_or_default();
         let is_wider =
-            has_any(about, "or") && has_any(about, "name") || examples.any(|example| Shape::of(example).is_none());
+            has_any(allowed, "or") && has_any(allowed, "name") || examples.any(|example| Shape::of(example).is_none());
         if is_wider { Sort::Recipient } else { Sort::Address(shape) }
+    }
+
+    /// As by "An account number", "Starts with AC-", or a sample such as `AC-1042` there or in an example.
+    fn is_described_as_code(&self, tool: &ToolSpec) -> bool {
+        let head: Vec<_> = self.about.split_whitespace().take(HEAD_WORDS + 1).collect();
+        let is_number = |at: usize| {
+            has_any(head[at], "number identifier iban")
+                && !head.get(at + 1).is_some_and(|next| has_any(next, "of from between"))
+        };
+        let is_sample = |text: &str| {
+            text.split_once('-').is_some_and(|(letters, rest)| {
+                !letters.is_empty()
+                    && letters.bytes().all(|byte| byte.is_ascii_uppercase())
+                    && rest.bytes().take_while(u8::is_ascii_digit).count() >= SAMPLE_DIGITS
+            })
+        };
+        let described = self.keyword("description").as_str().unwrap_or_default().split([' ', '(', '"', '`', '\'']);
+        let shown = tool.examples.iter().filter_map(|example| example.arguments.pointer(&self.place)?.as_str());
+        (1..head.len().min(HEAD_WORDS)).any(is_number)
+            || ["starts with", "starting with", "begins with"].iter().any(|words| self.about.contains(words))
+            || !is_wording(&self.key) && described.chain(shown).any(is_sample)
     }
 
     pub(super) fn keyword(&self, keyword: &str) -> &Value {

@@ -118,6 +118,7 @@ impl Phrases {
             Sort::Address(Shape::Phone) => self.phone.into(),
             Sort::Address(Shape::Email) => self.email.into(),
             Sort::Recipient => self.recipient.into(),
+            Sort::Address(Shape::Code) if slot.key == "to" => self.recipient.into(),
             Sort::Text if is_wording(&slot.key) => self.wording.into(),
             _ => fill(self.other, &slot.name),
         }

@@ -61,7 +61,7 @@ impl<'a> Grounder<'a> {
                 outcome => return outcome,
             }
         }
-        if let Some(grounded) = self.pointed_at(value, shape) {
+        if let Some(grounded) = self.pointed_at(slot, shape) {
             return Ok(grounded);
         }
         // A plain word can be an id where nothing looks like one, and a short number can be dialled.
@@ -165,15 +165,33 @@ impl<'a> Grounder<'a> {
     }
 
     /// The model has named an entry, or has garbled its address, and one entry alone fits the request.
-    fn pointed_at(&self, value: &str, shape: Shape) -> Option<Grounded<'a>> {
+    fn pointed_at(&self, slot: &Slot, shape: Shape) -> Option<Grounded<'a>> {
+        let value = slot.text().trim();
         let records =
             self.exchange.found.iter().flat_map(|result| Record::all(result.source(), |it| it.shape == shape));
         let records = self.ranked(records.collect(), "");
         let ((best, score), next) = (records.first()?, records.get(1).map_or(0, |(_, score)| *score));
         let is_meant =
             Shape::of(value).is_some() || !self.exchange.stems(value).is_disjoint(&self.exchange.stems(best.text));
-        let [only] = &best.addresses[..] else { return None };
+        let fitting = self.of_its_kind(slot, best);
+        let [only] = fitting[..] else { return None };
         (*score > next && is_meant).then(|| Grounded { value: only.text.into(), record: Some(best.text) })
+    }
+
+    /// Of an entry's several codes, those that begin as the slot's description shows, or else that a word of that labels.
+    fn of_its_kind<'r>(&self, slot: &Slot, record: &'r Record<'a>) -> Vec<&'r Address<'a>> {
+        let described = slot.keyword("description").as_str().unwrap_or_default();
+        let labels = self.exchange.stems(&format!("{} {}", slot.name, slot.about));
+        let is_shown =
+            |it: &Address<'_>| it.text.find(['@', '#', '-']).is_some_and(|at| described.contains(&it.text[..=at]));
+        let is_labelled = |it: &Address<'_>| {
+            split(record.text.get(..it.bytes.start).unwrap_or_default())
+                .last()
+                .is_some_and(|word| labels.contains(word.stem()))
+        };
+        let tests: [&dyn Fn(&Address<'_>) -> bool; 3] = [&is_shown, &is_labelled, &|_| true];
+        let mut kinds = tests.iter().map(|fits| record.addresses.iter().filter(|it| fits(it)).collect::<Vec<_>>());
+        kinds.find(|kind| !kind.is_empty()).unwrap_or_default()
     }
 
     fn wants_all(&self) -> bool {

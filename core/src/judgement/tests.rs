@@ -29,6 +29,10 @@ fn tools() -> Vec<ToolSpec> {
         spec("add_event", vec![("start", format("date-time")), ("end", format("date-time"))]),
         spec("log_expense", vec![("amount", Schema::number())]),
         spec("post_poem", vec![("text", text())]),
+        spec("wire", vec![("payee", described("An account number")), ("card", described("Like VC-1042").optional())]),
+        spec("chat", vec![("to", described("A handle or a channel, not a name")), ("text", text())]),
+        spec("dial", vec![("contact", text())]),
+        spec("save_todo", vec![("item", text())]),
     ];
     tools[9].examples.push(Example::new("I spent 4 on tea", json!({"amount": 4})));
     tools[10].unchecked.push("text".into());
@@ -274,4 +278,50 @@ fn any_message_and_any_call_can_be_judged() {
         let (passed, doubts) = judge.review("local", &messages, &[ToolCall::new("2.0", &tool.name, arguments)]);
         assert_eq!(passed.len() + doubts.len(), 1, "{messages:?}");
     }
+}
+
+#[test]
+fn a_name_is_no_value_for_what_is_described_as_a_code() {
+    assert_eq!(asked("Wire it to Ann Lee", "wire", json!({"payee": "Ann Lee"})), Err(Invented));
+    assert_eq!(asked("Wire AC-77 from Ann Lee", "wire", json!({"payee": "AC-77", "card": "Ann Lee"})), Err(Invented));
+    assert!(asked("Wire it to AC-77", "wire", json!({"payee": "AC-77"})).is_ok());
+    assert_eq!(asked("Tell Ann Lee: ready", "chat", json!({"to": "Ann Lee", "text": "ready"})), Err(Invented));
+}
+
+#[test]
+fn a_name_is_as_the_user_typed_it() {
+    let dialled = |words, contact| asked(words, "dial", json!({"contact": contact})).map(|it| it["contact"].clone());
+    assert_eq!(dialled("Ruf Jörg Maß an", "Ruf Jörg Maß"), Ok(json!("Jörg Maß")));
+    assert_eq!(dialled("Llama a Iñaki Peña", "Inaki Peña"), Ok(json!("Iñaki Peña")));
+    assert_eq!(dialled("Call Jose", "José"), Ok(json!("José")));
+}
+
+#[test]
+fn a_second_tool_needs_words_of_its_own() {
+    let dialled = |words| after(words, "dial", json!({"contact": "Ann"}), "Ringing");
+    let save = |words, item| review(&dialled(words), "save_todo", json!({"item": item})).map(drop);
+    assert_eq!(save("I need Ann, can you dial her?", "Ann dialled"), Err(Surplus));
+    assert_eq!(save("Dial Ann and note milk", "milk"), Ok(()));
+    assert_eq!(asked("Post \"Lunch\" in #team", "save_todo", json!({"item": "Lunch"})), Err(Unclear));
+    assert!(asked("Note \"Ask in #team\"", "save_todo", json!({"item": "Ask in #team"})).is_ok());
+}
+
+#[test]
+fn asking_how_something_is_forbids_nothing() {
+    assert!(asked("¿Cómo está el tiempo en Lugo?", "search_files", json!({"query": "Lugo"})).is_ok());
+}
+
+#[test]
+fn a_name_stands_for_the_code_of_its_entry_that_the_argument_describes() {
+    let found = |words| after(words, "find_person", json!({"name": "Ann"}), "Ann Lee: handle @al-3, account AC-2048");
+    let chat = review(&found("Tell Ann: ready"), "chat", json!({"to": "Ann Lee", "text": "ready"}));
+    assert_eq!(chat.unwrap()["to"], "@al-3");
+    assert_eq!(review(&found("Wire it to Ann"), "wire", json!({"payee": "Ann Lee"})), Ok(json!({"payee": "AC-2048"})));
+}
+
+#[test]
+fn a_prohibition_of_something_else_leaves_a_lookup_free() {
+    assert!(asked("Pay the water, but leave the rent", "search_files", json!({"query": "water"})).is_ok());
+    assert!(asked("Pay the water, but leave the rent", "search_files", json!({"query": "bills"})).is_ok());
+    assert_eq!(asked("Don't search my files", "search_files", json!({"query": "bills"})), Err(Forbidden));
 }

@@ -19,7 +19,7 @@ impl<'a> Grounder<'a> {
         if let Some(given) = self.dictated(slot)?.or_else(|| self.file_named(slot)) {
             return Ok(given.into());
         }
-        let value = self.without_order(slot.text());
+        let value = self.as_typed(self.without_verb(slot).unwrap_or_else(|| self.without_order(slot.text())));
         let missing =
             || Err(Objection::new(DoubtKind::Missing, format!("The user has not given `{key}`. Ask them for it.")));
         if ["[Now:", "UTC+", "UTC-", "Locale:"]
@@ -122,6 +122,30 @@ impl<'a> Grounder<'a> {
                     .is_some_and(|(first, rest)| rest == *name && request.source().starts_with(first))
         });
         near.next().filter(|_| value.contains('.') && slot.name.contains("file") && near.next().is_none())
+    }
+
+    /// A name that begins with the request's verb, as in "Ruf Ann an", is what follows that.
+    fn without_verb<'v>(&self, slot: &'v Slot) -> Option<&'v str> {
+        let (request, own) = (&self.exchange.request, split(slot.text()));
+        let is_copied = own.len() > 1 && own.iter().zip(&request.words).all(|(own, said)| own.text == said.text);
+        (slot.sort == Sort::Recipient && is_copied && request.is(0, Kind::Errand))
+            .then(|| &slot.text()[own[1].bytes.start..])
+    }
+
+    /// The user's own letters, if the model has lost or changed an accent of theirs.
+    fn as_typed<'v>(&'v self, value: &'v str) -> &'v str {
+        let (request, count, folded) = (&self.exchange.request, split(value).len(), fold(value));
+        if !(1..=NAME_WORDS).contains(&count) {
+            return value;
+        }
+        let mut spans = (count..=request.words.len()).map(|end| request.written(end - count..end));
+        let is_known = || {
+            [request]
+                .into_iter()
+                .chain(&self.exchange.found)
+                .any(|text| text.source().to_lowercase().contains(&value.to_lowercase()))
+        };
+        spans.find(|typed| !typed.is_ascii() && fold(typed) == folded).filter(|_| !is_known()).unwrap_or(value)
     }
 
     /// "Remind me to feed the cat" as the text of a reminder is "feed the cat".
