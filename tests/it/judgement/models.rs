@@ -32,7 +32,7 @@ async fn granite_does_most_whole_tasks_and_seldom_acts_wrongly() {
 #[tokio::test]
 #[ignore = "it measures the route, and takes minutes"]
 async fn with_a_strong_provider_behind_granite_the_route_does_more_and_stays_mostly_local() {
-    for file in [ASSISTANT, include_str!("../../../benches/suites/score/office-tasks.json")] {
+    for file in [ASSISTANT, include_str!("../../../benches/suites/score/club-tasks.json")] {
         let (score, _) = on_granite(file, true).await;
         println!("{score:?}");
         assert!(score.done >= 40 && 5 * score.providers["strong"] <= 2 * score.providers.values().sum::<usize>());
