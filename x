@@ -16,14 +16,42 @@ source "$root/scripts/install.sh"
 
 in_root() { (cd "$root" && "$@"); }
 
-build() {
+# Once all is built, a smaller program would only be a second build.
+is_all_built=$root/target/all-built
+
+build_all() {
     install_build_tools
     local quiet=(--quiet)
-    if [[ ! -x $programs/agentlib ]]; then
+    if [[ ! -e $is_all_built ]]; then
         say "building agentlib and llama.cpp, which takes some minutes the first time"
         quiet=()
     fi
     in_root cargo build ${quiet[@]+"${quiet[@]}"} "${everything[@]}" --bins >&2
+    touch "$is_all_built"
+}
+
+# Our own pass runs every model of the catalogue. A named engine, a file or a repository may need another.
+build_for() {
+    local previous='' argument quiet=(--quiet)
+    for argument; do
+        case $previous=$argument in
+        --engine=* | --agent=* | --model=*/* | *=--engine=* | *=--agent=* | *=--model=*/* | *.gguf)
+            build_all
+            return
+            ;;
+        esac
+        previous=$argument
+    done
+    if [[ -e $is_all_built ]]; then
+        build_all
+        return
+    fi
+    has cargo || fail "Rust 1.93 or later is needed; see https://rustup.rs"
+    if [[ ! -x $programs/agentlib ]]; then
+        say "building agentlib, which takes some minutes the first time"
+        quiet=()
+    fi
+    in_root cargo build ${quiet[@]+"${quiet[@]}"} --release --locked --no-default-features --features cli,tuned --bin agentlib >&2
 }
 
 run_tests() {
@@ -38,8 +66,9 @@ run_tests() {
     # A macro declares these modules, and `cargo fmt` does not follow it.
     rustfmt --edition 2024 --check "$root"/models/src/architectures/tables/*.rs "$root"/inference/pass/src/arch/*.rs
     in_root shellcheck --external-sources x .ci/run scripts/*.sh tests/fuzz/*.sh
-    # After `build` this would compile all that uses tokio once more, with more features.
+    # After `build_all` this would compile all that uses tokio once more, with more features.
     in_root cargo build "${everything[@]}" --lib --bins --tests --examples
+    touch "$is_all_built"
     wait $!
     local model granite
     model=$("$programs/agentlib" models pull "$starter")
@@ -88,7 +117,7 @@ gather_models() {
 
 run_benchmarks() {
     [[ ${1:-} != arm ]] || exec "$root/scripts/bench-arm.sh" "${@:2}"
-    build
+    build_all
     local bench=$programs/agentlib-bench model models=()
     if [[ ${1:-} == --adb ]]; then
         [[ $* == *.gguf* ]] || gather_models
@@ -107,9 +136,10 @@ run_benchmarks() {
 
 case ${1:-} in
 run | resume | sh | eval | embed | runs | models | push | doctor)
-    build
+    build_for "$@"
     exec "$programs/agentlib" "$@"
     ;;
+build) build_all ;;
 test) run_tests "${@:2}" ;;
 check-release)
     "$root/scripts/check-features.sh"
@@ -123,6 +153,7 @@ bench) run_benchmarks "${@:2}" ;;
 *)
     cat >&2 <<'USAGE'
 usage: ./x run [ARGS]     build and run `agentlib run`; likewise resume, sh, eval, embed, runs, models, push and doctor
+       ./x build          the program with every engine, and the benchmarks
        ./x test [FILTER]  format, lints and tests
        ./x check-release  each feature alone, and each way to install
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
