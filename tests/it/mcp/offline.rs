@@ -107,7 +107,7 @@ async fn a_cold_start_has_the_kept_list_unless_the_server_has_a_newer_one() {
     let [file] = &files[..] else { panic!("{files:?}") };
     let sound = fs::read_to_string(file).unwrap();
     let torn = sound[..sound.len() / 2].into();
-    for damaged in [torn, sound.replace("false", "true"), sound.replace("\"version\":2", "\"version\":1")] {
+    for damaged in [torn, sound.replace("false", "true"), sound.replace("\"version\":", "\"version\":9")] {
         fs::write(file, damaged).unwrap();
         assert_eq!(cold(mock.server(), false).await, [""; 0]);
     }
