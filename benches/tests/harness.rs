@@ -86,7 +86,9 @@ fn turn_scores_another_file_of_cases_and_names_a_broken_one() {
     assert!(turn["ours_ms"].as_f64() > Some(0.0) && turn["baseline_ms"].as_f64() > Some(0.0));
 
     fs::write(&path, "{\"tools\": []}").unwrap();
-    assert!(String::from_utf8_lossy(&bench(&words, &path).stderr).contains("cases.json: missing field `cases`"));
+    assert!(
+        String::from_utf8_lossy(&bench(&words, &path).stderr).contains("cases.json: a suite needs at least one tool")
+    );
 }
 
 #[test]
