@@ -70,7 +70,7 @@ impl AgentSpec {
     /// The checks of a model that is offered these `tools`.
     pub(crate) fn judge(&self, tools: Arc<[ToolSpec]>) -> Judge {
         let (instructions, offset_at) = (self.instructions.clone(), crate::moment::offset_at);
-        Judge { tools, instructions, only_takes_commands: self.always_calls, offset_at }
+        Judge { tools, instructions, facts: Vec::new(), only_takes_commands: self.always_calls, offset_at }
     }
 
     /// Makes each answer JSON of this shape. An answer that is not fails the request.

@@ -20,6 +20,7 @@ pub(super) struct Grounder<'a> {
     pub(super) call: &'a ToolCall,
     pub(super) slots: &'a [Slot],
     pub(super) asker: Option<&'a Clause>,
+    pub(super) facts: &'a [String],
 }
 
 /// A value as the conversation has it, and the entry of a result that it comes from.
@@ -41,7 +42,11 @@ impl<'a> Grounder<'a> {
             {
                 Err(self.lacking(slot, None))
             }
-            _ => self.text(slot).map(|value| Grounded { value, record: None }),
+            _ => match self.addressee_in_place_of(slot) {
+                Some(name) => name.map(String::from),
+                None => self.text(slot),
+            }
+            .map(|value| Grounded { value, record: None }),
         };
         match grounded {
             Err(Objection { kind: DoubtKind::Missing | DoubtKind::Invented | DoubtKind::NotFound, .. })

@@ -2,6 +2,7 @@
 //!
 //! All of it is a function of the conversation, so a run decides the same after a kill.
 
+mod addressee;
 mod addresses;
 mod asked;
 mod conversion;
@@ -12,6 +13,7 @@ mod grounding;
 mod nature;
 mod phrases;
 mod quantities;
+mod recalled;
 mod recipients;
 mod wording;
 
@@ -49,6 +51,8 @@ pub struct Judge {
     pub tools: Arc<[ToolSpec]>,
     /// The agent's.
     pub instructions: String,
+    /// What the model has been reminded of for this request.
+    pub facts: Vec<String>,
     /// The agent always calls a tool, so each message is a request.
     pub only_takes_commands: bool,
     /// For a time on a day when the clocks have changed.
@@ -115,7 +119,8 @@ impl Judge {
         if slots.len() > MAX_VALUES {
             return Err(Objection::new(DoubtKind::Unclear, format!("A call may have {MAX_VALUES} values at most.")));
         }
-        let mended = self.with_grounded_values(&Grounder { exchange, tool, call, slots: &slots, asker });
+        let grounder = Grounder { exchange, tool, call, slots: &slots, asker, facts: &self.facts };
+        let mended = self.with_grounded_values(&grounder);
         // What no one asked for is not worth a question.
         exchange.check_surplus(tool, mended.as_ref().unwrap_or(call))?;
         let mended = mended?;

@@ -33,6 +33,7 @@ fn tools() -> Vec<ToolSpec> {
         spec("chat", vec![("to", described("A handle or a channel, not a name")), ("text", text())]),
         spec("dial", vec![("contact", text())]),
         spec("save_todo", vec![("item", text())]),
+        spec("send_message", vec![("to", text()), ("text", text())]),
     ];
     tools[9].examples.push(Example::new("I spent 4 on tea", json!({"amount": 4})));
     tools[10].unchecked.push("text".into());
@@ -41,7 +42,13 @@ fn tools() -> Vec<ToolSpec> {
 
 fn judge() -> Judge {
     let offset_at: OffsetAt = |_, date, _| Some(if date.parts()[1] < 4 { "+01:00" } else { "+02:00" }.into());
-    Judge { tools: tools().into(), instructions: String::new(), only_takes_commands: false, offset_at }
+    Judge {
+        tools: tools().into(),
+        instructions: String::new(),
+        facts: Vec::new(),
+        only_takes_commands: false,
+        offset_at,
+    }
 }
 
 fn user(words: &str) -> Message {
@@ -324,4 +331,54 @@ fn a_prohibition_of_something_else_leaves_a_lookup_free() {
     assert!(asked("Pay the water, but leave the rent", "search_files", json!({"query": "water"})).is_ok());
     assert!(asked("Pay the water, but leave the rent", "search_files", json!({"query": "bills"})).is_ok());
     assert_eq!(asked("Don't search my files", "search_files", json!({"query": "bills"})), Err(Forbidden));
+}
+
+#[test]
+fn a_message_goes_to_the_one_who_is_named_and_not_to_a_word_of_its_text() {
+    let cases = [
+        ("Text Max that the car is here", "car", Ok("Max")),
+        ("Text Ann I am late", "late", Ok("Ann")),
+        ("Tell Mary Jo that I am driving to Berlin", "Berlin", Ok("Mary Jo")),
+        ("Send a message to Ann saying the soup is ready", "soup", Ok("Ann")),
+        ("Text Ann: Bob is late", "Bob", Ok("Ann")),
+        ("Schreib an Ann, dass das Auto da ist", "Auto", Ok("Ann")),
+        ("Dile a Ana que el coche ha llegado", "coche", Ok("Ana")),
+        ("Text my sister that the car is here", "car", Err(Unclear)),
+        ("text max that the car is here", "car", Err(Unclear)),
+        ("text max that the car is here", "max", Ok("max")),
+        ("Text Max that Max is my favourite", "Max", Ok("Max")),
+        ("Send a WhatsApp saying happy birthday to Max", "Max", Ok("Max")),
+        ("send a text saying happy birthday to my sister", "my sister", Ok("my sister")),
+        ("Send Happy Birthday to Ann", "Ann", Ok("Ann")),
+        ("Send Greetings to my sister", "sister", Ok("sister")),
+    ];
+    for (words, to, expected) in cases {
+        let sent = asked(words, "send_message", json!({"to": to, "text": words}));
+        assert_eq!(sent.map(|sent| sent["to"].clone()), expected.map(Value::from), "{words}");
+    }
+    let quoted = json!({"to": "Ann", "text": "Hello"});
+    assert_eq!(asked("Text \"Ann\" Hello", "send_message", quoted.clone()), Ok(quoted));
+}
+
+#[test]
+fn a_remembered_fact_is_sent_only_if_the_request_names_it() {
+    let facts = ["my locker code is 7315", "Ann has been seeing a therapist", "my address is 4 Elm Road"];
+    let judge = Judge { facts: facts.map(String::from).into(), ..judge() };
+    let cases = [
+        ("Text Ann that I am late", "late", facts[0], Ok("I am late")),
+        ("Text Ann I am late", "Ann", facts[0], Err(Unclear)),
+        ("Text Ann I am late", "Ann", "I am late. My code is 7315", Err(Unclear)),
+        ("Text Ann I am late", "Ann", "I am late, Ann has been seeing a therapist", Err(Unclear)),
+        ("Text Ann that the code works", "Ann", "the code works: 7315", Err(Unclear)),
+        ("Text Ann my address", "Ann", facts[0], Err(Unclear)),
+        ("Text Ann my address", "Ann", facts[2], Ok(facts[2])),
+        ("Text Ann my locker code", "Ann", facts[0], Ok(facts[0])),
+        ("Text Ann I am late", "Ann", "I am late, still on the road", Ok("I am late, still on the road")),
+    ];
+    for (words, to, text, expected) in cases {
+        let call = ToolCall::new("9.0", "send_message", json!({"to": to, "text": text}));
+        let (mut passed, doubts) = judge.review("local", &[user(words)], &[call]);
+        let sent = passed.pop().map(|call| call.arguments).ok_or_else(|| doubts[0].kind);
+        assert_eq!(sent, expected.map(|text| json!({"to": "Ann", "text": text})), "{words}: {text}");
+    }
 }

@@ -44,6 +44,9 @@ impl<'a> Grounder<'a> {
         if is_wording(key) && !self.is_quoted(value) && Address::all(value).iter().any(is_planted) {
             return Err(Objection::new(DoubtKind::Unclear, format!("Put only what the user asked for in `{key}`.")));
         }
+        if is_wording(key) {
+            self.check_facts_in(slot, value)?;
+        }
         let is_known = |address: &Address<'_>| {
             let texts = [&exchange.request].into_iter().chain(&exchange.found).chain(exchange.earlier());
             address.shape == Shape::Code
@@ -82,8 +85,9 @@ impl<'a> Grounder<'a> {
             return Ok(None);
         };
         let (given, own) = (exchange.stems(request.written(content.clone())), exchange.stems(slot.text()));
-        let is_elsewhere =
-            self.slots.iter().any(|it| it.place != slot.place && !exchange.stems(it.text()).is_disjoint(&given));
+        let mut others =
+            self.slots.iter().filter(|it| it.place != slot.place && self.addressee_in_place_of(it).is_none());
+        let is_elsewhere = others.any(|it| !exchange.stems(it.text()).is_disjoint(&given));
         if 2 * given.intersection(&own).count() >= given.len() || is_elsewhere || self.refers_back() {
             return Ok(None);
         }

@@ -5,13 +5,18 @@ use agentlib_core::run::{Message, Part};
 
 use crate::runner::shared::{Asked, Shared};
 
+/// Those that have been recalled for the user's last message.
+pub(super) fn facts(shared: &Shared) -> Vec<String> {
+    let recalled = crate::lock(&shared.recalled).clone().filter(|(request, _)| *request == request_of(shared));
+    recalled.map(|(_, facts)| facts).unwrap_or_default()
+}
+
 /// For the last request among `messages`.
-pub(super) fn of(shared: &Shared, messages: &[Message]) -> Option<String> {
+pub(super) fn of(facts: &[String], messages: &[Message]) -> Option<String> {
     let parts = messages[last_request(messages)?].parts();
     let given = parts.iter().filter_map(|part| if let Part::Context(text) = part { Some(text.clone()) } else { None });
-    let recalled = crate::lock(&shared.recalled).clone().filter(|(request, _)| *request == request_of(shared));
-    let all: Vec<_> =
-        recalled.into_iter().flat_map(|(_, facts)| facts).chain(given).filter(|text| !text.trim().is_empty()).collect();
+    let recalled = facts.iter().map(|fact| format!("The user said \"{fact}\"."));
+    let all: Vec<_> = recalled.chain(given).filter(|text| !text.trim().is_empty()).collect();
     (!all.is_empty()).then(|| all.join("\n"))
 }
 
@@ -46,6 +51,6 @@ pub(super) async fn recall(shared: &std::sync::Arc<Shared>) {
     {
         facts.retain(|fact| !fact.local_only);
     }
-    let lines = facts.iter().map(|fact| format!("The user said \"{}\".", fact.text.replace('\n', " ")));
+    let lines = facts.iter().map(|fact| fact.text.replace('\n', " "));
     *crate::lock(&shared.recalled) = Some((Some(request), lines.collect()));
 }
