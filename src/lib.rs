@@ -91,8 +91,9 @@ pub mod models {
     pub use agentlib_inference::device::{held_memory, set_memory_budget, total_memory};
     pub use agentlib_inference::{Plan, Reading};
     pub use agentlib_models::{
-        CATALOGUE, CatalogueEntry, Choice, DEFAULT_EMBEDDER, DEFAULT_TRANSCRIBER, EMBEDDERS, InstalledModel, ModelInfo,
-        Models, ModelsError, Packing, Progress, Purpose, Quant, STARTER_MODEL, Stage, TRANSCRIBERS, Wait,
+        CATALOGUE, CatalogueEntry, Choice, DEFAULT_EMBEDDER, DEFAULT_TRANSCRIBER, EMBEDDERS, ENGLISH_EMBEDDER,
+        InstalledModel, ModelInfo, Models, ModelsError, Packing, Progress, Purpose, Quant, STARTER_MODEL, Stage,
+        TRANSCRIBERS, Wait,
     };
     #[cfg(feature = "download")]
     pub use agentlib_models::{Hub, NetworkWatch};

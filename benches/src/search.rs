@@ -27,9 +27,13 @@ pub(crate) struct Notes {
     /// Where the notes and their index are made. A second run finds them there
     #[arg(long, value_name = "DIR")]
     folder: PathBuf,
+    /// The GGUF file of a second embedder, for English
+    #[arg(long, value_name = "FILE")]
+    english: Option<PathBuf>,
 }
 
-pub(crate) async fn measure(target: &Target, Notes { pieces, folder }: &Notes) -> Result<Value, BoxError> {
+pub(crate) async fn measure(target: &Target, options: &Notes) -> Result<Value, BoxError> {
+    let Notes { pieces, folder, english } = options;
     let notes = folder.join(format!("{pieces}-notes"));
     fs::create_dir_all(&notes)?;
     // A heading begins a piece.
@@ -39,18 +43,19 @@ pub(crate) async fn measure(target: &Target, Notes { pieces, folder }: &Notes) -
         fs::write(notes.join(format!("{number}.md")), lines.concat())?;
     }
     let start = Instant::now();
-    let embedded = open(target, *pieces, folder)?.0.update().await?.embedded;
+    let embedded = open(target, options)?.0.update().await?.embedded;
     let rate = (embedded > 0).then(|| embedded as f64 / start.elapsed().as_secs_f64());
-    let words = ["search-side".into(), format!("--pieces={pieces}").into(), "--folder".into(), folder.into()];
+    let mut words = vec!["search-side".into(), format!("--pieces={pieces}").into(), "--folder".into(), folder.into()];
+    words.extend(english.iter().flat_map(|path| ["--english".into(), path.into()]));
     let mut figures: Value = target.in_new_process(&words)?;
     figures["pieces_indexed_per_s"] = rate.into();
     Ok(figures)
 }
 
-pub(crate) async fn query(target: &Target, Notes { pieces, folder }: &Notes) -> Result<Value, BoxError> {
-    let ((index, dimensions), vectors) = (open(target, *pieces, folder)?, folder.join("vectors"));
-    // As the index has them: a scale, and a byte for each value.
-    let bytes = *pieces as u64 * (4 + dimensions as u64);
+pub(crate) async fn query(target: &Target, options: &Notes) -> Result<Value, BoxError> {
+    let ((index, piece_bytes), vectors, pieces) =
+        (open(target, options)?, options.folder.join("vectors"), options.pieces);
+    let bytes = u64::from(pieces) * piece_bytes as u64;
     std::io::copy(&mut std::io::repeat(1).take(bytes), &mut File::create(&vectors)?)?;
     index.query(QUERIES[0], 10).await?;
     let (mut queries, mut readings, mut most) = (Vec::new(), Vec::new(), None::<f64>);
@@ -77,11 +82,13 @@ pub(crate) async fn query(target: &Target, Notes { pieces, folder }: &Notes) -> 
     }))
 }
 
-fn open(target: &Target, pieces: u32, folder: &Path) -> Result<(Index, usize), BoxError> {
-    let (embedder, notes) =
-        (Embedder::open(&target.model)?.threads(target.threads), folder.join(format!("{pieces}-notes")));
-    let dimensions = embedder.dimensions();
-    Ok((Index::new(FolderMount::open(notes)?, embedder).kept_in(&SqliteStore::open(folder.join("store"))?), dimensions))
+/// The index, and the bytes of a piece's vectors. Each has a scale, and a byte for each value.
+fn open(target: &Target, Notes { pieces, folder, english }: &Notes) -> Result<(Index, usize), BoxError> {
+    let open = |path: &PathBuf| Embedder::open(path).map(|embedder| embedder.threads(target.threads));
+    let (embedder, english) = (open(&target.model)?, english.as_ref().map(open).transpose()?);
+    let bytes = [&embedder].into_iter().chain(&english).map(|embedder| 4 + embedder.dimensions()).sum();
+    let index = Index::new(FolderMount::open(folder.join(format!("{pieces}-notes")))?, embedder);
+    Ok((english.into_iter().fold(index, Index::english).kept_in(&SqliteStore::open(folder.join("store"))?), bytes))
 }
 
 /// From the system's cache, into a buffer that stays in the CPU's.

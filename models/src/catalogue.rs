@@ -14,6 +14,9 @@ pub const STARTER_MODEL: &str = "smollm2-135m";
 /// The embedder to take if none is named. It knows some 50 languages, where the smaller one knows only English.
 pub const DEFAULT_EMBEDDER: &str = "minilm-multilingual";
 
+/// The embedder that an index takes beside that one, for what is English.
+pub const ENGLISH_EMBEDDER: &str = "minilm-l6";
+
 /// The speech model to take if none is named. The smaller one mishears far more outside English.
 pub const DEFAULT_TRANSCRIBER: &str = "whisper-base";
 
@@ -294,7 +297,7 @@ pub const CATALOGUE: &[CatalogueEntry] = &[
 /// Every embedder known by a short name, the smallest first.
 pub const EMBEDDERS: &[CatalogueEntry] = &[
     CatalogueEntry {
-        name: "minilm-l6",
+        name: ENGLISH_EMBEDDER,
         purpose: Purpose::Embedding,
         repository: "sentence-transformers/all-MiniLM-L6-v2",
         description: "An embedder for English, small and fast",

@@ -25,7 +25,8 @@ pub mod synthetic;
 mod variants;
 
 pub use catalogue::{
-    CATALOGUE, CatalogueEntry, DEFAULT_EMBEDDER, DEFAULT_TRANSCRIBER, EMBEDDERS, STARTER_MODEL, TRANSCRIBERS,
+    CATALOGUE, CatalogueEntry, DEFAULT_EMBEDDER, DEFAULT_TRANSCRIBER, EMBEDDERS, ENGLISH_EMBEDDER, STARTER_MODEL,
+    TRANSCRIBERS,
 };
 pub use choice::Choice;
 pub use convert::Quant;

@@ -1,6 +1,6 @@
-//! The index in SQLite: the files, their pieces, FTS5 over those, and their vectors in blocks that fill a page.
+//! The index in SQLite: the files, their pieces, FTS5 over those, and their vectors.
 //!
-//! A piece's id is its place among the vectors. Nothing is synced, since all can be made again.
+//! Nothing is synced, since all can be made again.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -8,18 +8,19 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use agentlib_core::vfs::VfsError;
-use agentlib_inference::Probe;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params};
 
+use super::embedders::{Embedders, Meaning};
 use super::pieces::Piece;
+use super::vectors::Vectors;
 use super::words::{codes, words};
 use super::{Hit, SearchError};
-use crate::{Embedder, Embedding, lock};
+use crate::lock;
 
 /// It changes with the tables, and with how texts are cut.
-const FORMAT: u32 = 1;
-/// What a page of 32 KiB holds of one row.
-const BLOCK_BYTES: usize = 32_700;
+const FORMAT: u32 = 2;
+/// The English embedder's share of a likeness, where the query and the piece are both English.
+const ENGLISH_SHARE: f32 = 0.7;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What is deleted is overwritten, in the pages and in FTS5's own lists.
@@ -29,12 +30,14 @@ const TABLES: &str = "
     CREATE TABLE pieces (id INTEGER PRIMARY KEY, path TEXT NOT NULL, digest TEXT NOT NULL, line INTEGER NOT NULL, UNIQUE (path, digest));
     CREATE TABLE vacant (id INTEGER PRIMARY KEY);
     CREATE TABLE blocks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, vectors BLOB NOT NULL);
+    CREATE TABLE english_blocks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, vectors BLOB NOT NULL);
     CREATE VIRTUAL TABLE words USING fts5 (text, also, tokenize = 'porter unicode61 remove_diacritics 2', columnsize = 0);
     INSERT INTO words (words, rank) VALUES ('secure-delete', 1);";
 
 pub(super) struct Database {
     connection: Mutex<Connection>,
-    vector_bytes: usize,
+    general: Vectors,
+    english: Option<Vectors>,
 }
 
 pub(super) enum Fault {
@@ -82,7 +85,7 @@ impl From<VfsError> for Fault {
 }
 
 impl Database {
-    pub(super) fn open(path: Option<&Path>, embedder: &Embedder) -> Result<Self, Fault> {
+    pub(super) fn open(path: Option<&Path>, embedders: &Embedders) -> Result<Self, Fault> {
         let mut connection = match path.filter(|path| path.parent().is_some_and(Path::is_dir)) {
             Some(path) => Connection::open(path)?,
             // The store may have been wiped, and must stay so.
@@ -92,7 +95,7 @@ impl Database {
         let is_new = |connection: &Connection| {
             connection.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))
         };
-        let identity = format!("{FORMAT} {}", embedder.identity());
+        let identity = format!("{FORMAT} {}", embedders.identity());
         connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")?;
         if is_new(&connection)? {
             connection.execute_batch("PRAGMA page_size = 32768; PRAGMA auto_vacuum = FULL")?;
@@ -106,7 +109,11 @@ impl Database {
         if connection.query_one("SELECT identity FROM about", [], |row| row.get::<_, String>(0))? != identity {
             return Err(Fault::Unusable("it is another embedder's".into()));
         }
-        Ok(Self { connection: Mutex::new(connection), vector_bytes: 4 + embedder.dimensions() })
+        Ok(Self {
+            connection: Mutex::new(connection),
+            general: Vectors::of(&embedders.general, "blocks"),
+            english: embedders.english.as_ref().map(|embedder| Vectors::of(embedder, "english_blocks")),
+        })
     }
 
     pub(super) fn erase(path: &Path) -> Result<(), Fault> {
@@ -134,9 +141,9 @@ impl Database {
         Ok(pieces_of(&lock(&self.connection), path)?.into_iter().map(|(_, digest, _)| digest).collect())
     }
 
-    /// Makes all the changes or none. There is an embedding for each piece that is added.
-    pub(super) fn apply(&self, changes: &[Change], embeddings: &[Embedding]) -> Result<(), Fault> {
-        let (mut connection, mut embeddings) = (lock(&self.connection), embeddings.iter());
+    /// Makes all the changes or none. There is a meaning for each piece that is added.
+    pub(super) fn apply(&self, changes: &[Change], meanings: &[Meaning]) -> Result<(), Fault> {
+        let (mut connection, mut meanings) = (lock(&self.connection), meanings.iter());
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let run =
             |statement: &str, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(statement)?.execute(values);
@@ -151,7 +158,7 @@ impl Database {
                     run("REPLACE INTO files (path) VALUES (?)", &[path])?;
                 }
                 Change::Add(path, piece) => {
-                    embeddings.next().map_or(Ok(()), |embedding| self.add(&transaction, path, piece, embedding))?
+                    meanings.next().map_or(Ok(()), |meaning| self.add(&transaction, path, piece, meaning))?
                 }
                 Change::Finish(path, Known { stamp, digest, problem }, count) => {
                     let statement = "UPDATE files SET stamp = ?2, digest = ?3, problem = ?4
@@ -164,13 +171,7 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
-    fn add(
-        &self,
-        transaction: &Transaction<'_>,
-        path: &str,
-        piece: &Piece,
-        embedding: &Embedding,
-    ) -> Result<(), Fault> {
+    fn add(&self, transaction: &Transaction<'_>, path: &str, piece: &Piece, meaning: &Meaning) -> Result<(), Fault> {
         let insert = "INSERT OR IGNORE INTO pieces
             SELECT coalesce((SELECT min(id) FROM vacant), (SELECT max(id) + 1 FROM pieces), 0), path, ?2, ?3 FROM files WHERE path = ?1
             RETURNING id";
@@ -186,7 +187,7 @@ impl Database {
             piece.text,
             also.join(" ")
         ])?;
-        self.put_vector(transaction, id, &embedding.compact())
+        self.put_vectors(transaction, id, Some(meaning))
     }
 
     fn keep_only(
@@ -209,53 +210,40 @@ impl Database {
                     ] {
                         transaction.prepare_cached(statement)?.execute([id])?;
                     }
-                    self.put_vector(transaction, id, &vec![0; self.vector_bytes])?;
+                    self.put_vectors(transaction, id, None)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn per_block(&self) -> usize {
-        (BLOCK_BYTES / self.vector_bytes).max(1)
-    }
-
-    fn put_vector(&self, transaction: &Transaction<'_>, id: i64, vector: &[u8]) -> Result<(), Fault> {
-        let (block, start) = (id / self.per_block() as i64, id as usize % self.per_block() * self.vector_bytes);
-        let mut select = transaction.prepare_cached("SELECT checksum, vectors FROM blocks WHERE id = ?")?;
-        let (checksum, mut vectors): (u32, Vec<u8>) =
-            select.query_one([block], |row| Ok((row.get(0)?, row.get(1)?))).optional()?.unwrap_or_default();
-        check(&vectors, checksum)?;
-        vectors.resize(self.per_block() * self.vector_bytes, 0);
-        vectors[start..start + vector.len()].copy_from_slice(vector);
-        transaction.prepare_cached("REPLACE INTO blocks VALUES (?, ?, ?)")?.execute(params![
-            block,
-            crc32fast::hash(&vectors),
-            vectors
-        ])?;
-        Ok(())
+    fn put_vectors(&self, transaction: &Transaction<'_>, id: i64, meaning: Option<&Meaning>) -> Result<(), Fault> {
+        self.general.put(transaction, id, meaning.map(|meaning| &meaning.general))?;
+        let english = meaning.and_then(|meaning| meaning.english.as_ref());
+        self.english.iter().try_for_each(|vectors| vectors.put(transaction, id, english))
     }
 
     /// Does `work` on the index as it is at one moment.
     pub(super) fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
-        work(&Reader(lock(&self.connection).transaction()?))
+        work(&Reader(lock(&self.connection).transaction()?, self))
     }
 }
 
-pub(super) struct Reader<'a>(Transaction<'a>);
+pub(super) struct Reader<'a>(Transaction<'a>, &'a Database);
 
 impl Reader<'_> {
     /// By id. It is 0 where there is no piece.
-    pub(super) fn cosines(&self, probe: &Probe) -> Result<Vec<f32>, Fault> {
-        let (mut blocks, mut cosines) =
-            (self.0.prepare("SELECT checksum, vectors FROM blocks ORDER BY id")?, Vec::new());
-        let mut rows = blocks.query([])?;
-        while let Some(row) = rows.next()? {
-            let vectors = row.get_ref(1)?.as_blob().unwrap_or_default();
-            check(vectors, row.get(0)?)?;
-            probe.compare(vectors, &mut cosines);
+    pub(super) fn likenesses(&self, query: &Meaning) -> Result<Vec<f32>, Fault> {
+        let (Self(transaction, database), mut all) = (self, Vec::new());
+        database.general.compare(transaction, &query.general.probe(), |_, cosines| all.extend(cosines))?;
+        if let Some((vectors, query)) = database.english.as_ref().zip(query.english.as_ref()) {
+            vectors.compare(transaction, &query.probe(), |first, cosines| {
+                for (likeness, cosine) in all.iter_mut().skip(first).zip(cosines).filter(|(_, it)| **it != 0.0) {
+                    *likeness += ENGLISH_SHARE * (cosine - *likeness);
+                }
+            })?;
         }
-        Ok(cosines)
+        Ok(all)
     }
 
     /// Up to so many pieces that have any of these `phrases`, which stay text whatever signs they have.
@@ -289,8 +277,4 @@ fn pieces_of(connection: &Connection, path: &str) -> rusqlite::Result<Vec<(i64, 
         .prepare_cached("SELECT id, digest, line FROM pieces WHERE path = ?")?
         .query_map([path], |row| row.try_into())?
         .collect()
-}
-
-fn check(vectors: &[u8], checksum: u32) -> Result<(), Fault> {
-    if crc32fast::hash(vectors) == checksum { Ok(()) } else { Err(Fault::Unusable("its vectors are damaged".into())) }
 }

@@ -1,10 +1,12 @@
 //! Finding files by what they mean and by their exact words.
 
 mod database;
+mod embedders;
 mod pieces;
 mod query;
 mod tool;
 mod update;
+mod vectors;
 mod words;
 
 use std::fmt;
@@ -16,6 +18,7 @@ use agentlib_core::digest::digest;
 use agentlib_core::provider::ModelError;
 use agentlib_core::vfs::{Files, Mount, VfsError, normalize};
 use database::{Database, Fault};
+use embedders::Embedders;
 use pieces::Cut;
 use serde::Serialize;
 pub use tool::Search;
@@ -85,7 +88,7 @@ pub enum SearchError {
 /// What indexes a folder, wherever that is.
 #[derive(Clone)]
 pub(crate) struct Indexer {
-    embedder: Arc<Embedder>,
+    embedders: Embedders,
     cut: Cut,
     /// The index of a folder that has no place on the disk.
     in_memory: Arc<Mutex<Option<Arc<Database>>>>,
@@ -106,6 +109,13 @@ impl Index {
     /// Of all files in `mount`, and in memory until it is [`kept_in`](Self::kept_in) a store.
     pub fn new(mount: impl Mount + 'static, embedder: impl Into<Arc<Embedder>>) -> Self {
         Self { indexer: Indexer::new(embedder.into()), mount: Arc::new(mount), folder: "/".into(), kept_in: None }
+    }
+
+    /// Adds an embedder for English alone, such as [`ENGLISH_EMBEDDER`](crate::models::ENGLISH_EMBEDDER), which
+    /// finds far more where both the query and the text are English.
+    #[must_use]
+    pub fn english(self, embedder: impl Into<Arc<Embedder>>) -> Self {
+        Self { indexer: self.indexer.english(embedder.into()), ..self }
     }
 
     /// Only of this folder of the mount, or of this one file.
@@ -162,7 +172,15 @@ impl fmt::Debug for Index {
 
 impl Indexer {
     pub(crate) fn new(embedder: Arc<Embedder>) -> Self {
-        Self { embedder, cut: Cut::Passages, in_memory: Arc::default() }
+        Self {
+            embedders: Embedders { general: embedder, english: None },
+            cut: Cut::Passages,
+            in_memory: Arc::default(),
+        }
+    }
+
+    fn english(self, embedder: Arc<Embedder>) -> Self {
+        Self { embedders: Embedders { english: Some(embedder), ..self.embedders }, in_memory: Arc::default(), ..self }
     }
 
     /// With a `deadline` someone is waiting, so it gives way to no one.
@@ -181,13 +199,13 @@ impl Indexer {
     pub(crate) async fn query(&self, place: Place, query: &str, limit: usize) -> Result<Vec<Hit>, SearchError> {
         let (indexer, query) = (self.clone(), query::check(query)?.to_owned());
         blocking(move |is_dropped| {
-            let embedding = indexer.embedder.embed_here(vec![query.clone()], true)?.remove(0);
+            let meaning = indexer.embedders.embed(vec![query.clone()], true)?.remove(0);
             let hits = indexer.with_database(&place, |database| {
                 // It is new, or was found damaged.
                 if !database.was_updated()? {
                     update::update(&indexer, database, &place, true, is_dropped)?;
                 }
-                query::hits(database, &query, &embedding, indexer.cut, limit)
+                query::hits(database, &query, &meaning, indexer.cut, limit)
             })?;
             Ok(hits.into_iter().map(|hit| Hit { path: format!("{}{}", place.mount_point, hit.path), ..hit }).collect())
         })
@@ -209,7 +227,7 @@ impl Indexer {
         let name = digest(format!("{:?} {}", self.cut, place.folder));
         let path = place.kept_in.as_ref().map(|folder| folder.join(name).with_extension("index"));
         let attempt = || match &path {
-            Some(_) => work(&Database::open(path.as_deref(), &self.embedder)?),
+            Some(_) => work(&Database::open(path.as_deref(), &self.embedders)?),
             None => work(&*self.database_in_memory()?),
         };
         let outcome = attempt().or_else(|fault| match fault {
@@ -225,7 +243,7 @@ impl Indexer {
     fn database_in_memory(&self) -> Result<Arc<Database>, Fault> {
         match &mut *lock(&self.in_memory) {
             Some(database) => Ok(database.clone()),
-            none => Ok(none.insert(Arc::new(Database::open(None, &self.embedder)?)).clone()),
+            none => Ok(none.insert(Arc::new(Database::open(None, &self.embedders)?)).clone()),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use agentlib_core::spoken::Text;
 
 use super::database::{Database, Fault, Reader};
+use super::embedders::Meaning;
 use super::pieces::Cut;
 use super::words::{codes, spells, words};
 use super::{Hit, SearchError};
-use crate::Embedding;
 
 const MAX_QUERY_BYTES: usize = 16 << 10;
 /// No more words or codes of a query are looked up.
@@ -32,12 +32,12 @@ pub(super) fn check(query: &str) -> Result<&str, SearchError> {
 pub(super) fn hits(
     database: &Database,
     query: &str,
-    embedding: &Embedding,
+    meaning: &Meaning,
     cut: Cut,
     limit: usize,
 ) -> Result<Vec<Hit>, Fault> {
     database.read(|index| {
-        let mut scores = index.cosines(&embedding.probe())?;
+        let mut scores = index.likenesses(meaning)?;
         let read = Text::read(query, None);
         let named: Vec<_> = (0..read.words.len())
             .filter(|at| !read.words[*at].is_grammar())

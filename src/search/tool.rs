@@ -45,6 +45,12 @@ impl Search {
         }
     }
 
+    /// Adds an embedder for English alone, as [`Index::english`](super::Index::english) does.
+    #[must_use]
+    pub fn english(self, embedder: impl Into<Arc<Embedder>>) -> Self {
+        Self { indexer: self.indexer.english(embedder.into()), ..self }
+    }
+
     /// Over this folder, or this one file.
     #[must_use]
     pub fn folder(self, path: impl Into<String>) -> Self {

@@ -152,9 +152,9 @@ impl Steps<'_> {
 
     fn commit(&mut self) -> Result<(), Fault> {
         let (changes, texts) = (std::mem::take(&mut self.changes), std::mem::take(&mut self.texts));
-        let embedded = (!texts.is_empty()).then(|| self.indexer.embedder.embed_here(texts, self.is_urgent));
-        let embeddings = embedded.transpose().map_err(|error| Fault::Other(error.into()))?.unwrap_or_default();
-        self.update.embedded += embeddings.len();
-        if changes.is_empty() { Ok(()) } else { self.database.apply(&changes, &embeddings) }
+        let embedded = (!texts.is_empty()).then(|| self.indexer.embedders.embed(texts, self.is_urgent));
+        let meanings = embedded.transpose().map_err(|error| Fault::Other(error.into()))?.unwrap_or_default();
+        self.update.embedded += meanings.len();
+        if changes.is_empty() { Ok(()) } else { self.database.apply(&changes, &meanings) }
     }
 }

@@ -58,6 +58,30 @@ async fn granite_answers_from_another_conversation_until_it_has_forgotten() {
 }
 
 #[tokio::test]
+async fn granite_sends_what_was_dictated_to_the_one_who_was_named_whatever_it_remembers() {
+    let (folder, model) = (tempfile::tempdir().unwrap(), Arc::new(open(&GRANITE)));
+    facts(folder.path()).add("my locker code is 7315").unwrap();
+    let cases = [
+        ("Text Ann that I am late", "Ann", "late"),
+        ("Text Max that the car is here", "Max", "car is here"),
+        ("Text Ann my locker code", "Ann", "7315"),
+    ];
+    for (request, to, part) in cases {
+        let schema = Schema::object([("to", Schema::string()), ("text", Schema::string())]);
+        let send = tool("message.send", "Send a text message to a person.", schema, async |sent: Value, _| {
+            Ok::<_, ToolError>(sent.to_string())
+        });
+        let config = RunConfig::new(agent([send]), model.clone()).sampling(Sampling::default().temperature(0.0));
+        let store = SqliteStore::open(folder.path()).unwrap();
+        let runner = Runner::start(config.max_tokens(64).store(store).memory(Memory::new(embedder()))).await.unwrap();
+        so_far(runner.ask(request).await);
+        let sent: Value = serde_json::from_str(&outputs(&runner).concat()).unwrap();
+        let text = sent["text"].as_str().unwrap();
+        assert!(sent["to"] == to && text.contains(part) && text.contains("7315") == (part == "7315"), "{sent}");
+    }
+}
+
+#[tokio::test]
 async fn facts_and_the_apps_context_reach_the_model_for_one_request_and_never_the_chat() {
     let (folder, provider) = (tempfile::tempdir().unwrap(), ScriptedProvider::from_fn(|_| say("Fine.")));
     for fact in ["I am allergic to peanuts", "My car is a green Volvo"] {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use agentlib::models::ENGLISH_EMBEDDER;
 use agentlib::store::Store;
 use agentlib::testing::ScriptedTurn;
 use agentlib::vfs::{FolderMount, Mount};
@@ -46,12 +47,16 @@ impl Notes {
     }
 
     fn index(&self) -> Index {
-        Index::new(self.mount(), embedder()).kept_in(&self.store)
+        Index::new(self.mount(), embedder()).english(english()).kept_in(&self.store)
     }
 
     fn data(&self) -> PathBuf {
         self.folder.path().join("data")
     }
+}
+
+fn english() -> Embedder {
+    Embedder::open(pulled(ENGLISH_EMBEDDER)).unwrap().threads(1)
 }
 
 async fn best(index: &Index, query: &str) -> Hit {
@@ -133,9 +138,37 @@ async fn an_index_that_is_damaged_or_another_embedders_is_made_anew() {
         fs::write(&path, damaged).unwrap();
         assert_eq!(best(&notes.index(), "INV-20913").await.path, "/bill-b.md", "{page}");
     }
-    let other =
-        Index::new(notes.mount(), Embedder::open(pulled("minilm-l6")).unwrap().threads(1)).kept_in(&notes.store);
+    let other = Index::new(notes.mount(), embedder()).kept_in(&notes.store);
     assert_eq!(other.update().await.unwrap().embedded, NOTES.len());
+    let other = Index::new(notes.mount(), english()).kept_in(&notes.store);
+    assert_eq!(other.update().await.unwrap().embedded, NOTES.len());
+}
+
+#[tokio::test]
+async fn the_english_embedder_has_a_say_only_where_the_query_and_the_piece_are_english() {
+    let notes = Notes::new();
+    let others = [
+        ("it.md", "Ricordati di pagare la bolletta della luce entro venerdì prossimo."),
+        ("nl.md", "De fiets staat bij de fietsenmaker, morgen ophalen."),
+        ("th.md", "พรุ่งนี้ต้องไปหาหมอฟันตอนเก้าโมง"),
+    ];
+    others.iter().for_each(|(name, text)| notes.write(name, text));
+    let (both, one) = (notes.index(), Index::new(notes.mount(), embedder()));
+    let queries =
+        [("what is due this week", true), ("Was ist diese Woche fällig?", false), ("scadenze questa settimana", false)];
+    for (query, is_english) in queries {
+        let (hits, alone) = (both.search(query, 99).await.unwrap(), one.search(query, 99).await.unwrap());
+        assert!(alone.len() > 4, "{alone:?}");
+        for hit in alone {
+            let is_foreign = ["/Küche.md", "/it.md", "/nl.md", "/th.md"].contains(&&*hit.path);
+            assert_eq!(hits.contains(&hit), is_foreign || !is_english, "{query}: {hit:?}");
+        }
+    }
+
+    // The new piece takes the old one's place among the vectors.
+    notes.write("car.md", "Die Reifen brauchen vor der langen Fahrt Luft.");
+    let query = "the tyres need air";
+    assert_eq!(best(&both, query).await, best(&one, query).await);
 }
 
 #[tokio::test]
@@ -206,7 +239,8 @@ async fn the_suites_keep_their_scores() {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, note["text"].as_str().unwrap()).unwrap();
         }
-        let (index, mut found) = (Index::new(FolderMount::open(folder.path()).unwrap(), embedder()), [0, 0]);
+        let (index, mut found) =
+            (Index::new(FolderMount::open(folder.path()).unwrap(), embedder()).english(english()), [0, 0]);
         for (count, (kind, limit)) in found.iter_mut().zip([("queries", 3), ("exact", 1)]) {
             for case in cases(kind) {
                 let hits = index.query(case["query"].as_str().unwrap(), limit).await.unwrap();

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Reply, blocking};
+use crate::Maybe;
 use crate::config::open_store;
 use crate::fault::{Fault, Kind};
 use crate::shared::embedder;
@@ -17,6 +18,7 @@ use crate::shared::embedder;
 pub(super) struct Place {
     folder: PathBuf,
     embedder: PathBuf,
+    english: Option<PathBuf>,
     store: PathBuf,
     store_key: Option<Bytes>,
 }
@@ -32,6 +34,7 @@ pub(super) enum Command {
 pub(super) async fn run(place: Place, command: Command) -> Reply {
     let open = move || {
         Ok(Index::new(FolderMount::open(place.folder)?, embedder(&place.embedder)?)
+            .maybe(place.english.as_deref().map(embedder).transpose()?, Index::english)
             .kept_in(&open_store(place.store, place.store_key)?))
     };
     let index = blocking(open).await?;

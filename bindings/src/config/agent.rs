@@ -48,6 +48,7 @@ struct Shell {
 #[cfg_attr(not(feature = "search"), expect(dead_code))]
 struct Search {
     embedder: PathBuf,
+    english: Option<PathBuf>,
     folder: Option<String>,
 }
 
@@ -93,10 +94,11 @@ impl Agent {
         match self.search {
             None => {}
             #[cfg(feature = "search")]
-            Some(Search { embedder, folder }) => {
-                agent = agent.tool(
-                    agentlib::Search::new(crate::shared::embedder(&embedder)?).maybe(folder, agentlib::Search::folder),
-                );
+            Some(Search { embedder, english, folder }) => {
+                let english = english.as_deref().map(crate::shared::embedder).transpose()?;
+                let search = agentlib::Search::new(crate::shared::embedder(&embedder)?);
+                agent = agent
+                    .tool(search.maybe(english, agentlib::Search::english).maybe(folder, agentlib::Search::folder));
             }
             #[cfg(not(feature = "search"))]
             Some(_) => return Err(Fault::lacks("search")),

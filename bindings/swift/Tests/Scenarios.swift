@@ -141,7 +141,8 @@ let scenarios: [(String, @Sendable () async throws -> Void)] = [
         let (folder, store) = (try newFolder(), Store(folder: try newFolder()))
         try Data("The tyres need air.".utf8).write(to: folder.appendingPathComponent("car.md"))
         try Data("Dentist on Monday.".utf8).write(to: folder.appendingPathComponent("teeth.md"))
-        let index = FolderIndex(folder: folder, embedder: try await pulled("minilm-multilingual"), store: store)
+        let (embedder, english) = (try await pulled("minilm-multilingual"), try await pulled("minilm-l6"))
+        let index = FolderIndex(folder: folder, embedder: embedder, english: english, store: store)
         try expect(try await index.update().embedded, 2)
         try expect(try await index.query("vehicle").first?.path, "/car.md")
         try await expectError(.refused) { _ = try await index.search(" ") }

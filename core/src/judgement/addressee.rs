@@ -55,11 +55,10 @@ fn is_link(request: &Text, at: usize) -> bool {
 /// An article tells a German noun, or "a WhatsApp", from a name.
 fn is_name(request: &Text, at: usize) -> bool {
     let word = &request.words[at];
+    let is_value = request.mentions.iter().any(|it| !it.is_weak && it.words.contains(&at));
+    let is_noun = at > 0 && [Kind::Article, Kind::One, Kind::Owner].iter().any(|kind| request.is(at - 1, *kind));
     request.written(at..at + 1).starts_with(char::is_uppercase)
-        && !word.is_grammar()
-        && !word.is_errand()
-        && !request.mentions.iter().any(|it| !it.is_weak && it.words.contains(&at))
-        && !(at > 0 && [Kind::Article, Kind::One, Kind::Owner].iter().any(|kind| request.is(at - 1, *kind)))
+        && !(word.is_grammar() || word.is_errand() || is_value || is_noun)
 }
 
 /// Each run of words that could be a name.

@@ -111,8 +111,17 @@ impl Embedder {
     /// For a thread that may wait. Work that is not urgent gives way to all other, and to any model that is answering.
     #[doc(hidden)]
     pub fn embed_here(&self, texts: Vec<String>, is_urgent: bool) -> Result<Vec<Embedding>, ModelError> {
-        let answer = self.send(|reply| Job::Embed { done: Vec::new(), texts, is_urgent, reply: Arc::new(reply) })?;
-        answer.blocking_recv().unwrap_or_else(|_| Err(Worker::lost()))
+        self.ask_here(|reply| Job::Embed { done: Vec::new(), texts, is_urgent, reply: Arc::new(reply) })
+    }
+
+    /// For a thread that may wait.
+    #[doc(hidden)]
+    pub fn count_tokens_here(&self, text: &str) -> Result<usize, ModelError> {
+        Ok(self.ask_here(|reply| Job::Tokenize { text: text.into(), most: usize::MAX, reply })?.len())
+    }
+
+    fn ask_here<T>(&self, job: impl FnOnce(worker::Reply<T>) -> Job) -> Result<T, ModelError> {
+        self.send(job)?.blocking_recv().unwrap_or_else(|_| Err(Worker::lost()))
     }
 
     async fn ask<T>(&self, job: impl FnOnce(worker::Reply<T>) -> Job) -> Result<T, ModelError> {

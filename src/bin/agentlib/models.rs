@@ -3,10 +3,14 @@
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
+#[cfg(feature = "tuned")]
+use std::sync::{Arc, OnceLock};
 
+#[cfg(feature = "tuned")]
+use agentlib::Embedder;
 use agentlib::models::{
-    CatalogueEntry, DEFAULT_EMBEDDER, DEFAULT_TRANSCRIBER, Hub, ModelInfo, Models, ModelsError, Packing, Progress,
-    Purpose, Quant, STARTER_MODEL, Stage, Wait,
+    CatalogueEntry, DEFAULT_EMBEDDER, DEFAULT_TRANSCRIBER, ENGLISH_EMBEDDER, Hub, ModelInfo, Models, ModelsError,
+    Packing, Progress, Purpose, Quant, STARTER_MODEL, Stage, Wait,
 };
 use agentlib::transport::HttpTransport;
 use agentlib::{Sampling, Value, json};
@@ -97,32 +101,63 @@ pub(crate) async fn pull_for(
     Ok(path)
 }
 
-/// A chat model of the catalogue comes with the embedder by which it chooses tools, and works without it.
+/// A chat model of the catalogue comes with the embedders by which it chooses tools and searches, and works without them.
 async fn obtain_embedder(global: &Global, allow_metered: bool, spec: &str) {
     if cfg!(feature = "tuned")
         && CatalogueEntry::named(spec).is_some_and(|entry| entry.purpose == Purpose::Chat)
-        && obtain(global, allow_metered, DEFAULT_EMBEDDER, None).await.is_err()
+        && obtain_or_note(global, allow_metered, DEFAULT_EMBEDDER, "tools are chosen less well without the embedder")
+            .await
+        && cfg!(feature = "search")
     {
-        let advice = format!("`agentlib models pull {DEFAULT_EMBEDDER}` tries again");
-        writeln!(std::io::stderr(), "note: tools are chosen less well without the embedder. {advice}").ok();
+        obtain_english(global, allow_metered).await;
     }
+}
+
+pub(crate) async fn obtain_english(global: &Global, allow_metered: bool) {
+    obtain_or_note(global, allow_metered, ENGLISH_EMBEDDER, "a search finds less without the English embedder").await;
+}
+
+async fn obtain_or_note(global: &Global, allow_metered: bool, name: &str, loss: &str) -> bool {
+    let is_there = obtain(global, allow_metered, name, None).await.is_ok();
+    if !is_there {
+        writeln!(std::io::stderr(), "note: {loss}. `agentlib models pull {name}` tries again").ok();
+    }
+    is_there
 }
 
 /// The default one, which tool choice, search and memory share.
 #[cfg(feature = "tuned")]
-pub(crate) fn installed_embedder() -> Option<std::sync::Arc<agentlib::Embedder>> {
-    static OPEN: std::sync::OnceLock<std::sync::Arc<agentlib::Embedder>> = std::sync::OnceLock::new();
-    if OPEN.get().is_none() {
-        OPEN.set(agentlib::Embedder::open(library(None).ok()?.path(DEFAULT_EMBEDDER).ok()??).ok()?.into()).ok();
-    }
-    OPEN.get().cloned()
+pub(crate) fn installed_embedder() -> Option<Arc<Embedder>> {
+    static OPEN: OnceLock<Arc<Embedder>> = OnceLock::new();
+    open_once(&OPEN, DEFAULT_EMBEDDER)
 }
 
-/// The same, which is fetched if need be.
+#[cfg(feature = "search")]
+pub(crate) fn installed_english() -> Option<Arc<Embedder>> {
+    static OPEN: OnceLock<Arc<Embedder>> = OnceLock::new();
+    open_once(&OPEN, ENGLISH_EMBEDDER)
+}
+
+/// The tool, with the embedders that are installed.
+#[cfg(feature = "search")]
+pub(crate) fn installed_search() -> Option<agentlib::Search> {
+    let search = agentlib::Search::new(installed_embedder()?);
+    Some(installed_english().into_iter().fold(search, agentlib::Search::english))
+}
+
+#[cfg(feature = "tuned")]
+fn open_once(open: &OnceLock<Arc<Embedder>>, name: &str) -> Option<Arc<Embedder>> {
+    if open.get().is_none() {
+        open.set(Embedder::open(library(None).ok()?.path(name).ok()??).ok()?.into()).ok();
+    }
+    open.get().cloned()
+}
+
+/// The default one, which is fetched if need be.
 #[cfg(feature = "memory")]
-pub(crate) async fn embedder(global: &Global) -> Result<std::sync::Arc<agentlib::Embedder>, Failure> {
+pub(crate) async fn embedder(global: &Global) -> Result<Arc<Embedder>, Failure> {
     let path = pull_for(Purpose::Embedding, global, DEFAULT_EMBEDDER, None).await?;
-    installed_embedder().map_or_else(|| Ok(agentlib::Embedder::open(path)?.into()), Ok)
+    installed_embedder().map_or_else(|| Ok(Embedder::open(path)?.into()), Ok)
 }
 
 async fn obtain(global: &Global, allow_metered: bool, spec: &str, quant: Option<Quant>) -> Result<PathBuf, Failure> {

@@ -93,8 +93,7 @@ async fn search(arguments: Value, context: ToolContext) -> Result<String, ToolEr
 #[cfg(feature = "search")]
 fn index() -> Option<&'static agentlib::Search> {
     static INDEX: std::sync::OnceLock<agentlib::Search> = std::sync::OnceLock::new();
-    crate::models::installed_embedder()
-        .map(|embedder| INDEX.get_or_init(|| agentlib::Search::new(embedder).folder(NOTES).by_lines()))
+    crate::models::installed_search().map(|search| INDEX.get_or_init(|| search.folder(NOTES).by_lines()))
 }
 
 fn without_bullet(line: &str) -> &str {

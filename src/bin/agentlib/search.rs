@@ -2,7 +2,7 @@
 
 use std::io::{Write, stderr};
 
-use agentlib::models::Purpose;
+use agentlib::models::{DEFAULT_EMBEDDER, Purpose};
 use agentlib::vfs::FolderMount;
 use agentlib::{Embedder, Index, SearchError, json};
 
@@ -19,7 +19,11 @@ pub(crate) async fn run(global: &Global, flags: SearchFlags, output: &mut Output
         return Err(Failure::usage(SearchError::BadQuery));
     }
     let embedder = Embedder::open(models::pull_for(Purpose::Embedding, global, model, None).await?)?;
-    let index = Index::new(FolderMount::open(workspace)?, embedder).kept_in(&setup::store(global)?);
+    let mut index = Index::new(FolderMount::open(workspace)?, embedder).kept_in(&setup::store(global)?);
+    if model == DEFAULT_EMBEDDER {
+        models::obtain_english(global, global.allow_metered).await;
+        index = models::installed_english().into_iter().fold(index, Index::english);
+    }
     for problem in index.update().await?.skipped {
         writeln!(stderr(), "note: not searched: {}", problem.trim_start_matches('/').escape_debug()).ok();
     }

@@ -41,8 +41,8 @@ pub(crate) fn agent(
 #[cfg_attr(not(feature = "search"), expect(unused_variables))]
 pub(crate) fn with_search(agent: AgentSpec, has_sh: bool, is_listed: bool) -> AgentSpec {
     #[cfg(feature = "search")]
-    if let Some(embedder) = (has_sh || is_listed).then(crate::models::installed_embedder).flatten() {
-        return agent.tool(agentlib::Search::new(embedder).scripts_only(!is_listed));
+    if let Some(search) = (has_sh || is_listed).then(crate::models::installed_search).flatten() {
+        return agent.tool(search.scripts_only(!is_listed));
     }
     agent
 }

@@ -2,9 +2,10 @@ part of '../agentlib.dart';
 
 /// Finds the files of a real folder by their meaning and by their exact words.
 final class FolderIndex {
-  /// [embedder] is the file of one, such as `minilm-multilingual`. The index lies among the caches of [store].
-  FolderIndex({required String folder, required String embedder, required Store store})
-    : _json = {'folder': folder, 'embedder': embedder, ...store._json};
+  /// [embedder] is the file of one, such as `minilm-multilingual`. With [english], such as `minilm-l6`, far more is
+  /// found in English. The index lies among the caches of [store].
+  FolderIndex({required String folder, required String embedder, String? english, required Store store})
+    : _json = {'folder': folder, 'embedder': embedder, 'english': ?english, ...store._json};
 
   final Json _json;
 
@@ -24,8 +25,9 @@ final class FolderIndex {
 
 /// The tool `search`, over a run's files.
 final class Search {
-  /// [embedder] is the file of one. The [folder] is `/workspace` by default.
-  Search({required String embedder, String? folder}) : _json = {'embedder': embedder, 'folder': ?folder};
+  /// The embedders are those of a [FolderIndex]. The [folder] is `/workspace` by default.
+  Search({required String embedder, String? english, String? folder})
+    : _json = {'embedder': embedder, 'english': ?english, 'folder': ?folder};
 
   final Json _json;
 }

@@ -5,10 +5,11 @@ public struct FolderIndex: Sendable {
     private let store: Store
     private let place: Fields
 
-    /// `embedder` is the file of one, such as `minilm-multilingual`. The index lies among the caches of `store`.
-    public init(folder: URL, embedder: URL, store: Store) {
+    /// `embedder` is the file of one, such as `minilm-multilingual`. With `english`, such as `minilm-l6`, far more is
+    /// found in English. The index lies among the caches of `store`.
+    public init(folder: URL, embedder: URL, english: URL? = nil, store: Store) {
         self.store = store
-        place = store.encoded.adding(["folder": folder.path, "embedder": embedder.path])
+        place = store.encoded.adding(["folder": folder.path, "embedder": embedder.path, "english": english?.path])
     }
 
     /// Follows the changes to the files, and gives way to any model that is answering. A cancelled one goes on later.
@@ -35,6 +36,8 @@ public struct FolderIndex: Sendable {
 public struct Search: Sendable {
     let encoded: Fields
 
-    /// `embedder` is the file of one. The `folder` is `/workspace` by default.
-    public init(embedder: URL, folder: String? = nil) { encoded = ["embedder": embedder.path, "folder": folder] }
+    /// The embedders are those of a `FolderIndex`. The `folder` is `/workspace` by default.
+    public init(embedder: URL, english: URL? = nil, folder: String? = nil) {
+        encoded = ["embedder": embedder.path, "english": english?.path, "folder": folder]
+    }
 }

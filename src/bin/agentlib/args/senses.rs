@@ -14,7 +14,7 @@ pub(crate) struct SearchFlags {
     /// The most hits
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..))]
     pub(crate) limit: u16,
-    /// The embedder. Another one builds the index anew
+    /// The embedder. The default has a second one beside it for English. Another builds the index anew
     #[arg(long, value_name = "SPEC", default_value = agentlib::models::DEFAULT_EMBEDDER)]
     pub(crate) model: String,
 }

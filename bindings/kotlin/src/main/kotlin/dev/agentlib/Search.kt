@@ -7,10 +7,13 @@ import java.io.File
  *
  * @param embedder The file of one, such as `minilm-multilingual`.
  * @param store The index lies among its caches.
+ * @param english The file of a second one, such as `minilm-l6`, with which far more is found in English.
  */
-public class FolderIndex(folder: File, embedder: File, store: Store) {
-    private val place =
-        fields("folder" to folder, "embedder" to embedder, "store" to store.folder, "store_key" to store.key)
+public class FolderIndex(folder: File, embedder: File, store: Store, english: File? = null) {
+    private val place = fields(
+        "folder" to folder, "embedder" to embedder, "english" to english,
+        "store" to store.folder, "store_key" to store.key,
+    )
 
     /** Follows the changes to the files, and gives way to any model that is answering. A cancelled one goes on later. */
     public suspend fun update(): IndexUpdate =
@@ -26,7 +29,7 @@ public class FolderIndex(folder: File, embedder: File, store: Store) {
         Link.follow(name, fields("index" to place, "query" to text, "limit" to limit)).asListOf(::Hit)
 }
 
-/** The tool `search`, with the file of an embedder, over a folder of a run's files that is `/workspace` by default. */
-public class Search(embedder: File, folder: String? = null) {
-    internal val settings = fields("embedder" to embedder, "folder" to folder)
+/** The tool `search`, with embedders as of a [FolderIndex], over a folder of a run's files that is `/workspace` by default. */
+public class Search(embedder: File, folder: String? = null, english: File? = null) {
+    internal val settings = fields("embedder" to embedder, "english" to english, "folder" to folder)
 }

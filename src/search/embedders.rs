@@ -1,0 +1,59 @@
+//! The embedder of an index, and a second one that reads only what is English.
+
+use std::sync::Arc;
+
+use agentlib_core::provider::ModelError;
+use agentlib_core::spoken::{Language, Text};
+
+use crate::{Embedder, Embedding};
+
+/// An English vocabulary spells the words of other languages in more tokens than this, on average.
+const TOKENS_PER_WORD: f32 = 1.45;
+/// Those that open and close a text.
+const MARKS: usize = 2;
+
+#[derive(Clone)]
+pub(super) struct Embedders {
+    pub(super) general: Arc<Embedder>,
+    pub(super) english: Option<Arc<Embedder>>,
+}
+
+/// What they make of one text.
+pub(super) struct Meaning {
+    pub(super) general: Embedding,
+    pub(super) english: Option<Embedding>,
+}
+
+impl Embedders {
+    pub(super) fn identity(&self) -> String {
+        [&self.general].into_iter().chain(&self.english).map(|it| it.identity()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// One for each text, in order.
+    pub(super) fn embed(&self, texts: Vec<String>, is_urgent: bool) -> Result<Vec<Meaning>, ModelError> {
+        let (mut places, mut english) = (Vec::new(), Vec::new());
+        if let Some(embedder) = &self.english {
+            for (place, text) in texts.iter().enumerate() {
+                places.extend(is_english(text, embedder)?.then_some(place));
+            }
+            if !places.is_empty() {
+                english = embedder.embed_here(places.iter().map(|place| texts[*place].clone()).collect(), is_urgent)?;
+            }
+        }
+        let general = self.general.embed_here(texts, is_urgent)?;
+        let mut meanings: Vec<_> = general.into_iter().map(|general| Meaning { general, english: None }).collect();
+        places.into_iter().zip(english).for_each(|(place, english)| meanings[place].english = Some(english));
+        Ok(meanings)
+    }
+}
+
+fn is_english(text: &str, embedder: &Embedder) -> Result<bool, ModelError> {
+    let words: Vec<_> = text.split(|sign: char| !sign.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+    // A word in a script that the vocabulary lacks is a single token too.
+    let is_latin = 2 * words.iter().filter(|word| word.is_ascii()).count() > words.len();
+    if !is_latin || Text::read(text, None).language.is_some_and(|language| language != Language::English) {
+        return Ok(false);
+    }
+    let tokens = embedder.count_tokens_here(&words.join(" "))?.saturating_sub(MARKS);
+    Ok(tokens as f32 <= TOKENS_PER_WORD * words.len() as f32)
+}
