@@ -91,7 +91,7 @@ impl<'a> Grounder<'a> {
         asking.extend(errands.map(|word| word.stem().into()));
         let mut own = &(&exchange.stems(slot.text()) - &taken) - &asking;
         let (told, mut known) =
-            (exchange.stems(&format!("{} {}", exchange.instructions, exchange.question)), Stems::new());
+            (exchange.stems(&format!("{} {}", exchange.instructions, exchange.question)), self.facts_asked_for());
         for text in [&exchange.request].into_iter().chain(&exchange.found).chain(exchange.earlier()) {
             known.extend(split(text.source()).iter().map(|word| word.stem().into()));
             if !known.is_disjoint(&own) {

@@ -373,6 +373,8 @@ fn a_remembered_fact_is_sent_only_if_the_request_names_it() {
         ("Text Ann my address", "Ann", facts[0], Err(Unclear)),
         ("Text Ann my address", "Ann", facts[2], Ok(facts[2])),
         ("Text Ann my locker code", "Ann", facts[0], Ok(facts[0])),
+        ("Text Ann my locker code", "Ann", "7315", Ok("7315")),
+        ("Text Ann that the code works", "Ann", "Ann that the code works", Ok("the code works")),
         ("Text Ann I am late", "Ann", "I am late, still on the road", Ok("I am late, still on the road")),
     ];
     for (words, to, text, expected) in cases {

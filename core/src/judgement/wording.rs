@@ -88,7 +88,12 @@ impl<'a> Grounder<'a> {
         let mut others =
             self.slots.iter().filter(|it| it.place != slot.place && self.addressee_in_place_of(it).is_none());
         let is_elsewhere = others.any(|it| !exchange.stems(it.text()).is_disjoint(&given));
-        if 2 * given.intersection(&own).count() >= given.len() || is_elsewhere || self.refers_back() {
+        // As "my sister that the code works" has, which is copied from too early on.
+        let has_head = content.start > 0
+            && slot.text().ends_with(request.written(content.start - 1..content.end))
+            && request.source().contains(slot.text())
+            && self.slots.iter().any(|it| it.sort == Sort::Recipient && slot.text().contains(it.text()));
+        if 2 * given.intersection(&own).count() >= given.len() && !has_head || is_elsewhere || self.refers_back() {
             return Ok(None);
         }
         // A text that goes on after a comma has no end that code could find.
