@@ -6,8 +6,9 @@ set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Only with this one type of crate does cargo optimize across crates.
+# Code that is outlined on Arm gets 28 bytes of unwinding tables, which LLVM does not count against the saving.
 messages=$(cargo rustc --profile app --locked --package agentlib-bridge --lib --crate-type cdylib \
-    --message-format json-render-diagnostics --target "$@")
+    --message-format json-render-diagnostics --target "$@" -- -C llvm-args=-outliner-benefit-threshold=28)
 echo "${CARGO_TARGET_DIR:-$PWD/target}/$1/app/libagentlib_bridge.so"
 
 llama=$(sed -n 's|.*"out_dir":"\([^"]*/llama-cpp-sys-2-[^"]*\)".*|\1|p' <<<"$messages")

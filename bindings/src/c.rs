@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{ptr, slice};
 
+use agentlib_channel::Wake;
+
+use crate::Bridge;
 use crate::bridge::MAX_MESSAGE_BYTES;
-use crate::outbox::Wake;
-use crate::{Bridge, lock};
 
 /// The message was queued.
 pub const AGENTLIB_OK: i32 = 0;
@@ -39,7 +40,7 @@ pub unsafe extern "C" fn agentlib_open(wake: AgentlibWake, context: i64) -> usiz
     let wake = wake.map(|wake| -> Wake { Box::new(move || unsafe { wake(context, [0u64; 8].as_mut_ptr().cast()) }) });
     let open = || {
         let (bridge, number) = (Bridge::waking(wake).ok()?, NEXT.fetch_add(1, Ordering::Relaxed));
-        lock(&BRIDGES).insert(number, Arc::new(bridge));
+        bridges().insert(number, Arc::new(bridge));
         Some(number)
     };
     contained(open).unwrap_or(0)
@@ -87,13 +88,13 @@ pub unsafe extern "C" fn agentlib_call(
     // SAFETY: the caller vouches for the bytes.
     let json = if json.is_null() { &[] } else { unsafe { slice::from_raw_parts(json, length) } };
     // SAFETY: the caller vouches for the place.
-    given(unsafe { reply_length.as_mut() }, || find(bridge)?.call(json))
+    given(unsafe { reply_length.as_mut() }, || find(bridge)?.channel.call(json))
 }
 
 /// Ends the bridge's commands and closes its runs, without waiting for either. Any other number is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn agentlib_close(bridge: usize) {
-    let found = lock(&BRIDGES).remove(&bridge);
+    let found = bridges().remove(&bridge);
     contained(|| found.map(|bridge| bridge.shutdown()));
 }
 
@@ -128,8 +129,12 @@ fn layout(length: usize) -> Option<Layout> {
     Layout::array::<u8>(length).ok().filter(|_| length > 0)
 }
 
+fn bridges() -> MutexGuard<'static, BTreeMap<usize, Arc<Bridge>>> {
+    BRIDGES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn find(bridge: usize) -> Option<Arc<Bridge>> {
-    lock(&BRIDGES).get(&bridge).cloned()
+    bridges().get(&bridge).cloned()
 }
 
 fn contained<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {

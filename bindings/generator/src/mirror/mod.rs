@@ -17,8 +17,8 @@ const HOOK_DOC: &str =
     "What a hook is told. Each says which outcomes it heeds, and ignores the others. Later releases may add more.";
 /// Each file with the structs and enums that the packages get from it.
 const SOURCES: &[(&str, &[&str])] = &[
-    ("bindings/src/callbacks/route.rs", &["Offer", "Situation"]),
-    ("bindings/src/commands/eval.rs", &["Evaluation"]),
+    ("bindings/channel/src/callbacks/route.rs", &["Offer", "Situation"]),
+    ("bindings/channel/src/commands/eval.rs", &["Evaluation"]),
     ("core/src/judgement/doubt.rs", &["Doubt", "DoubtKind", "Confidence"]),
     ("core/src/route/offer.rs", &["Obstacle"]),
     ("core/src/run/call.rs", &["Question"]),

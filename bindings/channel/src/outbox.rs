@@ -12,7 +12,7 @@ const BACKLOG: usize = 256;
 const NONE: &str = "[]";
 
 /// Tells the host that messages wait, and returns whether the host is still there.
-pub(crate) type Wake = Box<dyn Fn() -> bool + Send>;
+pub type Wake = Box<dyn Fn() -> bool + Send>;
 
 pub(crate) struct Outbox {
     /// None once it is closed.
