@@ -21,6 +21,8 @@ use crate::lock;
 const FORMAT: u32 = 2;
 /// The English embedder's share of a likeness, where the query and the piece are both English.
 const ENGLISH_SHARE: f32 = 0.7;
+/// Its cosines are lower by so much on average, which would favour the pieces in other languages.
+const ENGLISH_LAG: f32 = 0.035;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What is deleted is overwritten, in the pages and in FTS5's own lists.
@@ -239,7 +241,7 @@ impl Reader<'_> {
         if let Some((vectors, query)) = database.english.as_ref().zip(query.english.as_ref()) {
             vectors.compare(transaction, &query.probe(), |first, cosines| {
                 for (likeness, cosine) in all.iter_mut().skip(first).zip(cosines).filter(|(_, it)| **it != 0.0) {
-                    *likeness += ENGLISH_SHARE * (cosine - *likeness);
+                    *likeness += ENGLISH_SHARE * (cosine + ENGLISH_LAG - *likeness);
                 }
             })?;
         }
