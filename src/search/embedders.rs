@@ -9,6 +9,8 @@ use crate::{Embedder, Embedding};
 
 /// An English vocabulary spells the words of other languages in more tokens than this, on average.
 const TOKENS_PER_WORD: f32 = 1.45;
+/// In an English sentence, at least one in so many is a word such as "the" or "of".
+const WORDS_PER_SMALL_WORD: usize = 4;
 /// Those that open and close a text.
 const MARKS: usize = 2;
 
@@ -51,8 +53,13 @@ fn is_english(text: &str, embedder: &Embedder) -> Result<bool, ModelError> {
     let words: Vec<_> = text.split(|sign: char| !sign.is_alphabetic()).filter(|word| !word.is_empty()).collect();
     // A word in a script that the vocabulary lacks is a single token too.
     let is_latin = 2 * words.iter().filter(|word| word.is_ascii()).count() > words.len();
-    if !is_latin || Text::read(text, None).language.is_some_and(|language| language != Language::English) {
+    let read = Text::read(text, None);
+    if !is_latin || read.language.is_some_and(|language| language != Language::English) {
         return Ok(false);
+    }
+    // Names and rare words take many tokens in English too.
+    if read.words.iter().filter(|word| word.is_grammar()).count() >= words.len().div_ceil(WORDS_PER_SMALL_WORD).max(2) {
+        return Ok(true);
     }
     let tokens = embedder.count_tokens_here(&words.join(" "))?.saturating_sub(MARKS);
     Ok(tokens as f32 <= TOKENS_PER_WORD * words.len() as f32)

@@ -159,8 +159,7 @@ async fn the_english_embedder_has_a_say_only_where_the_query_and_the_piece_are_e
     for (query, is_english) in queries {
         let (hits, alone) = (both.search(query, 99).await.unwrap(), one.search(query, 99).await.unwrap());
         assert!(alone.len() > 4, "{alone:?}");
-        // A long name in a short note makes that one count as foreign.
-        for hit in alone.into_iter().filter(|hit| hit.path != "/people.md") {
+        for hit in alone {
             let is_foreign = ["/Küche.md", "/it.md", "/nl.md", "/th.md"].contains(&&*hit.path);
             assert_eq!(hits.contains(&hit), is_foreign || !is_english, "{query}: {hit:?}");
         }
@@ -235,7 +234,7 @@ async fn the_suites_keep_their_scores() {
         ("tune/search-notes", 38),
         ("tune/search-gist", 66),
         ("score/search-notes", 29),
-        ("score/search-everyday", 29),
+        ("score/search-everyday", 41),
     ];
     for (suite, least) in suites {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/suites/{suite}.json"));

@@ -17,19 +17,23 @@ impl Grounder<'_> {
         let exchange = self.exchange;
         let asking = exchange.clauses.iter().map(|clause| exchange.request.without_content(clause.words.clone()));
         let recipients = self.slots.iter().filter(|it| it.sort == Sort::Recipient);
+        let recipients = recipients.map(|it| self.addressee_in_place_of(it).and_then(Result::ok).unwrap_or(it.text()));
         let mut named: Stems = asking.flat_map(|words| exchange.stems(&words)).collect();
-        named = &(&named - &self.errand()) - &recipients.flat_map(|it| exchange.stems(it.text())).collect();
+        named = &(&named - &self.errand()) - &recipients.flat_map(|name| exchange.stems(name)).collect();
         self.facts.iter().map(|fact| exchange.stems(fact)).filter(|fact| !fact.is_disjoint(&named)).flatten().collect()
     }
 
     /// Facts come by their likeness to the request, and a small model copies what it is shown.
     pub(super) fn check_facts_in(&self, slot: &Slot, value: &str) -> Result<(), Objection> {
         let exchange = self.exchange;
-        if self.facts.is_empty() || self.refers_back() && !exchange.before.is_empty() {
+        if self.facts.is_empty() {
             return Ok(());
         }
         let mut given = self.facts_asked_for();
         given.extend([&exchange.request].into_iter().chain(&exchange.found).flat_map(|it| exchange.stems(it.source())));
+        // "Send it to Ann" may mean what the last answer has.
+        let answer = exchange.before.last().filter(|_| self.refers_back());
+        given.extend(answer.into_iter().flat_map(|answer| exchange.stems(&answer.text())));
         let written = exchange.stems(value);
         let is_given_away = |fact: &String| {
             let private = &exchange.stems(fact) - &given;

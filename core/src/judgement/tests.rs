@@ -374,6 +374,7 @@ fn a_remembered_fact_is_sent_only_if_the_request_names_it() {
         ("Text Ann my address", "Ann", facts[2], Ok(facts[2])),
         ("Text Ann my locker code", "Ann", facts[0], Ok(facts[0])),
         ("Text Ann my locker code", "Ann", "7315", Ok("7315")),
+        ("Text Ann my locker code", "my locker code", facts[0], Ok(facts[0])),
         ("Text Ann that the code works", "Ann", "Ann that the code works", Ok("the code works")),
         ("Text Ann I am late", "Ann", "I am late, still on the road", Ok("I am late, still on the road")),
     ];
@@ -382,5 +383,12 @@ fn a_remembered_fact_is_sent_only_if_the_request_names_it() {
         let (mut passed, doubts) = judge.review("local", &[user(words)], &[call]);
         let sent = passed.pop().map(|call| call.arguments).ok_or_else(|| doubts[0].kind);
         assert_eq!(sent, expected.map(|text| json!({"to": "Ann", "text": text})), "{words}: {text}");
+    }
+    for (answer, words, is_sent) in
+        [("Your locker code is 7315.", "Send it to Ann", true), ("Ann is at work.", "Text her I am late", false)]
+    {
+        let messages = [user("Hi"), Message::new(Role::Assistant, [Part::Text(answer.into())]), user(words)];
+        let call = ToolCall::new("9.0", "send_message", json!({"to": "Ann", "text": facts[0]}));
+        assert_eq!(judge.review("local", &messages, &[call]).1.is_empty(), is_sent, "{words}");
     }
 }
