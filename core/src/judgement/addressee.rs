@@ -37,12 +37,14 @@ impl<'a> Grounder<'a> {
         }
         let at = content.clone().find(|at| own.contains(request.words[*at].stem()))?;
         let is_led_to = (at.saturating_sub(2)..at).any(|at| content.contains(&at) && request.words[at].text == "to");
-        if (is_name(request, at) || is_led_to) && (marked.is_none() || first.is_none()) {
+        let could_be_meant = is_name(request, at) || is_led_to;
+        if could_be_meant && (marked.is_none() || first.is_none()) {
             return None;
         }
         let reason = format!("`{}` is whom it is for, and no part of `{}`.", slot.key, wording.key);
         Some(match &names[..] {
-            [name] => Ok(request.written(name.clone())),
+            // The first name of "Send WhatsApp saying hi to Max" is not the one.
+            [name] if !could_be_meant => Ok(request.written(name.clone())),
             _ => Err(Objection::new(DoubtKind::Unclear, reason)),
         })
     }
