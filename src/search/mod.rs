@@ -112,7 +112,7 @@ impl Index {
     }
 
     /// Adds an embedder for English alone, such as [`ENGLISH_EMBEDDER`](crate::models::ENGLISH_EMBEDDER), which
-    /// finds far more where both the query and the text are English.
+    /// finds more where both the query and the text are English.
     #[must_use]
     pub fn english(self, embedder: impl Into<Arc<Embedder>>) -> Self {
         Self { indexer: self.indexer.english(embedder.into()), ..self }
