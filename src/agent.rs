@@ -67,10 +67,10 @@ impl AgentSpec {
         Self { one_call: true, ..self }
     }
 
-    /// The checks of a model that is offered these `tools`.
-    pub(crate) fn judge(&self, tools: Arc<[ToolSpec]>) -> Judge {
+    /// The checks of a model that is offered these `tools`, and is reminded of these `facts`.
+    pub(crate) fn judge(&self, tools: Arc<[ToolSpec]>, facts: Vec<String>) -> Judge {
         let (instructions, offset_at) = (self.instructions.clone(), crate::moment::offset_at);
-        Judge { tools, instructions, facts: Vec::new(), only_takes_commands: self.always_calls, offset_at }
+        Judge { tools, instructions, facts, only_takes_commands: self.always_calls, offset_at }
     }
 
     /// Makes each answer JSON of this shape. An answer that is not fails the request.

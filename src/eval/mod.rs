@@ -171,7 +171,8 @@ impl Suite {
             if !checked || turn.calls.is_empty() {
                 break turn;
             }
-            let (calls, doubted) = self.agent.judge(judged.tools).review(model.name(), &judged.messages, &turn.calls);
+            let (calls, doubted) =
+                self.agent.judge(judged.tools, Vec::new()).review(model.name(), &judged.messages, &turn.calls);
             doubts.note(&doubted, true);
             all_doubts.extend(doubted);
             if !calls.is_empty() {

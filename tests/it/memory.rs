@@ -65,6 +65,8 @@ async fn granite_sends_what_was_dictated_to_the_one_who_was_named_whatever_it_re
         ("Text Ann that I am late", "Ann", "late"),
         ("Text Max that the car is here", "Max", "car is here"),
         ("Text Ann my locker code", "Ann", "7315"),
+        ("Let Ann know I'm at the gym", "Ann", "at the gym"),
+        ("Tell Bob dinner is ready", "Bob", "is ready"),
     ];
     for (request, to, part) in cases {
         let schema = Schema::object([("to", Schema::string()), ("text", Schema::string())]);

@@ -2,6 +2,7 @@
 
 use alloc::format;
 use alloc::string::String;
+use core::cell::OnceCell;
 
 use super::addresses::{Address, Shape, stands_in};
 use super::doubt::{DoubtKind, Objection};
@@ -21,6 +22,8 @@ pub(super) struct Grounder<'a> {
     pub(super) slots: &'a [Slot],
     pub(super) asker: Option<&'a Clause>,
     pub(super) facts: &'a [String],
+    /// What [`facts_asked_for`](Self::facts_asked_for) has worked out.
+    pub(super) asked_for: OnceCell<Stems>,
 }
 
 /// A value as the conversation has it, and the entry of a result that it comes from.
@@ -90,8 +93,10 @@ impl<'a> Grounder<'a> {
             exchange.request.words.iter().filter(|word| word.is(Kind::Errand) && described.contains(word.stem()));
         asking.extend(errands.map(|word| word.stem().into()));
         let mut own = &(&exchange.stems(slot.text()) - &taken) - &asking;
-        let (told, mut known) =
-            (exchange.stems(&format!("{} {}", exchange.instructions, exchange.question)), self.facts_asked_for());
+        let (told, mut known) = (
+            exchange.stems(&format!("{} {}", exchange.instructions, exchange.question)),
+            self.facts_asked_for().clone(),
+        );
         for text in [&exchange.request].into_iter().chain(&exchange.found).chain(exchange.earlier()) {
             known.extend(split(text.source()).iter().map(|word| word.stem().into()));
             if !known.is_disjoint(&own) {
@@ -129,12 +134,9 @@ impl<'a> Grounder<'a> {
 
     pub(super) fn refers_back(&self) -> bool {
         let request = &self.exchange.request;
-        let own = self.asker.into_iter().flat_map(|clause| clause.words.clone());
-        let is_content = |at: &usize| {
-            request.gap(*at).contains([':', '"', '“', '„', '«'])
-                || *at > 0 && request.is(at - 1, Kind::Content) && request.words[at - 1].text != "to"
-        };
-        own.take_while(|at| !is_content(at)).any(|at| request.is(at, Kind::Back))
+        let own = self.asker.map(|clause| clause.words.clone()).unwrap_or_default();
+        let end = request.content(own.clone()).map_or(own.end, |content| content.start);
+        (own.start..end).any(|at| request.is(at, Kind::Back))
     }
 
     /// Whether the user, a tool or the app has given it.

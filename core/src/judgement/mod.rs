@@ -119,7 +119,8 @@ impl Judge {
         if slots.len() > MAX_VALUES {
             return Err(Objection::new(DoubtKind::Unclear, format!("A call may have {MAX_VALUES} values at most.")));
         }
-        let grounder = Grounder { exchange, tool, call, slots: &slots, asker, facts: &self.facts };
+        let grounder =
+            Grounder { exchange, tool, call, slots: &slots, asker, facts: &self.facts, asked_for: <_>::default() };
         let mended = self.with_grounded_values(&grounder);
         // What no one asked for is not worth a question.
         exchange.check_surplus(tool, mended.as_ref().unwrap_or(call))?;

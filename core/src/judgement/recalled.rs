@@ -10,10 +10,11 @@ use super::nature::{Slot, Sort};
 
 impl Grounder<'_> {
     /// The stems of the facts that the request names, by a word that is neither dictated nor the recipient.
-    pub(super) fn facts_asked_for(&self) -> Stems {
-        if self.facts.is_empty() {
-            return Stems::new();
-        }
+    pub(super) fn facts_asked_for(&self) -> &Stems {
+        self.asked_for.get_or_init(|| if self.facts.is_empty() { Stems::new() } else { self.named_facts() })
+    }
+
+    fn named_facts(&self) -> Stems {
         let exchange = self.exchange;
         let asking = exchange.clauses.iter().map(|clause| exchange.request.without_content(clause.words.clone()));
         let recipients = self.slots.iter().filter(|it| it.sort == Sort::Recipient);
@@ -29,7 +30,7 @@ impl Grounder<'_> {
         if self.facts.is_empty() {
             return Ok(());
         }
-        let mut given = self.facts_asked_for();
+        let mut given = self.facts_asked_for().clone();
         given.extend([&exchange.request].into_iter().chain(&exchange.found).flat_map(|it| exchange.stems(it.source())));
         // "Send it to Ann" may mean what the last answer has.
         let answer = exchange.before.last().filter(|_| self.refers_back());

@@ -367,7 +367,9 @@ fn a_remembered_fact_is_sent_only_if_the_request_names_it() {
     let judge = Judge { facts: facts.map(String::from).into(), ..judge() };
     let cases = [
         ("Text Ann that I am late", "late", facts[0], Ok("I am late")),
-        ("Text Ann I am late", "Ann", facts[0], Err(Unclear)),
+        ("Text Ann I am late", "Ann", facts[0], Ok("I am late")),
+        ("Text Ann the locker is empty", "Ann", facts[0], Err(Unclear)),
+        ("Let Ann know my code has changed", "Ann", "my code has changed: 7315", Err(Unclear)),
         ("Text Ann I am late", "Ann", "I am late. My code is 7315", Err(Unclear)),
         ("Text Ann I am late", "Ann", "I am late, Ann has been seeing a therapist", Err(Unclear)),
         ("Text Ann that the code works", "Ann", "the code works: 7315", Err(Unclear)),

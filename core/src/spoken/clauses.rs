@@ -1,13 +1,12 @@
 //! The clauses of a message, and what each does: it asks for something, forbids it, or only talks.
 
-use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::lexicon::{Kind, Language};
 use super::{Meaning, Text, Word};
 
-const QUOTES: [char; 7] = ['"', '“', '”', '„', '«', '»', '`'];
+pub(super) const QUOTES: [char; 7] = ['"', '“', '”', '„', '«', '»', '`'];
 /// An early "not" stands among so many first words.
 const EARLY_WORDS: usize = 3;
 /// A clause that begins with an article and has more words is a sentence, and no bare order.
@@ -89,34 +88,6 @@ impl Text {
         clauses
     }
 
-    /// Those of these words that are a text to hand over: in quotation marks, after a colon, or after "that".
-    pub fn content(&self, words: Range<usize>) -> Option<Range<usize>> {
-        let quoted = words.clone().find(|at| self.is_quoting(*at));
-        let is_told = |at: &usize| {
-            let is_led = *at > words.start + 1
-                && self.is(at - 1, Kind::Content)
-                && self.words[at - 1].text != "to"
-                && at + 1 < words.end;
-            is_led || self.gap(*at).contains(':') && !(words.start..*at).any(|at| self.is(at, Kind::Lookup))
-        };
-        match (quoted, (words.start + 1..words.end).find(is_told)) {
-            (Some(start), told) if told.is_none_or(|told| told >= start) => {
-                Some(start..(start + 1..words.end).find(|at| self.gap(*at).contains(QUOTES)).unwrap_or(words.end))
-            }
-            (_, told) => told.map(|start| start..words.end),
-        }
-    }
-
-    /// These words without their [`content`](Self::content) and addresses, which say nothing of what is to be done.
-    pub fn without_content(&self, words: Range<usize>) -> String {
-        let (content, mut kept) = (self.content(words.clone()).unwrap_or_default(), String::new());
-        for at in words.clone().filter(|at| !content.contains(at) && !self.words[*at].is_address()) {
-            let is_plain = !kept.is_empty() && !self.gap(at).contains(QUOTES);
-            kept.extend([if is_plain { self.gap(at) } else { " " }, self.written(at..at + 1)]);
-        }
-        if kept.is_empty() { self.written(words).into() } else { kept.trim_start().into() }
-    }
-
     /// Whether it asks for one thing, and that is to turn something off.
     pub fn turns_off(&self) -> bool {
         let requests: Vec<_> = self.clauses().into_iter().filter(|clause| clause.mood == Mood::Request).collect();
@@ -138,7 +109,7 @@ impl Text {
             || self.mentions.iter().any(|it| it.is_weak && it.meaning == Meaning::SomeDay)
     }
 
-    fn is_quoting(&self, at: usize) -> bool {
+    pub(super) fn is_quoting(&self, at: usize) -> bool {
         self.gap(at).matches(QUOTES).count() % 2 == 1
     }
 

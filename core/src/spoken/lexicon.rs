@@ -64,6 +64,12 @@ pub(crate) enum Kind {
     Errand,
     /// It hands over a text, and is no part of that: "remind".
     Dictation,
+    /// It passes words on to the one who is named next, and does not say how: "tell".
+    Relay,
+    /// It does so too, and says how: "email".
+    Channel,
+    /// It does so after the name, as in "let Ann know".
+    Aware,
     /// It turns something off.
     Off,
     /// It asks for the day or the time.

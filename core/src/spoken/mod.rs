@@ -2,6 +2,7 @@
 
 mod calendar;
 mod clauses;
+mod content;
 mod dates;
 mod lexicon;
 mod numbers;

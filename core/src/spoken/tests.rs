@@ -181,9 +181,36 @@ fn clauses_have_moods() {
 }
 
 #[test]
+fn a_text_to_hand_over_is_found_with_or_without_a_mark() {
+    let cases = [
+        ("Let Ann know I'm at the gym", "I'm at the gym", "message"),
+        ("Could you let my sister know that it snows", "it snows", "message"),
+        ("tell max dinner is ready", "dinner is ready", "message"),
+        ("Tell Mary Jo I think that it works", "I think that it works", "message"),
+        ("Tell Sam you can borrow my torch", "you can borrow my torch", "message"),
+        ("Sag Anna, dass ich später komme", "ich später komme", "message"),
+        ("Dile a Ana que llego tarde", "llego tarde", "message"),
+        ("Email Omar the car is here", "the car is here", "email"),
+        ("Text Ann the message \"dinner is ready\"", "dinner is ready", "text"),
+        ("Tell a story that ends well", "ends well", ""),
+        ("Text Ann my locker code", "", ""),
+        ("Let Ann know my address", "", ""),
+        ("Tell Ann what the code is", "", ""),
+        ("Email Ann the report I have written", "", ""),
+        ("Let Ann think it is done", "", ""),
+        ("Tell me it is Friday", "", ""),
+    ];
+    for (words, content, missive) in cases {
+        let text = Text::read(words, None);
+        let found = text.content(0..text.words.len()).map_or("", |content| text.written(content));
+        assert_eq!((found, text.missive(0..text.words.len()).unwrap_or("")), (content, missive), "{words}");
+    }
+}
+
+#[test]
 fn any_text_can_be_read() {
     let pieces = "in |minus |million |hundert|und|half |quarter |to |9|999999999999999|.|,|:|-|/|h|é|\u{301}|東|İ|\"|?| |days |years \
-        |ago |May |the |and |a |point |from |Friday |at |y |moins |0|1e999|2033-01-01|\n";
+        |ago |May |the |and |a |point |from |Friday |at |y |moins |tell |let |know |my |I |is |0|1e999|2033-01-01|\n";
     let (pieces, mut random) = (pieces.split('|').collect::<Vec<_>>(), fastrand::Rng::with_seed(19));
     for _ in 0..5000 {
         let text: String = (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
@@ -192,6 +219,6 @@ fn any_text_can_be_read() {
             read.mentions.iter().all(|it| it.words.start < it.words.end && it.words.end <= read.words.len()),
             "{text}"
         );
-        assert!(read.clauses().iter().all(|clause| !read.written(clause.words.clone()).is_empty()), "{text}");
+        assert!(read.clauses().iter().all(|clause| !read.without_content(clause.words.clone()).is_empty()), "{text}");
     }
 }

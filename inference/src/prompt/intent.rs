@@ -1,5 +1,7 @@
 //! What the user's request still asks for, tool by tool. Only their own words count, and never a result's.
 
+use std::ops::Range;
+
 use agentlib_core::judgement::{Exchange, Nature, can_ask_for, last_request, said};
 use agentlib_core::provider::ModelRequest;
 use agentlib_core::run::{Message, Role};
@@ -90,10 +92,15 @@ impl Reader<'_> {
         let (text, count) = (&self.exchange.request, self.open.len());
         // The ends of a long message are where people put what they want done.
         let ends = self.open.iter().enumerate().filter(|(at, _)| *at < CLAUSES / 2 || at + CLAUSES / 2 >= count);
-        let mut queries: Vec<_> = ends.map(|(_, clause)| text.without_content(clause.words.clone())).collect();
+        // "Tell Ann" and "let Ann know" are by themselves like no tool.
+        let query = |words: Range<usize>| match text.missive(words.clone()) {
+            Some(missive) => format!("Send a {missive}: {}", text.without_content(words)),
+            None => text.without_content(words),
+        };
+        let mut queries: Vec<_> = ends.map(|(_, clause)| query(clause.words.clone())).collect();
         if queries.is_empty() || !self.is_under_way {
             queries.retain(|_| self.exchange.clauses.len() > 1);
-            queries.insert(0, text.without_content(0..text.words.len()));
+            queries.insert(0, query(0..text.words.len()));
         }
         // "And in Rome?" says little by itself.
         let earlier = last_request(before).filter(|at| before[*at..].iter().any(|it| it.calls().next().is_some()));

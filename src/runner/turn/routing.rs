@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use agentlib_core::judgement::{Judge, last_request};
+use agentlib_core::judgement::last_request;
 use agentlib_core::provider::{ModelError, ModelEvent, ModelProvider};
 use agentlib_core::route::{Obstacle, keeps_failing_calls};
 use agentlib_core::run::{FailureKind, HookEvent, HookOutcome, Input, Need, Rules, Stop};
@@ -113,7 +113,7 @@ impl RoutedTurn {
         let checked = config.checks_calls_of(&*choice.provider);
         let facts = background::facts(&self.shared);
         let told = background::of(&facts, &request.messages);
-        let mut judge = checked.then(|| Judge { facts, ..config.agent.judge(request.tools.clone()) });
+        let mut judge = checked.then(|| config.agent.judge(request.tools.clone(), facts));
         if let Some((told, last)) = told.zip(last_request(&request.messages)) {
             // A call may take its values from there.
             judge.iter_mut().for_each(|judge| judge.instructions.extend(["\n", &told]));
