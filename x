@@ -116,7 +116,7 @@ check_packages() {
     has jq || install_package jq jq jq jq
     build_with_tests
     local name generated=$root/target/generated
-    for name in minilm-multilingual minilm-l6 smolvlm-256m whisper-tiny; do
+    for name in minilm-multilingual mpnet-base smolvlm-256m whisper-tiny; do
         "$programs/agentlib" models pull "$name" >/dev/null
     done
     "$root/scripts/check-targets.sh"

@@ -15,7 +15,7 @@ pub const STARTER_MODEL: &str = "smollm2-135m";
 pub const DEFAULT_EMBEDDER: &str = "minilm-multilingual";
 
 /// The embedder that an index takes beside that one, for what is English.
-pub const ENGLISH_EMBEDDER: &str = "minilm-l6";
+pub const ENGLISH_EMBEDDER: &str = "mpnet-base";
 
 /// The speech model to take if none is named. The smaller one mishears far more outside English.
 pub const DEFAULT_TRANSCRIBER: &str = "whisper-base";
@@ -297,12 +297,21 @@ pub const CATALOGUE: &[CatalogueEntry] = &[
 /// Every embedder known by a short name, the smallest first.
 pub const EMBEDDERS: &[CatalogueEntry] = &[
     CatalogueEntry {
-        name: ENGLISH_EMBEDDER,
+        name: "minilm-l6",
         purpose: Purpose::Embedding,
         repository: "sentence-transformers/all-MiniLM-L6-v2",
         description: "An embedder for English, small and fast",
         megabytes: 26,
         pin: pins::MINILM_L6,
+        ..STARTER
+    },
+    CatalogueEntry {
+        name: ENGLISH_EMBEDDER,
+        purpose: Purpose::Embedding,
+        repository: "sentence-transformers/all-mpnet-base-v2",
+        description: "An embedder for English that finds more, and is slower",
+        megabytes: 118,
+        pin: pins::MPNET_BASE,
         ..STARTER
     },
     CatalogueEntry {

@@ -16,6 +16,7 @@ from transformers import AutoModel, AutoTokenizer
 MODELS = {
     "minilm-l6": ("sentence-transformers/all-MiniLM-L6-v2", 256),
     "minilm-multilingual": ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 128),
+    "mpnet-base": ("sentence-transformers/all-mpnet-base-v2", 384),
 }
 
 path = Path(sys.argv[1])

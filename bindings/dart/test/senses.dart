@@ -12,7 +12,7 @@ Future<void> senses() async {
     final (folder, store) = (temporaryFolder(), Store(temporaryFolder()));
     File('$folder/car.md').writeAsStringSync('The tyres need air.');
     File('$folder/teeth.md').writeAsStringSync('Dentist on Monday.');
-    final (embedder, english) = (await _pulled('minilm-multilingual'), await _pulled('minilm-l6'));
+    final (embedder, english) = (await _pulled('minilm-multilingual'), await _pulled('mpnet-base'));
     final index = FolderIndex(folder: folder, embedder: embedder, english: english, store: store);
     expect((await index.update()).embedded, 2);
     expect([(await index.query('vehicle')).first.path, (await index.search('tooth')).first.line], ['/car.md', 1]);

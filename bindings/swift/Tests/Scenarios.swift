@@ -141,7 +141,7 @@ let scenarios: [(String, @Sendable () async throws -> Void)] = [
         let (folder, store) = (try newFolder(), Store(folder: try newFolder()))
         try Data("The tyres need air.".utf8).write(to: folder.appendingPathComponent("car.md"))
         try Data("Dentist on Monday.".utf8).write(to: folder.appendingPathComponent("teeth.md"))
-        let (embedder, english) = (try await pulled("minilm-multilingual"), try await pulled("minilm-l6"))
+        let (embedder, english) = (try await pulled("minilm-multilingual"), try await pulled("mpnet-base"))
         let index = FolderIndex(folder: folder, embedder: embedder, english: english, store: store)
         try expect(try await index.update().embedded, 2)
         try expect(try await index.query("vehicle").first?.path, "/car.md")

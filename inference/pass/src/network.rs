@@ -12,8 +12,8 @@ use agentlib_models::gguf::Gguf;
 use crate::kernels::{Activation, HEAD_STEP, MAX_HEAD, PANEL, stored_width};
 use crate::state::{Parts, Size};
 use crate::steps::{
-    Attend, Convolution, Convolve, DeltaNet, Expand, Heads, Logits, MAX_DELTA_HEAD, MAX_TAPS, Partner, Project,
-    Projection, Rotation, RowStep, Step, Target,
+    Attend, Convolution, Convolve, DeltaNet, DistanceBiases, Expand, Heads, Logits, MAX_DELTA_HEAD, MAX_TAPS, Partner,
+    Project, Projection, Rotation, RowStep, Step, Target,
 };
 use crate::weights::{Linear, Matrix, Weights};
 
@@ -27,6 +27,7 @@ pub(crate) struct Network<'a> {
     pub(crate) storing_steps: usize,
     /// Each way in which some layer applies RoPE.
     pub(crate) rotations: Vec<Rotation>,
+    pub(crate) distance_biases: Option<DistanceBiases>,
     /// Whether keys and values are bytes.
     pub(crate) small_cache: bool,
     /// The room for the keys and values of one token, over all layers, in halves.
@@ -68,6 +69,7 @@ impl<'a> Network<'a> {
             steps: Vec::new(),
             storing_steps: 0,
             rotations: Vec::new(),
+            distance_biases: None,
             small_cache,
             cached_values: 0,
             recurrent: Size::default(),

@@ -103,6 +103,10 @@ impl<'a> Matrix<'a> {
         Self { rows, bytes: self.slice(index * rows, rows), ..*self }
     }
 
+    pub(crate) fn rows_from(&self, first: usize) -> Self {
+        Self { rows: self.rows - first, bytes: self.slice(first, self.rows), ..*self }
+    }
+
     /// Fills `values` with those `columns` of a row, which are whole blocks.
     pub(crate) fn look_up(&self, row: usize, columns: Range<usize>, values: &mut [f32]) {
         let [start, end] = [columns.start, columns.end].map(|at| at / self.kind.block_values * self.kind.block_bytes);

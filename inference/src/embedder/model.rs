@@ -38,7 +38,7 @@ impl Model {
         let (architecture, lacking) = (gguf.architecture(), agentlib_pass::lacks(&gguf));
         let refusal =
             |cause: String| bad(format!("cannot run this embedder of the architecture {architecture:?}: {cause}"));
-        let model = gguf.description().ok_or_else(|| refusal("only \"bert\" is known".into()))?;
+        let model = gguf.description().ok_or_else(|| refusal("only \"bert\" and \"mpnet\" are known".into()))?;
         if let Some(cause) = lacking.or_else(|| Tokenizer::lacks(&gguf)) {
             return Err(refusal(cause));
         }

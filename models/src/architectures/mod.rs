@@ -24,7 +24,7 @@ use crate::gguf::Metadata;
 #[macro_export]
 macro_rules! with_architectures {
     ($then:ident) => {
-        $then!(llama, qwen2, qwen3, granite, gemma3, gemma4, lfm2, qwen35, bert, smollm3);
+        $then!(llama, qwen2, qwen3, granite, gemma3, gemma4, lfm2, qwen35, bert, mpnet, smollm3);
     };
 }
 

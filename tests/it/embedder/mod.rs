@@ -105,12 +105,14 @@ impl Source {
 
 /// `tests/sdk/embedding_reference.py` computed the reference, with transformers in F32.
 #[tokio::test]
-async fn both_minilms_agree_with_transformers_at_8_bits() {
+async fn the_catalogues_embedders_agree_with_transformers_at_8_bits() {
     let cases: Vec<Value> = serde_json::from_str(include_str!("reference.json")).unwrap();
     let text = |case: &Value| case["text"].as_str().unwrap().repeat(case["times"].as_u64().unwrap() as usize);
-    for (name, path, max_tokens) in [("minilm-l6", &ENGLISH, 256), ("minilm-multilingual", &MULTILINGUAL, 128)] {
-        let embedder = open(path);
-        assert_eq!((embedder.dimensions(), embedder.max_tokens()), (384, max_tokens));
+    for (name, width, max_tokens) in
+        [("minilm-l6", 384, 256), ("minilm-multilingual", 384, 128), ("mpnet-base", 768, 384)]
+    {
+        let embedder = open(&pulled(name));
+        assert_eq!((embedder.dimensions(), embedder.max_tokens()), (width, max_tokens));
         let embeddings = embedder.embed(cases.iter().map(text)).await.unwrap();
         assert_eq!(embeddings.len(), cases.len());
         for (embedding, case) in embeddings.iter().zip(&cases) {

@@ -1,4 +1,4 @@
-//! The encoder's pass on a generated BERT.
+//! The encoder's pass on generated models.
 
 use agentlib_pass::{Encoder, Kernels};
 
@@ -12,16 +12,18 @@ fn embed(gguf: &Gguf, threads: usize, texts: &[&[Token]]) -> Result<Vec<f32>, En
 
 #[test]
 fn a_vector_has_unit_length_and_is_the_same_bits_beside_any_other_texts() {
-    let path = written(&small("bert"), Mix::All(TensorType::Q8_0));
-    let (gguf, mut random) = (Gguf::open(&path).unwrap(), fastrand::Rng::with_seed(1));
-    let lengths = [512, 1, 257, 128].into_iter().chain([2; 70]).chain((0..60).map(|_| random.usize(1..70)));
-    let texts: Vec<_> = lengths.zip(0..).map(|(length, seed)| random_tokens(seed, length)).collect();
-    let texts: Vec<_> = texts.iter().map(Vec::as_slice).collect();
-    let together = embed(&gguf, 3, &texts).unwrap();
-    assert_eq!(together.len(), texts.len() * 256);
-    for (text, vector) in texts.iter().zip(together.chunks(256)) {
-        assert!(embed(&gguf, 1, &[text]).unwrap() == vector, "{} tokens", text.len());
-        assert!((vector.iter().map(|value| value * value).sum::<f32>() - 1.0).abs() < 1e-5);
+    for architecture in ["bert", "mpnet"] {
+        let path = written(&small(architecture), Mix::All(TensorType::Q8_0));
+        let (gguf, mut random) = (Gguf::open(&path).unwrap(), fastrand::Rng::with_seed(1));
+        let lengths = [512, 1, 257, 128].into_iter().chain([2; 70]).chain((0..60).map(|_| random.usize(1..70)));
+        let texts: Vec<_> = lengths.zip(0..).map(|(length, seed)| random_tokens(seed, length)).collect();
+        let texts: Vec<_> = texts.iter().map(Vec::as_slice).collect();
+        let together = embed(&gguf, 3, &texts).unwrap();
+        assert_eq!(together.len(), texts.len() * 256);
+        for (text, vector) in texts.iter().zip(together.chunks(256)) {
+            assert!(embed(&gguf, 1, &[text]).unwrap() == vector, "{architecture}, {} tokens", text.len());
+            assert!((vector.iter().map(|value| value * value).sum::<f32>() - 1.0).abs() < 1e-5);
+        }
     }
 }
 

@@ -2,7 +2,7 @@ part of '../agentlib.dart';
 
 /// Finds the files of a real folder by their meaning and by their exact words.
 final class FolderIndex {
-  /// [embedder] is the file of one, such as `minilm-multilingual`. With [english], such as `minilm-l6`, more is
+  /// [embedder] is the file of one, such as `minilm-multilingual`. With [english], such as `mpnet-base`, more is
   /// found in English. The index lies among the caches of [store].
   FolderIndex({required String folder, required String embedder, String? english, required Store store})
     : _json = {'folder': folder, 'embedder': embedder, 'english': ?english, ...store._json};

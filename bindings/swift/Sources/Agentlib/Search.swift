@@ -5,7 +5,7 @@ public struct FolderIndex: Sendable {
     private let store: Store
     private let place: Fields
 
-    /// `embedder` is the file of one, such as `minilm-multilingual`. With `english`, such as `minilm-l6`, more is
+    /// `embedder` is the file of one, such as `minilm-multilingual`. With `english`, such as `mpnet-base`, more is
     /// found in English. The index lies among the caches of `store`.
     public init(folder: URL, embedder: URL, english: URL? = nil, store: Store) {
         self.store = store

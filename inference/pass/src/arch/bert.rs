@@ -11,7 +11,12 @@ pub(super) fn steps(network: &mut Network<'_>) -> Result<(), String> {
         // A text alone is all of the first type.
         network.for_each_token(RowStep::AddFirstRow(outer.matrix(TOKEN_TYPES)?));
     }
-    network.for_each_token(layer_norm(outer, FIRST_NORM, FIRST_NORM_BIAS)?);
+    layers(network)
+}
+
+/// All that follows the embeddings.
+pub(super) fn layers(network: &mut Network<'_>) -> Result<(), String> {
+    network.for_each_token(layer_norm(network.outer, FIRST_NORM, FIRST_NORM_BIAS)?);
     for layer @ LayerOf { weights, .. } in network.layers() {
         network.read();
         attend(network, layer)?;

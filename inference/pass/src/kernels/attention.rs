@@ -46,6 +46,8 @@ pub(crate) struct Span<'a> {
     pub(crate) visible: &'a [Range<usize>],
     /// Already scaled.
     pub(crate) queries: &'a Rows,
+    /// What is added to each query's scores, if anything.
+    pub(crate) biases: &'a [&'a [f32]; MAX_QUERIES],
     pub(crate) scores: &'a mut Rows,
     /// For each query the weighted values, not yet divided by the sum of the weights.
     pub(crate) outputs: &'a mut Rows,
@@ -82,6 +84,7 @@ pub(super) unsafe fn attend<S: Simd, const M: usize, const W: usize>(mut span: S
 #[inline(always)]
 pub(super) unsafe fn attend_to<S: Simd, const M: usize, const W: usize>(span: &mut Span<'_>, some: Range<usize>) {
     let Span { head, blocks, ahead, cold, .. } = *span;
+    let biases = &span.biases[some.clone()];
     let (rows, visible, weights) = (some.start..some.start + M, &span.visible[some.clone()], &mut span.weights[some]);
     let (queries, scores, outputs) =
         (&span.queries.0[rows.clone()], &mut span.scores.0[rows.clone()], &mut span.outputs.0[rows]);
@@ -97,6 +100,9 @@ pub(super) unsafe fn attend_to<S: Simd, const M: usize, const W: usize>(span: &m
         }
     }
     for (query, visible) in visible.iter().enumerate() {
+        for (score, bias) in scores[query][..length].iter_mut().zip(biases[query]) {
+            *score += bias;
+        }
         weights[query] = weigh::<S>(&mut scores[query], visible.clone(), length);
     }
     for query in 0..M {

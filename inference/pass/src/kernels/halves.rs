@@ -67,6 +67,10 @@ unsafe fn attend_in_halves<const M: usize>(span: &mut Span<'_>) -> [bool; QUERIE
     let mut failed = [false; QUERIES];
     for query in 0..M {
         let row = std::slice::from_raw_parts_mut(scores.add(query * ROW), blocks.len() * BLOCK);
+        for (scores, biases) in row.as_chunks_mut::<4>().0.iter_mut().zip(span.biases[query].as_chunks::<4>().0) {
+            let sums = vfmaq_n_f32(S::load_f16(scores.as_ptr()), vld1q_f32(biases.as_ptr()), LOG2_E);
+            S::store_f16(scores.as_mut_ptr(), sums);
+        }
         let weights = weigh(row, span.visible[query].clone());
         (span.weights[query], failed[query]) = (weights.unwrap_or_default(), weights.is_none());
     }

@@ -222,6 +222,10 @@ fn attention_over_merged_spans_equals_a_plain_softmax_and_ignores_positions_that
         queries.0[..count].iter_mut().for_each(|query| query[..head].fill_with(|| random.f32() - 0.5));
         queries.0[..count].iter_mut().for_each(|query| query[0] = 0.5);
 
+        // The same for both spans. Every third query has none.
+        let biases: [Vec<_>; MAX_QUERIES] =
+            std::array::from_fn(|query| (0..SPAN * (query % 3).min(1)).map(|_| random.f32() * 4.0 - 2.0).collect());
+
         let attend = |blocks: &[&[f16]], visible: &[Range<usize>]| {
             let (mut scores, mut outputs, mut weights) = (queries, queries, [Weights::default(); MAX_QUERIES]);
             let (queries, scores) = (&queries, &mut scores);
@@ -232,6 +236,7 @@ fn attention_over_merged_spans_equals_a_plain_softmax_and_ignores_positions_that
                 cold: true,
                 visible,
                 queries,
+                biases: &biases.each_ref().map(Vec::as_slice),
                 scores,
                 outputs: &mut outputs,
                 weights: &mut weights,
@@ -246,10 +251,11 @@ fn attention_over_merged_spans_equals_a_plain_softmax_and_ignores_positions_that
             let output = &mut outputs.0[query][..head];
             merge(output, &mut weights[query], &later.0[query], later_weights[query]);
             output.iter_mut().for_each(|value| *value /= weights[query].sum);
-            let score = |key: &[f16]| {
-                key.iter().zip(&queries.0[query]).map(|(a, b)| a.to_f64() * f64::from(*b)).sum::<f64>().exp()
+            let score = |(position, key): (usize, &[f16])| {
+                let product = key.iter().zip(&queries.0[query]).map(|(a, b)| a.to_f64() * f64::from(*b)).sum::<f64>();
+                (product + f64::from(biases[query].get(position % SPAN).copied().unwrap_or(0.0))).exp()
             };
-            let mut scores: Vec<_> = keys.chunks(head).take(SPAN + visible[query]).map(score).collect();
+            let mut scores: Vec<_> = keys.chunks(head).take(SPAN + visible[query]).enumerate().map(score).collect();
             scores[..windows[query].start].fill(0.0);
             let weighted = |at: usize| {
                 scores.iter().zip(values.chunks(head)).map(|(score, values)| score * values[at].to_f64()).sum::<f64>()

@@ -22,6 +22,27 @@ pub(crate) struct Attend {
     pub(crate) all: Option<usize>,
 }
 
+/// What each head adds to a score, by how far the key is from the query.
+pub(crate) struct DistanceBiases {
+    /// For each head, from `reach` tokens before the query to a span more than that after it.
+    values: Vec<f32>,
+    reach: usize,
+}
+
+impl DistanceBiases {
+    /// `bias` takes a head, and how many tokens the key comes after the query.
+    pub(crate) fn new(heads: usize, reach: usize, bias: impl Fn(usize, isize) -> f32) -> Self {
+        let offsets = -reach.cast_signed()..(reach + SPAN).cast_signed();
+        let places = (0..heads).flat_map(|head| offsets.clone().map(move |offset| (head, offset)));
+        Self { values: places.map(|(head, offset)| bias(head, offset)).collect(), reach }
+    }
+
+    /// For a span of keys from the slot `first` on.
+    fn of(&self, head: usize, query: usize, first: usize) -> &[f32] {
+        &self.values[head * (2 * self.reach + SPAN) + self.reach + first - query..][..SPAN]
+    }
+}
+
 /// One key head over one span.
 #[derive(Clone, Copy)]
 struct Stretch {
@@ -114,10 +135,14 @@ impl Pass<'_> {
             let some = (first..rows.end.min(first + at_once)).map(|row| (row / group, at.shared * group + row % group));
             let base = self.seen(step, first / group).start.max(slots.start) / BLOCK * BLOCK;
             let (mut visible, mut is_first) = ([const { 0..0 }; MAX_QUERIES], [false; MAX_QUERIES]);
+            let mut biases: [&[f32]; MAX_QUERIES] = Default::default();
             for (index, (token, number)) in some.clone().enumerate() {
                 let seen = self.seen(step, token);
                 visible[index] = seen.start.max(slots.start) - base..seen.end.min(slots.end) - base;
                 is_first[index] = seen.start >= slots.start;
+                if let Some(by_distance) = &self.network.distance_biases {
+                    biases[index] = by_distance.of(number, self.batch.places[token].slot, base);
+                }
                 // SAFETY: No unit writes the queries.
                 let query = unsafe { workspace.queries.read(part(token * heads + number, head)) };
                 self.scratch.attention[0].0[index][..head].copy_from_slice(query);
@@ -130,8 +155,8 @@ impl Pass<'_> {
             }
             let ([queries, scores, outputs], cold) =
                 (&mut *self.scratch.attention, first == rows.start && halves.is_none());
-            let weights = &mut [Weights::default(); MAX_QUERIES];
-            self.kernels.attend(Span { head, blocks, ahead, cold, visible, queries, scores, outputs, weights });
+            let (weights, biases) = (&mut [Weights::default(); MAX_QUERIES], &biases);
+            self.kernels.attend(Span { head, blocks, ahead, cold, visible, queries, biases, scores, outputs, weights });
 
             for (index, (token, number)) in some.enumerate() {
                 let (output, slot) =

@@ -20,7 +20,7 @@ use std::ops::Range;
 
 use activations::Form;
 use agentlib_core::decode::{EngineError, Token};
-pub(crate) use attend::Attend;
+pub(crate) use attend::{Attend, DistanceBiases};
 pub(crate) use convolve::{Convolution, Convolve, MAX_TAPS};
 pub(crate) use delta::{DeltaNet, MAX_DELTA_HEAD};
 pub(crate) use heads::{Heads, Projection};

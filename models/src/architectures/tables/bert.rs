@@ -16,7 +16,7 @@ pub static TABLE: Table = Table {
         root: "bert.",
         layers: "encoder.layer.",
         tower: None,
-        origins: &[ORIGINS],
+        origins: &[ORIGINS, COMMON_ORIGINS],
         ignored: &["embeddings.position_ids", "pooler.dense."],
     }),
     sample: |_| own_settings(512, 1e-12, 2),
@@ -35,11 +35,7 @@ pub const LAST_NORM: Tensor = Tensor::norm("layer_output_norm.weight");
 pub const LAST_NORM_BIAS: Tensor = Tensor { name: "layer_output_norm.bias", ..DOWN_BIAS };
 
 const ORIGINS: &[Origin] = &[
-    Origin::new("embeddings.word_embeddings.weight", EMBEDDINGS),
-    Origin::new("embeddings.position_embeddings.weight", POSITIONS),
     Origin::new("embeddings.token_type_embeddings.weight", TOKEN_TYPES),
-    Origin::new("embeddings.LayerNorm.weight", FIRST_NORM),
-    Origin::new("embeddings.LayerNorm.bias", FIRST_NORM_BIAS),
     Origin::new("attention.self.query.weight", QUERIES),
     Origin::new("attention.self.query.bias", QUERY_BIAS),
     Origin::new("attention.self.key.weight", KEYS),
@@ -50,6 +46,14 @@ const ORIGINS: &[Origin] = &[
     Origin::new("attention.output.dense.bias", ATTENDED_BIAS),
     Origin::new("attention.output.LayerNorm.weight", ATTENDED_NORM),
     Origin::new("attention.output.LayerNorm.bias", ATTENDED_NORM_BIAS),
+];
+
+/// Those that MPNet names alike.
+pub(super) const COMMON_ORIGINS: &[Origin] = &[
+    Origin::new("embeddings.word_embeddings.weight", EMBEDDINGS),
+    Origin::new("embeddings.position_embeddings.weight", POSITIONS),
+    Origin::new("embeddings.LayerNorm.weight", FIRST_NORM),
+    Origin::new("embeddings.LayerNorm.bias", FIRST_NORM_BIAS),
     Origin::new("intermediate.dense.weight", UP),
     Origin::new("intermediate.dense.bias", UP_BIAS),
     Origin::new("output.dense.weight", DOWN),
@@ -80,9 +84,13 @@ fn describe(settings: &Settings) -> Result<Description, String> {
 }
 
 fn converted(config: &Config) -> Result<Entries, String> {
+    settings_of(config, 0, config.size(&["type_vocab_size"])?)
+}
+
+pub(super) fn settings_of(config: &Config, unused_positions: u32, types: u32) -> Result<Entries, String> {
     config.only("hidden_act", &["gelu", "gelu_new", "gelu_pytorch_tanh"])?;
     config.only("position_embedding_type", &["absolute"])?;
-    let (context, types) = (config.size(&["max_position_embeddings"])?, config.size(&["type_vocab_size"])?);
+    let context = config.size(&["max_position_embeddings"])?.saturating_sub(unused_positions);
     let sizes = config.sizes()?.into_iter().filter(|(name, _)| *name != "context_length");
     Ok(sizes.chain(own_settings(context, config.number(&["layer_norm_eps"]).unwrap_or(1e-12), types)).collect())
 }

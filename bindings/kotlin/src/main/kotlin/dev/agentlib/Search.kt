@@ -7,7 +7,7 @@ import java.io.File
  *
  * @param embedder The file of one, such as `minilm-multilingual`.
  * @param store The index lies among its caches.
- * @param english The file of a second one, such as `minilm-l6`, with which more is found in English.
+ * @param english The file of a second one, such as `mpnet-base`, with which more is found in English.
  */
 public class FolderIndex(folder: File, embedder: File, store: Store, english: File? = null) {
     private val place = fields(

@@ -49,7 +49,7 @@ fun Suite.senseTests() {
         val camera = plain("camera") { it.attachPicture(sample("flag.png")) }
         val model = Script { emit(if (it.messages.size == 1) PlatformEvent.call("camera", emptyMap()) else PlatformEvent.delta("Done.")) }
         val config = RunConfig(
-            AgentSpec("tester", "", listOf(camera), search = Search(embedder, "/tmp", pulled("minilm-l6"))),
+            AgentSpec("tester", "", listOf(camera), search = Search(embedder, "/tmp", pulled("mpnet-base"))),
             listOf(model), store = store,
             memory = embedder, transcriber = Transcriber(pulled("whisper-tiny")),
         )
