@@ -7,22 +7,20 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use agentlib_core::provider::ModelError;
 use agentlib_core::vfs::VfsError;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params};
 
-use super::embedders::{Embedders, Meaning};
+use super::SearchError;
+use super::embedders::Embedders;
 use super::pieces::Piece;
+use super::reader::Reader;
 use super::vectors::Vectors;
 use super::words::{codes, words};
-use super::{Hit, SearchError};
-use crate::lock;
+use crate::{Embedding, lock};
 
 /// It changes with the tables, and with how texts are cut.
-const FORMAT: u32 = 2;
-/// The English embedder's share of a likeness, where the query and the piece are both English.
-const ENGLISH_SHARE: f32 = 0.7;
-/// Its cosines are lower by so much on average, which would favour the pieces in other languages.
-const ENGLISH_LAG: f32 = 0.035;
+const FORMAT: u32 = 3;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What is deleted is overwritten, in the pages and in FTS5's own lists.
@@ -33,6 +31,7 @@ const TABLES: &str = "
     CREATE TABLE vacant (id INTEGER PRIMARY KEY);
     CREATE TABLE blocks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, vectors BLOB NOT NULL);
     CREATE TABLE english_blocks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, vectors BLOB NOT NULL);
+    CREATE TABLE backlog (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
     CREATE VIRTUAL TABLE words USING fts5 (text, also, tokenize = 'porter unicode61 remove_diacritics 2', columnsize = 0);
     INSERT INTO words (words, rank) VALUES ('secure-delete', 1);";
 
@@ -77,6 +76,12 @@ impl From<rusqlite::Error> for Fault {
             ) => Self::Other(SearchError::Storage(error.to_string())),
             _ => Self::Unusable(error.to_string()),
         }
+    }
+}
+
+impl From<ModelError> for Fault {
+    fn from(error: ModelError) -> Self {
+        Self::Other(error.into())
     }
 }
 
@@ -143,9 +148,9 @@ impl Database {
         Ok(pieces_of(&lock(&self.connection), path)?.into_iter().map(|(_, digest, _)| digest).collect())
     }
 
-    /// Makes all the changes or none. There is a meaning for each piece that is added.
-    pub(super) fn apply(&self, changes: &[Change], meanings: &[Meaning]) -> Result<(), Fault> {
-        let (mut connection, mut meanings) = (lock(&self.connection), meanings.iter());
+    /// Makes all the changes or none. There is a general vector for each piece that is added.
+    pub(super) fn apply(&self, changes: &[Change], vectors: &[Embedding]) -> Result<(), Fault> {
+        let (mut connection, mut vectors) = (lock(&self.connection), vectors.iter());
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let run =
             |statement: &str, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(statement)?.execute(values);
@@ -160,7 +165,7 @@ impl Database {
                     run("REPLACE INTO files (path) VALUES (?)", &[path])?;
                 }
                 Change::Add(path, piece) => {
-                    meanings.next().map_or(Ok(()), |meaning| self.add(&transaction, path, piece, meaning))?
+                    vectors.next().map_or(Ok(()), |vector| self.add(&transaction, path, piece, vector))?
                 }
                 Change::Finish(path, Known { stamp, digest, problem }, count) => {
                     let statement = "UPDATE files SET stamp = ?2, digest = ?3, problem = ?4
@@ -173,7 +178,7 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
-    fn add(&self, transaction: &Transaction<'_>, path: &str, piece: &Piece, meaning: &Meaning) -> Result<(), Fault> {
+    fn add(&self, transaction: &Transaction<'_>, path: &str, piece: &Piece, vector: &Embedding) -> Result<(), Fault> {
         let insert = "INSERT OR IGNORE INTO pieces
             SELECT coalesce((SELECT min(id) FROM vacant), (SELECT max(id) + 1 FROM pieces), 0), path, ?2, ?3 FROM files WHERE path = ?1
             RETURNING id";
@@ -189,7 +194,10 @@ impl Database {
             piece.text,
             also.join(" ")
         ])?;
-        self.put_vectors(transaction, id, Some(meaning))
+        if self.english.is_some() {
+            transaction.prepare_cached("REPLACE INTO backlog VALUES (?, ?)")?.execute(params![id, piece.to_embed()])?;
+        }
+        self.general.put(transaction, id, Some(vector))
     }
 
     fn keep_only(
@@ -208,68 +216,51 @@ impl Database {
                     for statement in [
                         "DELETE FROM pieces WHERE id = ?",
                         "DELETE FROM words WHERE rowid = ?",
+                        "DELETE FROM backlog WHERE id = ?",
                         "INSERT INTO vacant VALUES (?)",
                     ] {
                         transaction.prepare_cached(statement)?.execute([id])?;
                     }
-                    self.put_vectors(transaction, id, None)?;
+                    [&self.general]
+                        .into_iter()
+                        .chain(&self.english)
+                        .try_for_each(|it| it.put(transaction, id, None))?;
                 }
             }
         }
         Ok(())
     }
 
-    fn put_vectors(&self, transaction: &Transaction<'_>, id: i64, meaning: Option<&Meaning>) -> Result<(), Fault> {
-        self.general.put(transaction, id, meaning.map(|meaning| &meaning.general))?;
-        let english = meaning.and_then(|meaning| meaning.english.as_ref());
-        self.english.iter().try_for_each(|vectors| vectors.put(transaction, id, english))
+    /// How many pieces the English embedder has yet to see.
+    pub(super) fn backlog(&self) -> Result<usize, Fault> {
+        Ok(lock(&self.connection).query_one("SELECT count(*) FROM backlog", [], |row| row.get::<_, u32>(0))? as usize)
+    }
+
+    /// The ids and the texts of the first so many of them.
+    pub(super) fn next_of_backlog(&self, most: usize) -> Result<Vec<(i64, String)>, Fault> {
+        let connection = lock(&self.connection);
+        let mut first = connection.prepare_cached("SELECT id, text FROM backlog ORDER BY id LIMIT ?")?;
+        Ok(first.query_map([most as i64], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
+    /// Takes those off the backlog, each with its vector if it is English.
+    pub(super) fn add_english(&self, pieces: &[(i64, String)], vectors: &[Option<Embedding>]) -> Result<(), Fault> {
+        let mut connection = lock(&self.connection);
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for ((id, text), vector) in pieces.iter().zip(vectors) {
+            // Another update may have given the id to a new piece meanwhile.
+            let mut take = transaction.prepare_cached("DELETE FROM backlog WHERE id = ? AND text = ?")?;
+            if take.execute(params![id, text])? == 1 && vector.is_some() {
+                self.english.iter().try_for_each(|english| english.put(&transaction, *id, vector.as_ref()))?;
+            }
+        }
+        Ok(transaction.commit()?)
     }
 
     /// Does `work` on the index as it is at one moment.
     pub(super) fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
-        work(&Reader(lock(&self.connection).transaction()?, self))
-    }
-}
-
-pub(super) struct Reader<'a>(Transaction<'a>, &'a Database);
-
-impl Reader<'_> {
-    /// By id. It is 0 where there is no piece.
-    pub(super) fn likenesses(&self, query: &Meaning) -> Result<Vec<f32>, Fault> {
-        let (Self(transaction, database), mut all) = (self, Vec::new());
-        database.general.compare(transaction, &query.general.probe(), |_, cosines| all.extend(cosines))?;
-        if let Some((vectors, query)) = database.english.as_ref().zip(query.english.as_ref()) {
-            vectors.compare(transaction, &query.probe(), |first, cosines| {
-                for (likeness, cosine) in all.iter_mut().skip(first).zip(cosines).filter(|(_, it)| **it != 0.0) {
-                    *likeness += ENGLISH_SHARE * (cosine + ENGLISH_LAG - *likeness);
-                }
-            })?;
-        }
-        Ok(all)
-    }
-
-    /// Up to so many pieces that have any of these `phrases`, which stay text whatever signs they have.
-    pub(super) fn having(&self, phrases: &[&str], most: usize) -> Result<Vec<usize>, Fault> {
-        let quoted: Vec<_> = phrases.iter().map(|phrase| format!("\"{}\"", phrase.replace(['"', '\0'], " "))).collect();
-        let mut select = self.0.prepare_cached("SELECT rowid FROM words WHERE words MATCH ? LIMIT ?")?;
-        let ids =
-            select.query_map(params![quoted.join(" OR "), most as i64], |row| Ok(row.get::<_, u32>(0)? as usize))?;
-        Ok(ids.collect::<Result<_, _>>()?)
-    }
-
-    pub(super) fn piece(&self, id: usize) -> Result<Option<Hit>, Fault> {
-        let mut select =
-            self.0.prepare_cached("SELECT path, line, text FROM pieces, words WHERE id = ?1 AND words.rowid = ?1")?;
-        let hit = |row: &rusqlite::Row<'_>| {
-            Ok(Hit {
-                path: row.get(0)?,
-                line: row.get::<_, u32>(1)? as usize,
-                text: row.get(2)?,
-                score: 0.0,
-                local_only: false,
-            })
-        };
-        Ok(select.query_one([id as i64], hit).optional()?)
+        let (general, english) = (&self.general, self.english.as_ref());
+        work(&Reader { transaction: lock(&self.connection).transaction()?, general, english })
     }
 }
 

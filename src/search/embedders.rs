@@ -20,7 +20,7 @@ pub(super) struct Embedders {
     pub(super) english: Option<Arc<Embedder>>,
 }
 
-/// What they make of one text.
+/// What they make of a query.
 pub(super) struct Meaning {
     pub(super) general: Embedding,
     pub(super) english: Option<Embedding>,
@@ -31,21 +31,23 @@ impl Embedders {
         [&self.general].into_iter().chain(&self.english).map(|it| it.identity()).collect::<Vec<_>>().join(" ")
     }
 
-    /// One for each text, in order.
-    pub(super) fn embed(&self, texts: Vec<String>, is_urgent: bool) -> Result<Vec<Meaning>, ModelError> {
-        let (mut places, mut english) = (Vec::new(), Vec::new());
-        if let Some(embedder) = &self.english {
-            for (place, text) in texts.iter().enumerate() {
-                places.extend(is_english(text, embedder)?.then_some(place));
-            }
-            if !places.is_empty() {
-                english = embedder.embed_here(places.iter().map(|place| texts[*place].clone()).collect(), is_urgent)?;
-            }
+    pub(super) fn of_query(&self, query: &str) -> Result<Meaning, ModelError> {
+        let english = self.english_of(&[query], true)?.remove(0);
+        Ok(Meaning { general: self.general.embed_here(vec![query.into()], true)?.remove(0), english })
+    }
+
+    /// For each text, a vector if it is English and there is an embedder for that.
+    pub(super) fn english_of(&self, texts: &[&str], is_urgent: bool) -> Result<Vec<Option<Embedding>>, ModelError> {
+        let (mut vectors, mut places) = (vec![None; texts.len()], Vec::new());
+        let Some(embedder) = &self.english else { return Ok(vectors) };
+        for (place, text) in texts.iter().enumerate() {
+            places.extend(is_english(text, embedder)?.then_some(place));
         }
-        let general = self.general.embed_here(texts, is_urgent)?;
-        let mut meanings: Vec<_> = general.into_iter().map(|general| Meaning { general, english: None }).collect();
-        places.into_iter().zip(english).for_each(|(place, english)| meanings[place].english = Some(english));
-        Ok(meanings)
+        if !places.is_empty() {
+            let english = embedder.embed_here(places.iter().map(|place| texts[*place].into()).collect(), is_urgent)?;
+            places.into_iter().zip(english).for_each(|(place, vector)| vectors[place] = Some(vector));
+        }
+        Ok(vectors)
     }
 }
 

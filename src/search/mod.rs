@@ -4,6 +4,7 @@ mod database;
 mod embedders;
 mod pieces;
 mod query;
+mod reader;
 mod tool;
 mod update;
 mod vectors;
@@ -22,6 +23,7 @@ use embedders::Embedders;
 use pieces::Cut;
 use serde::Serialize;
 pub use tool::Search;
+use update::Haste;
 
 use crate::store::Store;
 use crate::{Embedder, lock};
@@ -63,6 +65,8 @@ pub struct Update {
     pub removed: usize,
     /// The files that there was no time for.
     pub left: usize,
+    /// The pieces that the English embedder has yet to see. They are found meanwhile, though less surely.
+    pub backlog: usize,
     /// For each file that seems to be text and cannot be read, its path and the cause.
     pub skipped: Vec<String>,
 }
@@ -134,13 +138,18 @@ impl Index {
     /// Follows the changes to the files. It gives way to any model that is answering. Dropping the future stops it, and
     /// the next goes on from there, as it does after a kill.
     pub async fn update(&self) -> Result<Update, SearchError> {
-        self.indexer.update(self.place()?, None).await
+        self.indexer.update(self.place()?, Haste::None, None).await
     }
 
-    /// Up to `limit` hits, the best first and one for each file, after an [`update`](Self::update).
+    /// The same, for a user who is waiting: it leaves a [backlog](Update::backlog) of over 2,048 pieces as it is.
+    pub async fn catch_up(&self) -> Result<Update, SearchError> {
+        self.indexer.update(self.place()?, Haste::Search, None).await
+    }
+
+    /// Up to `limit` hits, the best first and one for each file, after a [`catch_up`](Self::catch_up).
     pub async fn search(&self, query: &str, limit: usize) -> Result<Vec<Hit>, SearchError> {
         query::check(query)?;
-        self.update().await?;
+        self.catch_up().await?;
         self.query(query, limit).await
     }
 
@@ -183,14 +192,11 @@ impl Indexer {
         Self { embedders: Embedders { english: Some(embedder), ..self.embedders }, in_memory: Arc::default(), ..self }
     }
 
-    /// With a `deadline` someone is waiting, so it gives way to no one.
-    pub(crate) async fn update(&self, place: Place, deadline: Option<Instant>) -> Result<Update, SearchError> {
+    async fn update(&self, place: Place, haste: Haste, deadline: Option<Instant>) -> Result<Update, SearchError> {
         let indexer = self.clone();
         blocking(move |is_dropped| {
             let is_over = || is_dropped() || deadline.is_some_and(|deadline| Instant::now() > deadline);
-            indexer.with_database(&place, |database| {
-                update::update(&indexer, database, &place, deadline.is_some(), &is_over)
-            })
+            indexer.with_database(&place, |database| update::update(&indexer, database, &place, haste, &is_over))
         })
         .await
     }
@@ -199,11 +205,11 @@ impl Indexer {
     pub(crate) async fn query(&self, place: Place, query: &str, limit: usize) -> Result<Vec<Hit>, SearchError> {
         let (indexer, query) = (self.clone(), query::check(query)?.to_owned());
         blocking(move |is_dropped| {
-            let meaning = indexer.embedders.embed(vec![query.clone()], true)?.remove(0);
+            let meaning = indexer.embedders.of_query(&query)?;
             let hits = indexer.with_database(&place, |database| {
                 // It is new, or was found damaged.
                 if !database.was_updated()? {
-                    update::update(&indexer, database, &place, true, is_dropped)?;
+                    update::update(&indexer, database, &place, Haste::Turn, is_dropped)?;
                 }
                 query::hits(database, &query, &meaning, indexer.cut, limit)
             })?;

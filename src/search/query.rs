@@ -4,9 +4,10 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use agentlib_core::spoken::Text;
 
-use super::database::{Database, Fault, Reader};
+use super::database::{Database, Fault};
 use super::embedders::Meaning;
 use super::pieces::Cut;
+use super::reader::Reader;
 use super::words::{codes, spells, words};
 use super::{Hit, SearchError};
 

@@ -126,7 +126,7 @@ impl Indexer {
         indexing: Duration,
     ) -> Result<(Vec<Hit>, usize), SearchError> {
         super::query::check(query)?;
-        let left = self.update(place.clone(), Some(Instant::now() + indexing)).await?.left;
+        let left = self.update(place.clone(), super::Haste::Turn, Some(Instant::now() + indexing)).await?.left;
         let mut hits = self.query(place, query, limit).await?;
         let least = hits.first().map_or(0.0, |best| RELATED.max(best.score - BEHIND));
         hits.retain(|hit| hit.score >= least);

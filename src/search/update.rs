@@ -17,6 +17,18 @@ const TIME_GRAIN_NS: u64 = 2_000_000_000;
 /// A file with a zero among so many first bytes is no text.
 const PROBED_BYTES: usize = 4096;
 const MAX_FILES: usize = 1_000_000;
+/// The English embedder is slow, and only improves the order of the hits. A search does not wait for more pieces of it.
+const AWAITED_BACKLOG: usize = 2048;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Haste {
+    /// It does all there is to do, and gives way to any model that is answering.
+    None,
+    /// A search follows, so it leaves a large backlog.
+    Search,
+    /// So does this, and as an agent is waiting, it gives way to no one.
+    Turn,
+}
 
 struct Steps<'a> {
     indexer: &'a Indexer,
@@ -31,9 +43,10 @@ pub(super) fn update(
     indexer: &Indexer,
     database: &Database,
     place: &Place,
-    is_urgent: bool,
+    haste: Haste,
     is_over: &dyn Fn() -> bool,
 ) -> Result<Update, Fault> {
+    let is_urgent = haste == Haste::Turn;
     let mut steps =
         Steps { indexer, database, is_urgent, changes: Vec::new(), texts: Vec::new(), update: Update::default() };
     let (found, mut known) = (walk(place, &mut steps.update.skipped)?, database.files()?);
@@ -49,7 +62,13 @@ pub(super) fn update(
             steps.update.left += 1;
         }
     }
-    steps.commit().map(|()| steps.update)
+    steps.commit()?;
+    // Every file can be found by now.
+    let backlog = database.backlog()?;
+    if haste == Haste::None || backlog <= AWAITED_BACKLOG {
+        (0..backlog).step_by(STEP_PIECES).take_while(|_| !is_over()).try_for_each(|_| steps.shorten_backlog())?;
+    }
+    Ok(Update { backlog: database.backlog()?, ..steps.update })
 }
 
 /// Each file with its stamp. It leaves out links and hidden names, such as `.git`.
@@ -152,9 +171,16 @@ impl Steps<'_> {
 
     fn commit(&mut self) -> Result<(), Fault> {
         let (changes, texts) = (std::mem::take(&mut self.changes), std::mem::take(&mut self.texts));
-        let embedded = (!texts.is_empty()).then(|| self.indexer.embedders.embed(texts, self.is_urgent));
-        let meanings = embedded.transpose().map_err(|error| Fault::Other(error.into()))?.unwrap_or_default();
-        self.update.embedded += meanings.len();
-        if changes.is_empty() { Ok(()) } else { self.database.apply(&changes, &meanings) }
+        let embedded = (!texts.is_empty()).then(|| self.indexer.embedders.general.embed_here(texts, self.is_urgent));
+        let vectors = embedded.transpose()?.unwrap_or_default();
+        self.update.embedded += vectors.len();
+        if changes.is_empty() { Ok(()) } else { self.database.apply(&changes, &vectors) }
+    }
+
+    fn shorten_backlog(&self) -> Result<(), Fault> {
+        let pieces = self.database.next_of_backlog(STEP_PIECES)?;
+        let texts: Vec<_> = pieces.iter().map(|(_, text)| text.as_str()).collect();
+        let vectors = self.indexer.embedders.english_of(&texts, self.is_urgent)?;
+        self.database.add_english(&pieces, &vectors)
     }
 }

@@ -172,6 +172,24 @@ async fn the_english_embedder_has_a_say_only_where_the_query_and_the_piece_are_e
 }
 
 #[tokio::test]
+async fn a_search_leaves_a_large_backlog_to_the_next_update_and_finds_its_pieces_meanwhile() {
+    let (notes, quick) = (Notes::new(), Embedder::open(pulled("minilm-l6")).unwrap().threads(1));
+    notes.write("log.md", (0..2100).map(|number| format!("# Box {number}\n")).collect::<String>());
+    let index = Index::new(notes.mount(), embedder()).english(quick).kept_in(&notes.store);
+    let query = "what is wrong with my vehicle";
+    let early = best(&index, query).await;
+    assert_eq!((&*early.path, index.catch_up().await.unwrap().backlog), ("/car.md", 2100 + NOTES.len()));
+
+    fs::remove_file(notes.folder.path().join("notes/people.md")).unwrap();
+    assert_eq!(index.catch_up().await.unwrap().backlog, 2099 + NOTES.len());
+    assert!(!holds(&notes.data(), "rzybylski"));
+
+    assert_eq!(index.update().await.unwrap(), Update::default());
+    let late = best(&index, query).await;
+    assert!(late.path == early.path && late.score != early.score, "{late:?}");
+}
+
+#[tokio::test]
 async fn only_a_hit_in_a_private_file_makes_the_run_local_only() {
     let notes = Notes::new();
     notes.mount().label_local_only("/health/teeth.txt").unwrap();

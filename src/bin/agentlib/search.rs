@@ -24,7 +24,12 @@ pub(crate) async fn run(global: &Global, flags: SearchFlags, output: &mut Output
         models::obtain_english(global, global.allow_metered).await;
         index = models::installed_english().into_iter().fold(index, Index::english);
     }
-    for problem in index.update().await?.skipped {
+    let update = if flags.thorough { index.update().await? } else { index.catch_up().await? };
+    if update.backlog > 0 {
+        let backlog = update.backlog;
+        writeln!(stderr(), "note: --thorough finds more, once the slower embedder has read {backlog} pieces").ok();
+    }
+    for problem in update.skipped {
         writeln!(stderr(), "note: not searched: {}", problem.trim_start_matches('/').escape_debug()).ok();
     }
     for hit in index.query(&query, (*limit).into()).await? {

@@ -14,6 +14,9 @@ pub(crate) struct SearchFlags {
     /// The most hits
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..))]
     pub(crate) limit: u16,
+    /// Wait for the English embedder, also if it has over 2,048 pieces to read
+    #[arg(long)]
+    pub(crate) thorough: bool,
     /// The embedder. The default has a second one beside it for English. Another builds the index anew
     #[arg(long, value_name = "SPEC", default_value = agentlib::models::DEFAULT_EMBEDDER)]
     pub(crate) model: String,
