@@ -149,9 +149,8 @@ fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
 
 #[cfg(all(doctest, feature = "cli", feature = "memory", feature = "schemars", feature = "speech", feature = "vision"))]
 #[doc = concat!(include_str!("../docs/tutorial.md"), include_str!("../docs/agents.md"), include_str!("../docs/chat.md"))]
-#[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"))]
-#[doc = concat!(include_str!("../docs/providers.md"), include_str!("../docs/routing.md"))]
+#[doc = concat!(include_str!("../docs/hooks.md"), include_str!("../docs/models.md"), include_str!("../docs/providers.md"))]
 #[doc = concat!(include_str!("../docs/small-models.md"), include_str!("../docs/evaluation.md"))]
 #[doc = concat!(include_str!("../docs/search-and-memory.md"), include_str!("../docs/pictures-and-speech.md"))]
-#[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"), include_str!("../docs/extending.md"))]
+#[doc = concat!(include_str!("../docs/mcp.md"), include_str!("../docs/sh.md"), include_str!("../docs/architecture.md"))]
 struct CodeInTheManual;

@@ -249,9 +249,9 @@ async fn the_program_goes_on_indexing_where_a_kill_left_it() {
 #[tokio::test]
 async fn the_suites_keep_their_scores() {
     let suites = [
-        ("tune/search-notes", 38),
-        ("tune/search-gist", 66),
-        ("score/search-notes", 29),
+        ("tune/search-notes", 42),
+        ("tune/search-gist", 75),
+        ("score/search-notes", 37),
         ("score/search-everyday", 41),
     ];
     for (suite, least) in suites {

@@ -50,7 +50,7 @@ pub struct ToolSpec {
     pub idempotent: bool,
     /// The model may make the same call of it several times in a request, though it is not idempotent.
     pub repeatable: bool,
-    /// Whether it only reads, so that its calls are never doubted. If this does not say, the verb of its name does.
+    /// Whether it only reads, so that its calls are not checked as actions are. If this does not say, the verb of its name does.
     pub read_only: Option<bool>,
     /// The names of the arguments whose values need not stand in the conversation, and are left as the model wrote them.
     pub unchecked: Vec<String>,

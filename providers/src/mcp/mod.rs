@@ -121,7 +121,7 @@ impl McpServer {
         self.with(|settings| settings.repeatable.extend(tools.into_iter().map(Into::into)))
     }
 
-    /// Says that these tools only read, so that their calls are never doubted. By default the server's hint says.
+    /// Says that these tools only read, so their calls are not checked as actions are. By default the server's hint says.
     #[must_use]
     pub fn read_only(self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(|settings| settings.read_only.extend(tools.into_iter().map(Into::into)))
