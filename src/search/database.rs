@@ -31,7 +31,7 @@ const TABLES: &str = "
     CREATE TABLE vacant (id INTEGER PRIMARY KEY);
     CREATE TABLE blocks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, vectors BLOB NOT NULL);
     CREATE TABLE english_blocks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, vectors BLOB NOT NULL);
-    CREATE TABLE backlog (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
+    CREATE TABLE backlog (id INTEGER PRIMARY KEY, title TEXT NOT NULL, text TEXT NOT NULL);
     CREATE VIRTUAL TABLE words USING fts5 (text, also, tokenize = 'porter unicode61 remove_diacritics 2', columnsize = 0);
     INSERT INTO words (words, rank) VALUES ('secure-delete', 1);";
 
@@ -56,11 +56,22 @@ pub(super) struct Known {
     pub(super) problem: Option<String>,
 }
 
+/// A piece that the English embedder has yet to see.
+pub(super) struct Pending {
+    id: i64,
+    pub(super) title: String,
+    pub(super) text: String,
+}
+
 pub(super) enum Change {
     Remove(String),
     /// A file now has the pieces of these digests, on these lines.
     Begin(String, HashMap<String, usize>),
-    Add(String, Piece),
+    Add {
+        path: String,
+        title: String,
+        piece: Piece,
+    },
     /// It takes effect only if the file has so many pieces, since another update may be at work too.
     Finish(String, Known, Option<usize>),
     Updated,
@@ -164,8 +175,8 @@ impl Database {
                     self.keep_only(&transaction, path, lines)?;
                     run("REPLACE INTO files (path) VALUES (?)", &[path])?;
                 }
-                Change::Add(path, piece) => {
-                    vectors.next().map_or(Ok(()), |vector| self.add(&transaction, path, piece, vector))?
+                Change::Add { path, title, piece } => {
+                    vectors.next().map_or(Ok(()), |vector| self.add(&transaction, path, title, piece, vector))?
                 }
                 Change::Finish(path, Known { stamp, digest, problem }, count) => {
                     let statement = "UPDATE files SET stamp = ?2, digest = ?3, problem = ?4
@@ -178,7 +189,14 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
-    fn add(&self, transaction: &Transaction<'_>, path: &str, piece: &Piece, vector: &Embedding) -> Result<(), Fault> {
+    fn add(
+        &self,
+        transaction: &Transaction<'_>,
+        path: &str,
+        title: &str,
+        piece: &Piece,
+        vector: &Embedding,
+    ) -> Result<(), Fault> {
         let insert = "INSERT OR IGNORE INTO pieces
             SELECT coalesce((SELECT min(id) FROM vacant), (SELECT max(id) + 1 FROM pieces), 0), path, ?2, ?3 FROM files WHERE path = ?1
             RETURNING id";
@@ -195,7 +213,8 @@ impl Database {
             also.join(" ")
         ])?;
         if self.english.is_some() {
-            transaction.prepare_cached("REPLACE INTO backlog VALUES (?, ?)")?.execute(params![id, piece.to_embed()])?;
+            let mut insert = transaction.prepare_cached("REPLACE INTO backlog VALUES (?, ?, ?)")?;
+            insert.execute(params![id, title, piece.headed_text()])?;
         }
         self.general.put(transaction, id, Some(vector))
     }
@@ -236,21 +255,23 @@ impl Database {
         Ok(lock(&self.connection).query_one("SELECT count(*) FROM backlog", [], |row| row.get::<_, u32>(0))? as usize)
     }
 
-    /// The ids and the texts of the first so many of them.
-    pub(super) fn next_of_backlog(&self, most: usize) -> Result<Vec<(i64, String)>, Fault> {
+    /// The first so many of them.
+    pub(super) fn next_of_backlog(&self, most: usize) -> Result<Vec<Pending>, Fault> {
         let connection = lock(&self.connection);
-        let mut first = connection.prepare_cached("SELECT id, text FROM backlog ORDER BY id LIMIT ?")?;
-        Ok(first.query_map([most as i64], |row| row.try_into())?.collect::<Result<_, _>>()?)
+        let mut first = connection.prepare_cached("SELECT id, title, text FROM backlog ORDER BY id LIMIT ?")?;
+        let rows = first
+            .query_map([most as i64], |row| Ok(Pending { id: row.get(0)?, title: row.get(1)?, text: row.get(2)? }))?;
+        Ok(rows.collect::<Result<_, _>>()?)
     }
 
     /// Takes those off the backlog, each with its vector if it is English.
-    pub(super) fn add_english(&self, pieces: &[(i64, String)], vectors: &[Option<Embedding>]) -> Result<(), Fault> {
+    pub(super) fn add_english(&self, pieces: &[Pending], vectors: &[Option<Embedding>]) -> Result<(), Fault> {
         let mut connection = lock(&self.connection);
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for ((id, text), vector) in pieces.iter().zip(vectors) {
+        for (Pending { id, title, text }, vector) in pieces.iter().zip(vectors) {
             // Another update may have given the id to a new piece meanwhile.
-            let mut take = transaction.prepare_cached("DELETE FROM backlog WHERE id = ? AND text = ?")?;
-            if take.execute(params![id, text])? == 1 && vector.is_some() {
+            let mut take = transaction.prepare_cached("DELETE FROM backlog WHERE id = ? AND title = ? AND text = ?")?;
+            if take.execute(params![id, title, text])? == 1 && vector.is_some() {
                 self.english.iter().try_for_each(|english| english.put(&transaction, *id, vector.as_ref()))?;
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use agentlib_core::provider::ModelError;
 use agentlib_core::spoken::{Language, Text};
 
+use super::pieces::titled;
 use crate::{Embedder, Embedding};
 
 /// An English vocabulary spells the words of other languages in more tokens than this, on average.
@@ -32,19 +33,24 @@ impl Embedders {
     }
 
     pub(super) fn of_query(&self, query: &str) -> Result<Meaning, ModelError> {
-        let english = self.english_of(&[query], true)?.remove(0);
+        let english = self.english_of(&[("", query)], true)?.remove(0);
         Ok(Meaning { general: self.general.embed_here(vec![query.into()], true)?.remove(0), english })
     }
 
-    /// For each text, a vector if it is English and there is an embedder for that.
-    pub(super) fn english_of(&self, texts: &[&str], is_urgent: bool) -> Result<Vec<Option<Embedding>>, ModelError> {
+    /// For each title and text, a vector if the text is English and there is an embedder for that.
+    pub(super) fn english_of(
+        &self,
+        texts: &[(&str, &str)],
+        is_urgent: bool,
+    ) -> Result<Vec<Option<Embedding>>, ModelError> {
         let (mut vectors, mut places) = (vec![None; texts.len()], Vec::new());
         let Some(embedder) = &self.english else { return Ok(vectors) };
-        for (place, text) in texts.iter().enumerate() {
+        for (place, (_, text)) in texts.iter().enumerate() {
             places.extend(is_english(text, embedder)?.then_some(place));
         }
         if !places.is_empty() {
-            let english = embedder.embed_here(places.iter().map(|place| texts[*place].into()).collect(), is_urgent)?;
+            let whole = places.iter().map(|place| titled(texts[*place].0, texts[*place].1));
+            let english = embedder.embed_here(whole.collect(), is_urgent)?;
             places.into_iter().zip(english).for_each(|(place, vector)| vectors[place] = Some(vector));
         }
         Ok(vectors)

@@ -23,7 +23,7 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    pub(super) fn to_embed(&self) -> String {
+    pub(super) fn headed_text(&self) -> String {
         [&self.heading, &self.text].map(|text| text.trim_start_matches(['#', ' '])).join("\n").trim().into()
     }
 
@@ -59,6 +59,20 @@ pub(super) fn pieces(text: &str, cut: Cut) -> Vec<Piece> {
     pieces
 }
 
+/// The words of a file's path, which often say what its text leaves out. A line stands for itself, and gets none.
+pub(super) fn title_of(path: &str, cut: Cut) -> String {
+    let without_kind = path.rsplit_once('.').filter(|(_, kind)| !kind.contains('/')).map_or(path, |(rest, _)| rest);
+    let words = without_kind.split(|sign: char| sign.is_ascii() && !sign.is_alphanumeric());
+    let named = words.filter(|word| cut == Cut::Passages && !word.is_empty() && !word.contains(char::is_numeric));
+    let title = named.collect::<Vec<_>>().join(" ");
+    title[title.ceil_char_boundary(title.len().saturating_sub(HEADING_BYTES))..].into()
+}
+
+/// What is embedded of a piece.
+pub(super) fn titled(title: &str, text: &str) -> String {
+    format!("{title}\n{text}").trim().into()
+}
+
 /// A line's sentences, each with the space after it. One that is longer than a piece is cut between words.
 fn parts(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
@@ -73,6 +87,16 @@ fn parts(mut line: &str) -> impl Iterator<Item = &str> {
         (part, line) = line.split_at(sentence.or_else(words).unwrap_or(start.len()));
         Some(part).filter(|part| !part.is_empty())
     })
+}
+
+#[test]
+fn a_title_has_the_last_words_of_a_path_and_no_numbers() {
+    let cases = [("/home/gas_boiler-2.md", "home gas boiler"), ("/v1.x/Küche", "x Küche"), ("/2031-04-02.txt", "")];
+    for (path, title) in cases {
+        assert_eq!((title_of(path, Cut::Passages), title_of(path, Cut::Lines)), (title.into(), String::new()));
+    }
+    let long = title_of(&format!("{}/last.md", "/größer".repeat(99)), Cut::Passages);
+    assert!(long.len() <= HEADING_BYTES && long.ends_with("größer last"), "{long}");
 }
 
 #[test]

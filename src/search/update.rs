@@ -6,7 +6,7 @@ use agentlib_core::digest::digest;
 use agentlib_core::vfs::{MAX_FILE_BYTES, Node, Stat, VfsError, text};
 
 use super::database::{Change, Database, Fault, Known};
-use super::pieces::pieces;
+use super::pieces::{pieces, title_of, titled};
 use super::{Indexer, Place, Update};
 
 /// A step has so many new pieces, or so many changes. Each step writes several pages of the disk twice.
@@ -152,14 +152,15 @@ impl Steps<'_> {
         }
         let (pieces, mut had) = (pieces(&text, self.indexer.cut), self.database.digests_in(&path)?);
         let lines: HashMap<_, _> = pieces.iter().rev().map(|piece| (piece.digest(), piece.line)).collect();
-        let count = lines.len();
+        let (count, title) =
+            (lines.len(), title_of(path.strip_prefix(&place.folder).unwrap_or(&path), self.indexer.cut));
         self.push(Change::Begin(path.clone(), lines))?;
         for piece in pieces.into_iter().filter(|piece| had.insert(piece.digest())) {
             if is_over() {
                 return Ok(false);
             }
-            self.texts.push(piece.to_embed());
-            self.push(Change::Add(path.clone(), piece))?;
+            self.texts.push(titled(&title, &piece.headed_text()));
+            self.push(Change::Add { path: path.clone(), title: title.clone(), piece })?;
         }
         self.push(Change::Finish(path, now, Some(count))).map(|()| true)
     }
@@ -179,7 +180,7 @@ impl Steps<'_> {
 
     fn shorten_backlog(&self) -> Result<(), Fault> {
         let pieces = self.database.next_of_backlog(STEP_PIECES)?;
-        let texts: Vec<_> = pieces.iter().map(|(_, text)| text.as_str()).collect();
+        let texts: Vec<_> = pieces.iter().map(|piece| (&*piece.title, &*piece.text)).collect();
         let vectors = self.indexer.embedders.english_of(&texts, self.is_urgent)?;
         self.database.add_english(&pieces, &vectors)
     }

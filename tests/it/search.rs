@@ -251,13 +251,16 @@ async fn the_suites_keep_their_scores() {
     let suites = [
         ("tune/search-notes", 42),
         ("tune/search-gist", 75),
+        ("tune/search-nurse", 105),
+        ("tune/search-carpenter", 108),
         ("score/search-notes", 37),
         ("score/search-everyday", 41),
     ];
     for (suite, least) in suites {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/suites/{suite}.json"));
         let all: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
-        let (cases, folder) = (|kind: &str| all[kind].as_array().unwrap(), tempfile::tempdir().unwrap());
+        let (cases, folder) =
+            (|kind: &str| all[kind].as_array().map_or(&[][..], Vec::as_slice), tempfile::tempdir().unwrap());
         for note in cases("notes") {
             let path = folder.path().join(note["path"].as_str().unwrap());
             fs::create_dir_all(path.parent().unwrap()).unwrap();
