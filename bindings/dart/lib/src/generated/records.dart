@@ -592,6 +592,9 @@ final class IndexUpdate extends _Record {
   /// The files that there was no time for.
   int get left => _json['left'] as int;
 
+  /// The pieces that the English embedder has yet to see. They are found meanwhile, though less surely.
+  int get backlog => _json['backlog'] as int;
+
   /// For each file that seems to be text and cannot be read, its path and the cause.
   List<String> get skipped => [for (final item in _json['skipped'] as List<Object?>? ?? []) item as String];
 }

@@ -729,6 +729,9 @@ public struct IndexUpdate: Hashable, Sendable {
     /// The files that there was no time for.
     public var left: Int { json["left"].number }
 
+    /// The pieces that the English embedder has yet to see. They are found meanwhile, though less surely.
+    public var backlog: Int { json["backlog"].number }
+
     /// For each file that seems to be text and cannot be read, its path and the cause.
     public var skipped: [String] { json["skipped"].list.map { $0.text } }
 }

@@ -708,6 +708,9 @@ public class IndexUpdate internal constructor(json: Fields) : JsonRecord(json) {
     /** The files that there was no time for. */
     public val left: Int get() = (json["left"] as Number).toInt()
 
+    /** The pieces that the English embedder has yet to see. They are found meanwhile, though less surely. */
+    public val backlog: Int get() = (json["backlog"] as Number).toInt()
+
     /** For each file that seems to be text and cannot be read, its path and the cause. */
     public val skipped: List<String> get() = (json["skipped"] as List<*>?).orEmpty().map { it as String }
 }
