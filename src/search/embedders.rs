@@ -10,6 +10,8 @@ use crate::{Embedder, Embedding};
 
 /// An English vocabulary spells the words of other languages in more tokens than this, on average.
 const TOKENS_PER_WORD: f32 = 1.45;
+/// A rare English word such as "tinnitus" takes several tokens too, but longer ones.
+const LETTERS_PER_TOKEN: f32 = 3.4;
 /// In an English sentence, at least one in so many is a word such as "the" or "of".
 const WORDS_PER_SMALL_WORD: usize = 4;
 /// Those that open and close a text.
@@ -69,6 +71,7 @@ fn is_english(text: &str, embedder: &Embedder) -> Result<bool, ModelError> {
     if read.words.iter().filter(|word| word.is_grammar()).count() >= words.len().div_ceil(WORDS_PER_SMALL_WORD).max(2) {
         return Ok(true);
     }
-    let tokens = embedder.count_tokens_here(&words.join(" "))?.saturating_sub(MARKS);
-    Ok(tokens as f32 <= TOKENS_PER_WORD * words.len() as f32)
+    let tokens = embedder.count_tokens_here(&words.join(" "))?.saturating_sub(MARKS) as f32;
+    let letters = words.iter().flat_map(|word| word.bytes()).filter(u8::is_ascii).count();
+    Ok(tokens <= TOKENS_PER_WORD * words.len() as f32 || letters as f32 >= LETTERS_PER_TOKEN * tokens)
 }

@@ -154,8 +154,12 @@ async fn the_english_embedder_has_a_say_only_where_the_query_and_the_piece_are_e
     ];
     others.iter().for_each(|(name, text)| notes.write(name, text));
     let (both, one) = (notes.index(), Index::new(notes.mount(), embedder()));
-    let queries =
-        [("what is due this week", true), ("Was ist diese Woche fällig?", false), ("scadenze questa settimana", false)];
+    let queries = [
+        ("what is due this week", true),
+        ("recommended electrician", true),
+        ("Was ist diese Woche fällig?", false),
+        ("scadenze questa settimana", false),
+    ];
     for (query, is_english) in queries {
         let (hits, alone) = (both.search(query, 99).await.unwrap(), one.search(query, 99).await.unwrap());
         assert!(alone.len() > 4, "{alone:?}");
