@@ -254,11 +254,12 @@ async fn the_program_goes_on_indexing_where_a_kill_left_it() {
 async fn the_suites_keep_their_scores() {
     let suites = [
         ("tune/search-notes", 42),
-        ("tune/search-gist", 75),
-        ("tune/search-nurse", 105),
+        ("tune/search-gist", 81),
+        ("tune/search-nurse", 107),
         ("tune/search-carpenter", 108),
-        ("score/search-notes", 37),
-        ("score/search-everyday", 41),
+        ("score/search-notes", 42),
+        ("score/search-everyday", 43),
+        ("score/search-student", 44),
     ];
     for (suite, least) in suites {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/suites/{suite}.json"));
