@@ -7,6 +7,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::mem::take;
 
+use super::branch::unshow;
 use super::call::{DoneCall, OpenCall, Stage, Terms};
 use super::state::{Step, Unsettled};
 use super::{CallId, Compaction, Ending, Message, Part, Question, Record, Role, RunState, ToolResult, Usage};
@@ -279,11 +280,7 @@ impl RunState {
     fn apply_revert(&mut self, snapshot: u64) {
         let Some(span) = self.timeline.rewind(snapshot) else { return };
         let count = span.snapshot.message_count;
-        self.routing.seen.values_mut().for_each(|seen| *seen = count.min(*seen));
-        if self.window.reach() > count {
-            self.window.revert_to(&span.window, count);
-            self.routing.forget_prompts();
-        }
+        unshow(&mut self.routing, &mut self.window, count, &span.window);
         let messages = Arc::make_mut(&mut self.messages);
         messages.truncate(count.saturating_add(usize::from(!span.open.is_empty())));
         let results = messages.get_mut(count).into_iter().flat_map(Message::results_mut);

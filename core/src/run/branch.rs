@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::mem::take;
 
 use super::state::Step;
-use super::{Message, Part, Refusal, Role, RunState, Usage, Window};
+use super::{Message, Part, Refusal, Role, Routing, RunState, Usage, Window};
 use crate::judgement::last_request;
 
 /// For the driver and its stores.
@@ -97,11 +97,16 @@ impl RunState {
             self.effects.absorb(effects);
         }
         self.timeline.cut(keep);
-        self.routing.seen.values_mut().for_each(|seen| *seen = keep.min(*seen));
-        if self.window.reach() > keep {
-            self.window.revert_to(&Window::default(), keep);
-            self.routing.forget_prompts();
-        }
+        unshow(&mut self.routing, &mut self.window, keep, &Window::default());
         Arc::make_mut(&mut self.messages).truncate(keep);
+    }
+}
+
+/// Forgets that the models were shown more than `keep` messages. A window that reaches further becomes `earlier`.
+pub(super) fn unshow(routing: &mut Routing, window: &mut Window, keep: usize, earlier: &Window) {
+    routing.seen.values_mut().for_each(|seen| *seen = keep.min(*seen));
+    if window.reach() > keep {
+        window.revert_to(earlier, keep);
+        routing.forget_prompts();
     }
 }
