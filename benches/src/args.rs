@@ -138,6 +138,8 @@ pub(crate) enum Measurement {
     },
     /// The time to suspend, to commit and to open a long run
     Lifecycle(Target),
+    /// The time for a short answer, alone and while another conversation gets a long one
+    Sharing(Target),
     /// The time for a turn and the memory, early and late in a conversation that outgrows its context
     LongRun {
         #[command(flatten)]
@@ -263,6 +265,7 @@ impl Measurement {
             Self::Perplexity { target, .. } => ("perplexity", target),
             Self::Divergence { target, .. } => ("divergence", target),
             Self::Lifecycle(target) => ("lifecycle", target),
+            Self::Sharing(target) => ("sharing", target),
             Self::Bfcl { target, .. } => ("bfcl", target),
             Self::LongRun { target, .. } => ("long-run", target),
             Self::Embed { target, .. } => ("embed", target),

@@ -21,6 +21,7 @@ mod resume;
 mod scaling;
 #[cfg(feature = "senses")]
 mod search;
+mod sharing;
 mod shell;
 #[cfg(feature = "senses")]
 mod speech;
@@ -109,6 +110,7 @@ async fn measure(measurement: &Measurement) -> Result<Value, BoxError> {
             divergence::measure(target, reference, text, *small_cache)
         }
         Measurement::Lifecycle(target) => lifecycle::measure(target).await,
+        Measurement::Sharing(target) => sharing::measure(target).await,
         Measurement::LongRun { target, turns, context } => long_run::measure(target, *turns, *context).await,
         Measurement::Bfcl { target, options } => bfcl::measure(target, options).await,
         Measurement::Embed { target, notes, rounds } => embed::measure(target, notes, rounds).await,
