@@ -13,6 +13,8 @@ llvm=/usr/lib/llvm-19/bin
 [[ -x $llvm/ld64.lld ]] || install_package lld-19 lld lld lld
 [[ -x $llvm/llvm-nm ]] || install_package llvm-19 llvm llvm llvm
 use_second_build_folder
+# The Rust for other targets may be conda's, which has no rust-objcopy.
+own_path=$PATH
 use_arm_toolchain
 
 # Zig's package has Darwin's C headers. The system's libraries are empty stand-ins, so every import stays undefined.
@@ -34,7 +36,16 @@ IPHONEOS_DEPLOYMENT_TARGET=$(oldest_ios)
 export IPHONEOS_DEPLOYMENT_TARGET CC_aarch64_apple_ios=$llvm/clang AR_aarch64_apple_ios=$llvm/llvm-ar
 export CARGO_TARGET_AARCH64_APPLE_IOS_LINKER=$llvm/clang
 export RUSTFLAGS='-C link-arg=-fuse-ld=lld -C link-arg=-Wl,-undefined,dynamic_lookup' CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
-cargo rustc --locked --package agentlib-bridge --lib --crate-type cdylib --features metal,nnapi --target "$target"
-"$llvm/llvm-nm" --undefined-only --just-symbol-name "$CARGO_TARGET_DIR/$target/debug/libagentlib_bridge.dylib" |
+cargo rustc --locked --package agentlib-bridge --lib --crate-type cdylib,staticlib --features metal,nnapi --target "$target"
+built=$CARGO_TARGET_DIR/$target/debug
+"$llvm/llvm-nm" --undefined-only --just-symbol-name "$built/libagentlib_bridge.dylib" |
     python3 scripts/check-ios-imports.py "$llvm/clang" "$SDKROOT" "$IPHONEOS_DEPLOYMENT_TARGET"
 say "the library for iOS links, and iOS $IPHONEOS_DEPLOYMENT_TARGET has all that it imports"
+
+PATH=$own_path scripts/rename-sqlite.sh "$built/libagentlib_bridge.a" "$built/renamed.a"
+echo 'void agentlib_send(void), sqlite3_step(void); int main(void) { agentlib_send(); sqlite3_step(); }' |
+    "$llvm/clang" --target="arm64-apple-ios$IPHONEOS_DEPLOYMENT_TARGET" -isysroot "$SDKROOT" -fuse-ld=lld \
+        -Wl,-undefined,dynamic_lookup -o "$built/app" "$built/renamed.a" -x c -
+imports=$("$llvm/llvm-nm" --undefined-only --just-symbol-name "$built/app" | grep -E 'sqlite3|agentlib' || true)
+[[ $imports == _sqlite3_step ]] || fail "an app must import its own call of SQLite and none of ours, but it imports: $imports"
+say "an app that links the static library keeps its own SQLite"

@@ -23,20 +23,21 @@ framework=AgentlibBridge.xcframework
 module=agentlib_bridgeFFI
 work=$CARGO_TARGET_DIR/ios
 
-library_for() { echo "$CARGO_TARGET_DIR/$1/app/libagentlib_bridge.a"; }
+library_for() { echo "$work/$1/libagentlib_bridge.a"; }
 
-# The app's own calls of SQLite may be bound to the one in a static library, so that one stays whole.
-export LIBSQLITE3_FLAGS=''
+rm -rf "$work"
 for target in aarch64-apple-ios aarch64-apple-ios-sim x86_64-apple-ios; do
     [[ -d $(rustc --print target-libdir --target "$target") ]] || rustup target add "$target" ||
         fail "Rust's standard library for $target is missing, and rustup cannot add it"
     say "building for $target"
     IPHONEOS_DEPLOYMENT_TARGET=$(oldest_ios) cargo rustc --profile app --locked --package agentlib-bridge --lib \
         --crate-type staticlib --target "$target" --features "$*"
+    mkdir -p "$work/$target"
+    scripts/rename-sqlite.sh "$CARGO_TARGET_DIR/$target/app/libagentlib_bridge.a" "$(library_for "$target")"
 done
 library=$(library_for aarch64-apple-ios)
 
-rm -rf "$work" "${swift:?}/$framework" "$swift/Sources/AgentlibBridge"
+rm -rf "${swift:?}/$framework" "$swift/Sources/AgentlibBridge"
 rm -rf "${flutter:?}/$framework" "$flutter/Sources/agentlib_flutter/Shared"
 # Xcode merges the headers of all an app's XCFrameworks, so a module map at the top would clash with another's.
 mkdir -p "$work/headers/$module" "$swift/Sources/AgentlibBridge"
