@@ -9,6 +9,8 @@ use crate::text::decode;
 const COUNTS: [&str; 5] = ["l", "w", "m", "c", "L"];
 /// GNU's width for an input whose size is not known beforehand.
 const STREAM_WIDTH: usize = 7;
+/// The count of so many bytes fits in one, so a vector counts as many at once as it holds.
+const RUN: usize = 192;
 
 pub(super) async fn wc(context: &mut Context<'_>, args: Args) -> Result<()> {
     let wanted = COUNTS.map(|flag| args.has(flag) || (args.flags.is_empty() && !"mL".contains(flag)));
@@ -58,14 +60,22 @@ async fn count(context: &Context<'_>, input: &Input, [_, words, chars, _, widest
         }
         counts[0] += memchr_iter(b'\n', &bytes).count();
         if words {
-            let starts = bytes.iter().zip(&bytes[1..]).filter(|(before, byte)| is_space(before) & !is_space(byte));
-            counts[1] += starts.count() + usize::from(after_space && !is_space(&bytes[0]));
+            for (earlier, run) in bytes.chunks(RUN).zip(bytes[1..].chunks(RUN)) {
+                counts[1] += count_run(earlier.iter().zip(run).map(|(last, byte)| is_space(last) & !is_space(byte)));
+            }
+            counts[1] += usize::from(after_space && !is_space(&bytes[0]));
             after_space = bytes.last().is_some_and(is_space);
         }
         if chars {
-            counts[2] += bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count();
+            for run in bytes.chunks(RUN) {
+                counts[2] += count_run(run.iter().map(|byte| byte & 0xc0 != 0x80));
+            }
         }
         counts[3] += bytes.len();
     }
     Ok(counts)
+}
+
+fn count_run(are_counted: impl Iterator<Item = bool>) -> usize {
+    are_counted.map(u8::from).sum::<u8>().into()
 }
