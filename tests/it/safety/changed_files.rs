@@ -54,7 +54,9 @@ fn fault_07_a_cut_or_changed_model_fails_its_turn() {
             say(&mut chat, "Again.");
             let failure = chat.next("failed").unwrap_or_else(|| panic!("{engine} has died"));
             assert!(failure.to_string().contains("m.gguf: the file was changed or cut"), "{failure}");
-            fs::copy(&*STARTER, program.path("m.gguf")).unwrap();
+            // The damaged file may be open again by now, and writing over it would fail one more turn.
+            fs::copy(&*STARTER, program.path("new.gguf")).unwrap();
+            fs::rename(program.path("new.gguf"), program.path("m.gguf")).unwrap();
             say(&mut chat, "What is the capital of France?");
             assert!(chat.next("text_delta").is_some() && leave(chat).is_some());
         }
