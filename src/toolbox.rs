@@ -2,10 +2,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use agentlib_core::tool::{Exposure, Schema, Tool, ToolSpec};
-use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::validation::{compile, compile_foreign, complaints};
+use crate::validation::Validator;
 use crate::{AgentSpec, Error, Subagent};
 
 /// Each takes one of the eight levels that calls can nest, and scripts need some too.
@@ -51,12 +50,12 @@ impl Toolbox {
                 "sub-agents nest at most {MAX_SUBAGENT_DEPTH} deep, and {name} is deeper"
             )));
         }
-        let mut entries: Vec<_> = agent.tools.iter().map(|tool| Entry::of_tool(tool, compile)).collect();
+        let mut entries: Vec<_> = agent.tools.iter().map(|tool| Entry::of_tool(tool, Validator::of_own)).collect();
         for subagent in &agent.subagents {
             let tools = Arc::new(Self::at_depth(&subagent.agent, depth + 1)?);
-            entries.push(Entry::new(subagent.spec.clone(), Body::Agent(subagent.clone(), tools), compile));
+            entries.push(Entry::new(subagent.spec.clone(), Body::Agent(subagent.clone(), tools), Validator::of_own));
         }
-        let output = agent.output_schema.as_ref().map(|schema| compile(schema, "the output").map(Arc::new));
+        let output = agent.output_schema.as_ref().map(|schema| Validator::of_own(schema, "the output").map(Arc::new));
         let empty = Self { output: output.transpose().map_err(Error::Config)?, ..Self::default() };
         let (toolbox, problems) = empty.with_entries(entries);
         if let Some(problem) = problems.into_iter().next() {
@@ -70,7 +69,7 @@ impl Toolbox {
 
     /// This with those of `tools` that are sound, and what is wrong with the others.
     pub(crate) fn with(self, tools: &[Arc<dyn Tool>]) -> (Self, Vec<String>) {
-        self.with_entries(tools.iter().map(|tool| Entry::of_tool(tool, compile_foreign)))
+        self.with_entries(tools.iter().map(|tool| Entry::of_tool(tool, Validator::of_foreign)))
     }
 
     fn with_entries(mut self, entries: impl IntoIterator<Item = Result<Entry, String>>) -> (Self, Vec<String>) {
@@ -124,14 +123,16 @@ impl Toolbox {
         if arguments.is_string() && entry.spec.schema.as_json().get("type").is_none_or(|kind| kind == "object") {
             return Err(format!("Invalid arguments for {name}: they are not a JSON object of at most 64 levels."));
         }
-        complaints(&entry.validator, arguments)
+        entry
+            .validator
+            .complaints(arguments)
             .map_or(Ok(entry), |problem| Err(format!("Invalid arguments for {name}: {problem}.")))
     }
 
     pub(crate) fn check_answer(&self, text: &str) -> Result<(), String> {
         let Some(validator) = &self.output else { return Ok(()) };
         let problem = serde_json::from_str(text)
-            .map_or_else(|error| Some(error.to_string()), |answer| complaints(validator, &answer));
+            .map_or_else(|error| Some(error.to_string()), |answer| validator.complaints(&answer));
         problem.map_or(Ok(()), |problem| Err(format!("the answer does not match the output schema: {problem}")))
     }
 }
@@ -149,7 +150,7 @@ impl Entry {
             return Err(format!("the tool name {name:?} is not 1 to 64 letters, digits, dots, hyphens or underscores"));
         }
         let validator = compile(&spec.schema, name)?;
-        if let Some(problem) = spec.examples.iter().find_map(|example| complaints(&validator, &example.arguments)) {
+        if let Some(problem) = spec.examples.iter().find_map(|example| validator.complaints(&example.arguments)) {
             return Err(format!("an example of {name} does not match its schema: {problem}"));
         }
         Ok(Self { body, spec, validator })

@@ -3,7 +3,7 @@
 use agentlib_core::run::{Question, Refusal};
 use serde_json::{Map, Value};
 
-use crate::validation::{compile_form, complaints};
+use crate::validation::Validator;
 
 /// The `values` with the form's defaults, if they are what the `question` asks for.
 pub(super) fn completed(question: &Question, values: Value) -> Result<Map<String, Value>, Refusal> {
@@ -21,6 +21,6 @@ pub(super) fn completed(question: &Question, values: Value) -> Result<Map<String
         }
     }
     // A form that cannot be checked here is left to the server that sent it.
-    let complaint = compile_form(schema).and_then(|validator| complaints(&validator, &values.clone().into()));
+    let complaint = Validator::of_form(schema).and_then(|validator| validator.complaints(&values.clone().into()));
     complaint.map_or(Ok(values), |complaint| Err(invalid(complaint)))
 }

@@ -75,15 +75,6 @@ impl Client {
         self.in_time(wanted, &again, ask(again.clone())).await
     }
 
-    /// A connection that is ready for a call. If there is none, no call was sent.
-    pub(super) async fn prepare(&self, needs_schemas: bool) -> Result<Arc<Connection>, Fault> {
-        let connection = self.connection().await?;
-        if needs_schemas && !connection.has_listed() {
-            self.in_time("list", &connection, Listing::fetch(&connection)).await.map_err(Fault::before_the_call)?;
-        }
-        Ok(connection)
-    }
-
     /// A session is kept, because it may hold the server's state, and does not depend on a socket.
     pub(super) fn reconnect(&self) {
         self.endpoint.reconnect();
@@ -113,7 +104,8 @@ impl Client {
         timeout(LOOK_UP_TIME, asking).await.unwrap_or_else(late).inspect_err(|fault| self.after(fault, connection))
     }
 
-    async fn connection(&self) -> Result<Arc<Connection>, Fault> {
+    /// If there is none, nothing was sent but a handshake.
+    pub(super) async fn connection(&self) -> Result<Arc<Connection>, Fault> {
         let connecting = async {
             let _alone = self.connecting.lock().await;
             loop {

@@ -4,16 +4,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rmcp::model::{ClientRequest, ErrorCode, ListToolsResult, PaginatedRequestParams, PingRequest, SubscriptionFilter};
-use rmcp::{Peer, RoleClient, ServiceError};
+use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::DropGuard;
 
 use super::fault::Fault;
-use super::handshake::Service;
-use super::link::{Carrier, Link};
+use super::link::Link;
 use super::lock;
+use super::message::METHOD_NOT_FOUND;
+use super::pages::params_at;
 
 const CLOSE_TIME: Duration = Duration::from_secs(2);
 /// Some servers hold back a stream's headers until its first event.
@@ -25,41 +25,40 @@ const PING_TIME: Duration = Duration::from_secs(3);
 /// Dropping it ends the session in the background.
 pub(super) struct Connection {
     pub(super) link: Arc<Link>,
-    pub(super) peer: Peer<RoleClient>,
-    /// Before the service, whose end would otherwise answer a question that is left open.
+    /// As the server states them.
+    capabilities: Value,
     _ends_link: DropGuard,
-    service: Mutex<Option<Service>>,
     subscription: Mutex<Option<JoinHandle<()>>>,
-    listed: AtomicBool,
     in_doubt: AtomicBool,
 }
 
 impl Connection {
-    pub(super) fn new(link: Arc<Link>, service: Service, ends_link: DropGuard) -> Self {
+    pub(super) fn new(link: Arc<Link>, capabilities: Value, ends_link: DropGuard) -> Self {
         Self {
             link,
-            peer: service.peer().clone(),
+            capabilities,
             _ends_link: ends_link,
-            service: Mutex::new(Some(service)),
             subscription: Mutex::default(),
-            listed: AtomicBool::new(false),
             in_doubt: AtomicBool::new(false),
         }
     }
 
+    pub(super) fn offers(&self, capability: &str) -> bool {
+        !self.capabilities[capability].is_null()
+    }
+
     /// Asks a quiet socket or stream first, since a call whose answer cannot come has an unknown outcome.
     pub(super) async fn is_alive(&self) -> bool {
-        if self.link.ended.is_cancelled() || self.peer.is_transport_closed() {
+        if self.link.ended.is_cancelled() {
             return false;
         }
         if self.in_doubt.swap(false, Ordering::Relaxed) {
             return !self.check_session().await.is_some_and(|fault| fault.puts_the_session_in_doubt());
         }
-        if self.link.carrier == Carrier::Streamable || self.link.silence() < TRUSTED_SILENCE {
+        if self.link.is_streamable() || self.link.silence() < TRUSTED_SILENCE {
             return true;
         }
-        let ping = self.peer.send_request(ClientRequest::PingRequest(PingRequest::default()));
-        matches!(timeout(PING_TIME, ping).await, Ok(Ok(_) | Err(ServiceError::McpError(_))))
+        matches!(timeout(PING_TIME, self.link.ask("ping", json!({}))).await, Ok(Ok(_)))
     }
 
     /// Has the session checked before its next use, since the server may have been restarted.
@@ -74,12 +73,10 @@ impl Connection {
 
     /// Has the server tell of changes to its list from now on, if it can.
     pub(super) async fn listen(&self) {
-        let Some(info) = self.peer.peer_info() else { return };
-        let announces = info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true));
-        if announces && !info.protocol_version.has_initialize() {
+        if self.capabilities["tools"]["listChanged"] == true && self.link.is_stateless() {
             let mut subscription = lock(&self.subscription);
             if subscription.as_ref().is_none_or(JoinHandle::is_finished) {
-                *subscription = Some(tokio::spawn(subscribe(self.peer.clone(), self.link.clone())));
+                *subscription = Some(tokio::spawn(subscribe(self.link.clone())));
             }
         } else if !self.link.has_session() {
             return;
@@ -89,48 +86,24 @@ impl Connection {
         timeout(LISTEN_TIME, self.link.listening.cancelled()).await.ok();
     }
 
-    pub(super) async fn page(&self, cursor: Option<String>) -> Result<ListToolsResult, Fault> {
-        self.link.note_request();
-        let page = self.peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
-        let has_tools = self.peer.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
-        match page {
+    pub(super) async fn page(&self, cursor: Option<&str>) -> Result<Value, Fault> {
+        match self.link.ask("tools/list", params_at(cursor)).await? {
             // It has only resources.
-            Err(ServiceError::McpError(error)) if !has_tools && error.code == ErrorCode::METHOD_NOT_FOUND => {
-                Ok(ListToolsResult::default())
-            }
-            page => page.map_err(|error| self.link.explain(error)),
+            Err(error) if !self.offers("tools") && error.code == METHOD_NOT_FOUND => Ok(json!({"tools": []})),
+            page => Ok(page?),
         }
-    }
-
-    pub(super) fn note_listed(&self) {
-        self.listed.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether rmcp has seen the tools' schemas, from which it learns which arguments go in headers too.
-    pub(super) fn has_listed(&self) -> bool {
-        self.listed.load(Ordering::Relaxed)
     }
 
     pub(super) async fn close(&self) {
-        let service = lock(&self.service).take();
-        self.link.ended.cancel();
-        if let Some(mut service) = service {
-            service.close_with_timeout(CLOSE_TIME).await.ok();
-        }
+        timeout(CLOSE_TIME, self.link.close()).await.ok();
     }
 }
 
 /// Keeps a subscription open. The link itself notes the changes.
-async fn subscribe(peer: Peer<RoleClient>, link: Arc<Link>) {
-    let mut filter = SubscriptionFilter::default();
-    filter.tools_list_changed = Some(true);
-    let following = async {
-        let subscription = peer.listen(filter).await;
-        link.listening.cancel();
-        if let Ok(mut subscription) = subscription {
-            while let Ok(Some(_)) = subscription.next().await {}
-            link.mark_stale();
-        }
-    };
-    link.ended.run_until_cancelled(following).await;
+async fn subscribe(link: Arc<Link>) {
+    link.ask("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})).await.ok();
+    link.listening.cancel();
+    if link.is_subscribed.swap(false, Ordering::Relaxed) && !link.ended.is_cancelled() {
+        link.mark_stale();
+    }
 }

@@ -1,24 +1,21 @@
-//! A response's body: whole, or as server-sent events in the form that rmcp takes.
+//! A response's body: whole, or as server-sent events.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::Duration;
 
 use agentlib_core::BoxStream;
 use agentlib_core::transport::{HttpResponse, TransportError};
-use futures_util::{StreamExt, stream};
-use rmcp::model::RequestId;
+use futures_util::StreamExt;
 use sse_core::{SseDecoder, SseEvent};
-use sse_stream::Sse;
 
 use super::fault::Fault;
-use super::link::{Carrier, Link};
-use super::message::{MAX_MESSAGE_BYTES, TOO_LARGE};
+use super::link::Link;
+use super::message::{MAX_MESSAGE_BYTES, Message, TOO_LARGE};
 
-/// In HTTP+SSE, the event that names the address to post to.
-pub(super) const ENDPOINT_EVENT: &str = "endpoint";
 const LIMIT: NonZeroUsize = NonZeroUsize::new(MAX_MESSAGE_BYTES).unwrap();
 /// The least and the most that a server can have us wait before a stream is resumed.
-const RETRY_MS: (u64, u64) = (100, 30_000);
+pub(super) const RETRY: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(30));
 
 pub(super) type Body = BoxStream<'static, Result<Vec<u8>, TransportError>>;
 
@@ -39,65 +36,73 @@ pub(super) async fn whole(mut body: Body) -> Result<Vec<u8>, Fault> {
     Ok(bytes)
 }
 
-/// The stream of this `call`, or of none. A broken one simply ends. rmcp resumes it if it had an
-/// event's id, or else fails its request.
-pub(super) fn events(body: Body, link: Arc<Link>, call: Option<RequestId>) -> BoxStream<'static, Sse> {
-    let body = body.take_until(link.ended.clone().cancelled_owned()).boxed();
-    let reader =
-        Reader { body, link, call, decoder: SseDecoder::with_limit(LIMIT), chunk: Vec::new(), read: 0, unused: 0 };
-    stream::unfold(reader, |mut reader| async { Some((reader.next().await?, reader)) }).boxed()
+pub(super) enum Event {
+    Message(Message),
+    /// In HTTP+SSE, where to post to.
+    Address(String),
+    /// The stream can be resumed from here. It comes before the message that it marks.
+    Mark(String),
 }
 
-struct Reader {
+/// A stream that breaks simply ends.
+pub(super) struct Events {
     body: Body,
     link: Arc<Link>,
-    call: Option<RequestId>,
     decoder: SseDecoder,
     chunk: Vec<u8>,
     read: usize,
     /// Bytes since the last event, which bounds comments too.
     unused: usize,
+    after_mark: Option<Event>,
+    /// The wait that the server wants before the stream is resumed.
+    pub(super) retry: Option<Duration>,
 }
 
-impl Reader {
-    async fn next(&mut self) -> Option<Sse> {
-        loop {
+impl Events {
+    pub(super) fn new(body: Body, link: Arc<Link>) -> Self {
+        let decoder = SseDecoder::with_limit(LIMIT);
+        Self { body, link, decoder, chunk: Vec::new(), read: 0, unused: 0, after_mark: None, retry: None }
+    }
+
+    pub(super) async fn next(&mut self) -> Option<Event> {
+        while self.after_mark.is_none() && !self.link.ended.is_cancelled() {
             let (mut unread, known_id) = (&self.chunk[self.read..], self.decoder.last_event_id().cloned());
             let event = self.decoder.next(&mut unread);
-            let taken = self.chunk.len() - self.read - unread.len();
+            let (taken, needs_more) = (self.chunk.len() - self.read - unread.len(), event.is_none());
             (self.read, self.unused) = (self.read + taken, self.unused + taken);
-            // The event that makes a stream resumable may have nothing but an id.
-            let id = self.decoder.last_event_id().filter(|id| known_id.as_ref() != Some(id)).map(|id| id.to_string());
-            if let Some((call, id)) = self.call.as_ref().zip(id.as_ref()) {
-                self.link.questions.note_event(call, id);
-            }
-            let mut sse = Sse { id, ..Sse::default() };
             match event {
-                Some(Err(_)) => break,
-                _ if self.unused > MAX_MESSAGE_BYTES => break,
-                Some(Ok(SseEvent::Retry(ms))) => sse.retry = Some(u64::from(ms).clamp(RETRY_MS.0, RETRY_MS.1)),
-                Some(Ok(SseEvent::Message(event))) if event.event == ENDPOINT_EVENT => {
-                    // Some servers of the oldest transport open its stream for a post too, and never answer on it.
-                    if self.link.carrier != Carrier::Sse && !self.link.has_heard() {
-                        return None;
-                    }
-                    (sse.event, sse.data) = (Some(ENDPOINT_EVENT.into()), Some(event.data.to_string()));
+                Some(Err(_)) => self.link.fail(TOO_LARGE),
+                _ if self.unused > MAX_MESSAGE_BYTES => self.link.fail(TOO_LARGE),
+                Some(Ok(SseEvent::Retry(ms))) => {
+                    self.retry = Some(Duration::from_millis(ms.into()).clamp(RETRY.0, RETRY.1));
+                }
+                Some(Ok(SseEvent::Message(event))) if event.event == "endpoint" => {
+                    self.after_mark = Some(Event::Address(event.data.to_string()));
                 }
                 Some(Ok(SseEvent::Message(event))) => {
                     self.unused = 0;
-                    let message = (event.event == "message")
-                        .then(|| self.link.take_in(event.data.as_bytes(), self.call.as_ref()));
-                    sse.data = message.flatten().and_then(|message| serde_json::to_string(&message).ok());
+                    let message = (event.event == "message").then(|| self.link.take_in(event.data.as_bytes()));
+                    self.after_mark = message.flatten().map(Event::Message);
                 }
-                None if sse.id.is_some() => {}
-                None => {
-                    (self.chunk, self.read) = (self.body.next().await?.ok()?, 0);
-                    continue;
-                }
+                None => {}
             }
-            return Some(sse);
+            // The event that makes a stream resumable may have nothing but an id.
+            if let Some(id) = self.decoder.last_event_id().filter(|id| known_id.as_ref() != Some(id)) {
+                return Some(Event::Mark(id.to_string()));
+            }
+            if needs_more {
+                (self.chunk, self.read) = (self.link.ended.run_until_cancelled(self.body.next()).await??.ok()?, 0);
+            }
         }
-        self.link.fail(TOO_LARGE);
-        None
+        self.after_mark.take()
+    }
+
+    /// Reads to the end, and hands each message to whatever waits for it.
+    pub(super) async fn dispatch(mut self) {
+        while let Some(event) = self.next().await {
+            if let Event::Message(message) = event {
+                self.link.dispatch(message, None);
+            }
+        }
     }
 }

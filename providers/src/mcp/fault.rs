@@ -1,16 +1,9 @@
 //! Failures, by what they say about a request's effect.
 
 use agentlib_core::transport::TransportError;
-use rmcp::ServiceError;
-use rmcp::model::{ErrorCode, ErrorData};
-use rmcp::service::ClientInitializeError;
-use rmcp::transport::DynamicTransportError;
-use rmcp::transport::streamable_http_client::StreamableHttpError;
 
+use super::message::RpcError;
 use super::oauth::Challenge;
-
-/// Revision 2025-11-25 turns a call down with this until the user has visited some pages.
-pub(super) const VISITS_REQUIRED: ErrorCode = ErrorCode(-32042);
 
 /// Why a request has no result. Whatever is not known to be one of the others is `Lost`.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -45,6 +38,10 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub(super) fn malformed() -> Self {
+        Self::Lost("its result is malformed".into())
+    }
+
     /// Whether a server may have answered so because it does not know this handshake or transport.
     pub(super) fn may_be_a_rebuff(&self) -> bool {
         // A gateway may forbid the methods that it does not know.
@@ -90,52 +87,12 @@ impl From<TransportError> for Fault {
     }
 }
 
-impl From<ErrorData> for Fault {
-    fn from(error: ErrorData) -> Self {
-        let (text, words) = (format!("{} (error {})", error.message, error.code.0), error.message.to_lowercase());
+impl From<RpcError> for Fault {
+    fn from(error: RpcError) -> Self {
+        let (text, words) = (format!("{} (error {})", error.message, error.code), error.message.to_lowercase());
         // The official SDKs make these up when no answer comes, and a proxy passes them on.
-        let unanswered = matches!(error.code.0, -32001..=-32000)
+        let unanswered = matches!(error.code, -32001..=-32000)
             && ["connection closed", "timed out", "timeout"].iter().any(|sign| words.contains(sign));
         if unanswered { Self::Lost(text) } else { Self::Refused(text) }
-    }
-}
-
-/// Gets back the fault that one of our own transports gave rmcp.
-impl From<DynamicTransportError> for Fault {
-    fn from(DynamicTransportError { error, .. }: DynamicTransportError) -> Self {
-        match (error.downcast_ref::<StreamableHttpError<Self>>(), error.downcast_ref::<Self>()) {
-            (Some(StreamableHttpError::Client(fault)), _) | (_, Some(fault)) => fault.clone(),
-            _ => Self::Lost(error.to_string()),
-        }
-    }
-}
-
-impl From<ServiceError> for Fault {
-    fn from(error: ServiceError) -> Self {
-        match error {
-            ServiceError::McpError(error) => error.into(),
-            ServiceError::TransportSend(error) => error.into(),
-            ServiceError::TransportClosed => Self::Lost("the connection closed".into()),
-            ServiceError::UnexpectedResponse => Self::Lost("its result is malformed".into()),
-            other => Self::Lost(other.to_string()),
-        }
-    }
-}
-
-impl From<ClientInitializeError> for Fault {
-    fn from(error: ClientInitializeError) -> Self {
-        match error {
-            ClientInitializeError::JsonRpcError(error) => error.into(),
-            ClientInitializeError::TransportError { error, .. } => error.into(),
-            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => (*fallback).into(),
-            ClientInitializeError::ConnectionClosed(_) => Self::Lost("the connection closed".into()),
-            other => Self::Refused(other.to_string()),
-        }
-    }
-}
-
-impl From<Fault> for StreamableHttpError<Fault> {
-    fn from(fault: Fault) -> Self {
-        Self::Client(fault)
     }
 }

@@ -1,56 +1,62 @@
 //! Finds the transport and the revision that a server speaks.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use agentlib_core::BoxFuture;
 use futures_util::future::select_ok;
 use futures_util::{FutureExt, TryFutureExt};
-use rmcp::RoleClient;
-use rmcp::model::{ClientConfig, ElicitationCapability, Implementation, ProtocolVersion};
-use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, RunningService};
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::fault::Fault;
-use super::link::{Carrier, Link};
-use super::questions::Handler;
-use super::socket::Socket;
-use super::sse::Sse;
-use super::streamable;
+use super::link::{Carrier, Link, STATELESS_REVISION};
+use super::message::{UNSUPPORTED_REVISION, take};
+use super::rpc::DISCOVER;
+use super::{socket, sse, streamable};
 
 /// Some old servers never answer a request that they do not know. A new one may only be slow, so
 /// after this time both handshakes go on side by side.
 const PROBE_TIME: Duration = Duration::from_millis(1500);
+const DISCOVERY_TIME: Duration = Duration::from_secs(10);
+const OFFERED_REVISION: &str = "2025-11-25";
+const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", OFFERED_REVISION, STATELESS_REVISION];
 
-pub(super) type Service = RunningService<RoleClient, Handler>;
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// By `server/discover`, or else by `initialize`.
+    Either,
+    Old,
+    /// By `initialize`, over HTTP+SSE.
+    Oldest,
+}
 
 pub(super) async fn open(endpoint: &Arc<Endpoint>, stale: &Arc<AtomicBool>) -> Result<Connection, Fault> {
-    let carrier = if endpoint.settings.url.scheme().starts_with("ws") { Carrier::Socket } else { Carrier::Streamable };
-    let link = |carrier| Link::new(endpoint.clone(), stale.clone(), carrier);
-    let old = || async {
-        match shake_hands(link(carrier), ClientLifecycleMode::Initialize).await {
-            Err(fault) if fault.may_be_a_rebuff() && carrier == Carrier::Streamable => {
-                let oldest = link(Carrier::Sse);
-                let opened = shake_hands(oldest.clone(), ClientLifecycleMode::Initialize).await;
-                opened.map_err(|later| if oldest.has_heard() { later } else { fault })
+    let link = || Link::new(endpoint.clone(), stale.clone());
+    let old = || {
+        Box::pin(async {
+            match shake_hands(link(), Way::Old).await {
+                Err(fault) if fault.may_be_a_rebuff() && !is_socket(endpoint) => {
+                    let oldest = link();
+                    let opened = shake_hands(oldest.clone(), Way::Oldest).await;
+                    opened.map_err(|later| if oldest.has_heard() { later } else { fault })
+                }
+                opened => opened,
             }
-            opened => opened,
-        }
+        })
     };
-    let either =
-        ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
-    let probed = link(carrier);
-    let mut probe = pin!(shake_hands(probed.clone(), either));
+    let probed = link();
+    let mut probe = shake_hands(probed.clone(), Way::Either);
     let opened = match timeout(PROBE_TIME, &mut probe).await {
         Ok(opened) => opened,
         Err(_) if probed.has_heard() => probe.await,
-        Err(_) => return select_ok([probe.boxed(), old().boxed()]).map_ok(|(first, _)| first).await,
+        Err(_) => return select_ok([probe, old().boxed()]).map_ok(|(first, _)| first).await,
     };
     match opened {
-        // rmcp falls back only after a well-formed error. Old servers also give a bare status, or hang up.
+        // Old servers also give a bare status, or hang up.
         Err(fault) if fault.may_be_a_rebuff() || matches!(fault, Fault::Busy(_)) => old().await,
         // Some let anyone in, but only by the methods that they know.
         Err(fault @ (Fault::Denied(_) | Fault::SignIn(_))) if endpoint.is_anonymous() => old().await.or(Err(fault)),
@@ -58,20 +64,64 @@ pub(super) async fn open(endpoint: &Arc<Endpoint>, stale: &Arc<AtomicBool>) -> R
     }
 }
 
-async fn shake_hands(link: Arc<Link>, mode: ClientLifecycleMode) -> Result<Connection, Fault> {
-    let ends_link = link.ended.clone().drop_guard();
-    let mut config = ClientConfig::default();
-    config.client_info = Implementation::new("agentlib", env!("CARGO_PKG_VERSION"));
-    config.protocol_version = ProtocolVersion::V_2025_11_25;
-    let elicitation = ElicitationCapability::new().with_form(Default::default()).with_url(Default::default());
-    config.capabilities.elicitation = Some(elicitation);
-    let client = Handler { config, link: link.clone() };
-    let service = match link.carrier {
-        Carrier::Streamable => Box::pin(client.serve_with_lifecycle(streamable::transport(link.clone()), mode)).await?,
-        Carrier::Sse => Box::pin(client.serve_with_lifecycle(Sse::open(link.clone()).await?, mode)).await?,
-        Carrier::Socket => Box::pin(client.serve_with_lifecycle(Socket::open(link.clone()).await?, mode)).await?,
-    };
-    // Its cache would answer for a server that is down.
-    service.set_response_cache_config(ClientCacheConfig::disabled()).await;
-    Ok(Connection::new(link, service, ends_link))
+pub(super) fn client_info() -> Value {
+    json!({"name": "agentlib", "version": env!("CARGO_PKG_VERSION")})
+}
+
+pub(super) fn capabilities() -> Value {
+    json!({"elicitation": {"form": {}, "url": {}}})
+}
+
+fn is_socket(endpoint: &Endpoint) -> bool {
+    endpoint.settings.url.scheme().starts_with("ws")
+}
+
+fn shake_hands(link: Arc<Link>, way: Way) -> BoxFuture<'static, Result<Connection, Fault>> {
+    Box::pin(async move {
+        let ends_link = link.ended.clone().drop_guard();
+        let carrier = match way {
+            _ if is_socket(&link.endpoint) => socket::open(&link).await?,
+            Way::Oldest => sse::open(&link).await?,
+            _ => Carrier::Streamable,
+        };
+        link.carrier.get_or_init(|| carrier);
+        let discovered = if way == Way::Either { discover(&link).await? } else { None };
+        let mut greeting = match discovered {
+            Some(greeting) => greeting,
+            None => initialize(&link).await?,
+        };
+        Ok(Connection::new(link, take(&mut greeting, "capabilities"), ends_link))
+    })
+}
+
+/// Gives nothing if the link is sound, and the server does not speak the stateless revision.
+async fn discover(link: &Arc<Link>) -> Result<Option<Value>, Fault> {
+    let has_it = |revisions: &Value| revisions.as_array().is_some_and(|all| all.contains(&STATELESS_REVISION.into()));
+    for _ in 0..2 {
+        let Ok(answer) = timeout(DISCOVERY_TIME, link.ask(DISCOVER, json!({}))).await else { break };
+        match answer? {
+            Ok(greeting) if has_it(&greeting["supportedVersions"]) => {
+                link.revision.get_or_init(|| STATELESS_REVISION);
+                return Ok(Some(greeting));
+            }
+            // Behind one address there may be servers of several ages.
+            Err(error) if error.code == UNSUPPORTED_REVISION && has_it(&error.data["supported"]) => {}
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
+async fn initialize(link: &Arc<Link>) -> Result<Value, Fault> {
+    let offer =
+        json!({"protocolVersion": OFFERED_REVISION, "capabilities": capabilities(), "clientInfo": client_info()});
+    let greeting = link.ask("initialize", offer).await??;
+    let theirs = &greeting["protocolVersion"];
+    let unknown = || Fault::Refused(format!("it speaks revision {theirs}, which this client does not"));
+    link.revision.set(REVISIONS.into_iter().find(|revision| theirs == revision).ok_or_else(unknown)?).ok();
+    link.notify("notifications/initialized", json!({})).await?;
+    if link.has_session() {
+        link.keep(Box::pin(streamable::keep_session(link.clone())));
+    }
+    Ok(greeting)
 }

@@ -1,33 +1,42 @@
-//! What a connection shares with the transport under it, which rmcp owns.
+//! What a connection shares with the tasks that read from its server.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use rmcp::ServiceError;
-use rmcp::model::{JsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerNotification};
-use tokio::sync::Notify;
+use agentlib_core::BoxFuture;
+use tokio::sync::{Notify, mpsc};
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::endpoint::Endpoint;
 use super::fault::Fault;
+use super::lock;
+use super::message::{self, Message};
 use super::questions::Questions;
-use super::{lock, message};
+use super::rpc::Requests;
 
-/// Between two requests of ours. rmcp starts a task for each.
+/// The first revision with no handshake and no session, in which each request says all that the server needs.
+pub(super) const STATELESS_REVISION: &str = "2026-07-28";
+/// Between two requests of ours. Each takes a task.
 const MAX_SERVER_REQUESTS: usize = 1000;
 
-#[derive(Clone, Copy, PartialEq)]
+/// How messages get to the server.
+#[derive(Clone)]
 pub(super) enum Carrier {
     Streamable,
-    Sse,
-    Socket,
+    Sse(Url),
+    Socket(mpsc::WeakSender<String>),
 }
 
 pub(super) struct Link {
     pub(super) endpoint: Arc<Endpoint>,
-    pub(super) carrier: Carrier,
+    pub(super) carrier: OnceLock<Carrier>,
+    /// Once it is agreed on.
+    pub(super) revision: OnceLock<&'static str>,
+    pub(super) requests: Requests,
     pub(super) questions: Questions,
     /// Stops all that is being read, and refuses what is yet to be sent.
     pub(super) ended: CancellationToken,
@@ -37,6 +46,10 @@ pub(super) struct Link {
     pub(super) may_listen: Notify,
     /// Ends that stream.
     pub(super) stop_listening: Notify,
+    /// The server has taken a subscription to news.
+    pub(super) is_subscribed: AtomicBool,
+    /// The task that reads while no request waits, and that takes leave of the server.
+    keeper: Mutex<Option<JoinHandle<()>>>,
     stale: Arc<AtomicBool>,
     session: OnceLock<String>,
     failure: OnceLock<String>,
@@ -46,15 +59,19 @@ pub(super) struct Link {
 
 impl Link {
     /// `stale` is set whenever the list of tools may have changed.
-    pub(super) fn new(endpoint: Arc<Endpoint>, stale: Arc<AtomicBool>, carrier: Carrier) -> Arc<Self> {
+    pub(super) fn new(endpoint: Arc<Endpoint>, stale: Arc<AtomicBool>) -> Arc<Self> {
         let link = Self {
             endpoint,
-            carrier,
+            carrier: OnceLock::new(),
+            revision: OnceLock::new(),
+            requests: Requests::default(),
             questions: Questions::default(),
             ended: CancellationToken::new(),
             listening: CancellationToken::new(),
             may_listen: Notify::new(),
             stop_listening: Notify::new(),
+            is_subscribed: AtomicBool::new(false),
+            keeper: Mutex::default(),
             stale,
             session: OnceLock::new(),
             failure: OnceLock::new(),
@@ -65,22 +82,45 @@ impl Link {
         Arc::new(link)
     }
 
-    /// The message in `json`, if there is one, which came on the stream of this `call`. A server that
-    /// goes past a limit loses the connection.
-    pub(super) fn take_in(&self, json: &[u8], call: Option<&RequestId>) -> Option<ServerJsonRpcMessage> {
-        let message =
-            message::decode(json, call, &self.endpoint.secrets).inspect_err(|excess| self.fail(excess)).ok()??;
+    /// The link ends with `task`, as it does when the task's runtime shuts down.
+    pub(super) fn keep(&self, task: BoxFuture<'static, ()>) {
+        let ends = self.ended.clone().drop_guard();
+        *lock(&self.keeper) = Some(tokio::spawn(async move {
+            task.await;
+            drop(ends);
+        }));
+    }
+
+    pub(super) async fn close(&self) {
+        self.ended.cancel();
+        let Some(keeper) = lock(&self.keeper).take() else { return };
+        keeper.await.ok();
+    }
+
+    pub(super) fn is_streamable(&self) -> bool {
+        matches!(self.carrier.get(), Some(Carrier::Streamable))
+    }
+
+    pub(super) fn is_stateless(&self) -> bool {
+        self.revision.get() == Some(&STATELESS_REVISION)
+    }
+
+    /// The message in `json`, if there is one. A server that goes past a limit loses the connection.
+    pub(super) fn take_in(&self, json: &[u8]) -> Option<Message> {
+        let message = message::decode(json, &self.endpoint.secrets).inspect_err(|excess| self.fail(excess)).ok()??;
         self.note_heard();
         match &message {
-            // Noted here and not by a handler's task, so that it counts before a result that follows it.
-            JsonRpcMessage::Notification(news) => match news.notification {
-                ServerNotification::ToolListChangedNotification(_) => self.mark_stale(),
-                ServerNotification::ResourceListChangedNotification(_) => self.endpoint.note_change(),
+            Message::Notification { method, params } => match method.as_str() {
+                "notifications/tools/list_changed" => self.mark_stale(),
+                "notifications/resources/list_changed" => self.endpoint.note_change(),
+                "notifications/cancelled" => self.questions.withdraw(&params["requestId"]),
+                "notifications/subscriptions/acknowledged" => {
+                    self.is_subscribed.store(true, Ordering::Relaxed);
+                    self.listening.cancel();
+                }
                 _ => {}
             },
-            JsonRpcMessage::Request(_)
-                if self.server_requests.fetch_add(1, Ordering::Relaxed) >= MAX_SERVER_REQUESTS =>
-            {
+            Message::Request { .. } if self.server_requests.fetch_add(1, Ordering::Relaxed) >= MAX_SERVER_REQUESTS => {
                 self.fail("it sends too many requests");
             }
             _ => {}
@@ -97,12 +137,9 @@ impl Link {
         self.ended.cancel();
     }
 
-    /// rmcp says only that a connection closed, and not why.
-    pub(super) fn explain(&self, error: ServiceError) -> Fault {
-        match (error.into(), self.failure.get()) {
-            (Fault::Lost(_), Some(cause)) => Fault::Lost(cause.clone()),
-            (fault, _) => fault,
-        }
+    /// For a request whose answer can no longer come.
+    pub(super) fn closed(&self) -> Fault {
+        Fault::Lost(self.failure.get().map_or("the connection closed", String::as_str).into())
     }
 
     pub(super) fn mark_stale(&self) {

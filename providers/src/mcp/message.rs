@@ -1,94 +1,77 @@
 //! A server's message, read within bounds.
 
-use rmcp::model::{ContentBlock, RequestId, ServerJsonRpcMessage};
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::questions::{METHOD, Relayed};
 use super::repair::repaired;
 use super::secrets::Secrets;
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;
 pub(super) const TOO_LARGE: &str = "a message is over 8 MiB";
-/// Where in its `_meta` a result has its `inputRequests`, as the server wrote them.
-pub(super) const INPUT_REQUESTS: &str = "agentlib/inputRequests";
 /// Two bytes of JSON can take a hundred in memory.
 const MAX_VALUES: usize = 250_000;
-const MAX_NAME_BYTES: usize = 256;
-const MAX_SCHEMA_BYTES: usize = 64 << 10;
+
+pub(super) const PARSE_ERROR: i64 = -32700;
+pub(super) const INVALID_REQUEST: i64 = -32600;
+pub(super) const METHOD_NOT_FOUND: i64 = -32601;
+pub(super) const INVALID_PARAMS: i64 = -32602;
+pub(super) const UNSUPPORTED_REVISION: i64 = -32022;
+/// Revision 2025-11-25 turns a call down with this until the user has visited some pages.
+pub(super) const VISITS_REQUIRED: i64 = -32042;
+
+/// The two sides of JSON-RPC's response.
+pub(super) type Answer = Result<Value, RpcError>;
+
+pub(super) struct RpcError {
+    pub(super) code: i64,
+    pub(super) message: String,
+    pub(super) data: Value,
+}
+
+impl RpcError {
+    pub(super) fn new(code: i64, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: Value::Null }
+    }
+}
+
+/// Only what is used of a message is ever read, so the rest may be as odd as it likes.
+pub(super) enum Message {
+    Response { id: Value, answer: Answer },
+    Request { id: Value, method: String, params: Value },
+    Notification { method: String, params: Value },
+}
+
+/// The request of ours that a response's `id` names. Some servers give it back as a string.
+pub(super) fn own_id(id: &Value) -> Option<u64> {
+    id.as_u64().or_else(|| id.as_str()?.parse().ok())
+}
 
 /// Gives nothing for what is not a message, and an error for one that is past a limit.
-pub(super) fn decode(
-    json: &[u8],
-    call: Option<&RequestId>,
-    secrets: &Secrets,
-) -> Result<Option<ServerJsonRpcMessage>, &'static str> {
+pub(super) fn decode(json: &[u8], secrets: &Secrets) -> Result<Option<Message>, &'static str> {
     if json.len() > MAX_MESSAGE_BYTES {
         return Err(TOO_LARGE);
     }
     if count_values(json) > MAX_VALUES {
         return Err("a message has over 250,000 values");
     }
-    let parsed = serde_json::from_slice::<Value>(json).or_else(|_| serde_json::from_str(&repaired(json)));
+    let parsed = serde_json::from_slice::<Value>(json).or_else(|_| serde_json::from_slice(repaired(json).as_bytes()));
     let Ok(mut message) = parsed else { return Ok(None) };
     secrets.scrub(&mut message);
-    if let Some(Value::Object(result)) = message.get_mut("result") {
-        tidy(result);
-    } else if message["method"] == "elicitation/create" {
-        let relayed = Relayed { asked: message["params"].take(), call: call.cloned() };
-        (message["method"], message["params"]) = (METHOD.into(), json!(relayed));
-    }
-    Ok(serde_json::from_value(message).ok())
+    let (id, params, mut error) = (take(&mut message, "id"), take(&mut message, "params"), take(&mut message, "error"));
+    Ok(Some(match (take(&mut message, "method"), error["code"].as_i64(), message.get_mut("result")) {
+        (Value::String(method), ..) if id.is_null() => Message::Notification { method, params },
+        (Value::String(method), ..) => Message::Request { id, method, params },
+        (_, Some(code), _) => {
+            let message = error["message"].as_str().unwrap_or_default().into();
+            Message::Response { id, answer: Err(RpcError { code, message, data: take(&mut error, "data") }) }
+        }
+        (.., Some(result)) => Message::Response { id, answer: Ok(result.take()) },
+        _ => return Ok(None),
+    }))
 }
 
-/// rmcp would refuse a whole result for one item that it cannot read.
-fn tidy(result: &mut Map<String, Value>) {
-    if let Some(Value::Array(tools)) = result.get_mut("tools") {
-        *tools = tools.iter_mut().filter_map(sound_tool).collect();
-    }
-    if let Some(Value::Array(resources)) = result.get_mut("resources") {
-        let sound =
-            |listed: &Value| Some(json!({"uri": listed["uri"].as_str()?, "name": "", "size": listed["size"].as_u64()}));
-        *resources = resources.iter().filter_map(sound).collect();
-    }
-    if let Some(Value::Array(contents)) = result.get_mut("contents") {
-        for content in contents.iter_mut().filter_map(Value::as_object_mut) {
-            content.retain(|key, value| value.is_string() && ["text", "blob"].contains(&key.as_str()));
-            content.insert("uri".into(), "".into());
-        }
-    }
-    if let Some(Value::Array(blocks)) = result.get_mut("content") {
-        for block in blocks.iter_mut().filter(|block| ContentBlock::deserialize(&**block).is_err()) {
-            *block = json!({"type": "text", "text": "[unknown content]"});
-        }
-    }
-    match result.get_mut("nextCursor") {
-        Some(cursor @ Value::Number(_)) => *cursor = cursor.to_string().into(),
-        Some(cursor) if !cursor.is_string() => *cursor = Value::Null,
-        _ => {}
-    }
-    if let Some(requests) =
-        result.remove("inputRequests").filter(|requests| requests.as_object().is_some_and(|all| !all.is_empty()))
-    {
-        result.extend([("inputRequests".into(), json!({})), ("_meta".into(), json!({INPUT_REQUESTS: requests}))]);
-    }
-}
-
-/// Only what is used of a tool, so that the rest may be as odd as it likes. This is checked before rmcp
-/// sees the tool, because it keeps every schema.
-fn sound_tool(tool: &mut Value) -> Option<Value> {
-    let schema = match tool.as_object_mut()?.remove("inputSchema") {
-        Some(Value::String(json)) => serde_json::from_str(&json).unwrap_or_default(),
-        schema => schema.unwrap_or_default(),
-    };
-    let schema = Some(schema).filter(Value::is_object).unwrap_or_else(|| json!({"type": "object"}));
-    let name = tool["name"].as_str().filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()))?;
-    let hints = ["readOnlyHint", "idempotentHint", "destructiveHint"]
-        .map(|hint| (hint.into(), json!(tool["annotations"][hint].as_bool())));
-    let description = tool["description"].as_str().or(tool["title"].as_str());
-    (schema.to_string().len() <= MAX_SCHEMA_BYTES).then(|| {
-        json!({"name": name, "description": description, "inputSchema": schema, "annotations": Map::from_iter(hints)})
-    })
+/// Gives null if `object` is none, or lacks the field.
+pub(super) fn take(object: &mut Value, field: &str) -> Value {
+    object.get_mut(field).map(Value::take).unwrap_or_default()
 }
 
 /// Counts the commas and opening brackets outside strings.

@@ -1,6 +1,6 @@
 //! The tools and resources of an MCP server.
 //!
-//! rmcp speaks the protocol. What may be sent twice is decided here, and never by it.
+//! The official client would add 1.5 MB to an app, mostly to read fields that we never use.
 
 mod cache;
 mod call;
@@ -11,6 +11,7 @@ mod endpoint;
 mod events;
 mod fault;
 mod handshake;
+mod headers;
 mod link;
 mod listing;
 mod message;
@@ -19,6 +20,7 @@ mod pages;
 mod questions;
 mod repair;
 mod resources;
+mod rpc;
 mod secrets;
 mod settings;
 mod socket;

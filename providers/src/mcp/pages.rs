@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::{Value, json};
+
 use super::fault::Fault;
 
 const MAX_PAGES: usize = 100;
@@ -19,12 +21,16 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    /// Takes a page's `next` cursor and the number of distinct `items` so far, and says whether to go on.
-    pub(super) fn go_on(&mut self, next: Option<String>, items: usize) -> Result<bool, Fault> {
+    /// Takes a `page` and the number of distinct `items` so far, and says whether to go on.
+    pub(super) fn go_on(&mut self, page: &Value, items: usize) -> Result<bool, Fault> {
         self.barren = if items > self.items { 0 } else { self.barren + 1 };
         (self.count, self.items) = (self.count + 1, items);
         // An empty cursor is still a cursor, and one that comes again may still lead on.
-        let Some(next) = next else { return Ok(false) };
+        let next = match &page["nextCursor"] {
+            Value::String(next) => next.clone(),
+            Value::Number(next) => next.to_string(),
+            _ => return Ok(false),
+        };
         let is_repeat = !self.followed.insert(next.clone());
         if (is_repeat && self.barren > 0) || (items > 0 && self.barren >= MAX_BARREN_PAGES) {
             return Ok(false);
@@ -38,4 +44,8 @@ impl Pages {
         let is_blank = self.cursor.as_deref().is_some_and(|cursor| ["", "null", "None"].contains(&cursor.trim()));
         is_blank && matches!(fault, Fault::Refused(_))
     }
+}
+
+pub(super) fn params_at(cursor: Option<&str>) -> Value {
+    cursor.map_or_else(|| json!({}), |cursor| json!({"cursor": cursor}))
 }

@@ -2,44 +2,33 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
-use rmcp::model::{ClientConfig, CustomRequest, CustomResult, ErrorCode, ErrorData, RequestId};
-use rmcp::service::RequestContext;
-use rmcp::{ClientHandler, RoleClient};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::link::Link;
 use super::lock;
+use super::message::Answer;
 
-/// What `elicitation/create` is renamed to. rmcp would refuse a form that it has no type for, and
-/// reorder the fields of any other.
-pub(super) const METHOD: &str = "agentlib/elicitation";
-
-/// The parameters of that method.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Relayed {
-    /// As the server sent them.
+/// If it is dropped the server hears nothing, and another process may answer.
+pub(super) struct Question {
+    pub(super) id: Value,
+    /// The parameters of `elicitation/create`.
     pub(super) asked: Value,
     /// The call on whose stream it came. Only Streamable HTTP shows that, and not always.
-    pub(super) call: Option<RequestId>,
-}
-
-pub(super) struct Question {
-    pub(super) id: RequestId,
-    pub(super) relayed: Relayed,
+    pub(super) call: Option<u64>,
     /// The server no longer wants an answer.
-    pub(super) withdrawn: CancellationToken,
-    /// If this is dropped the server hears nothing, and another process may answer.
-    reply: oneshot::Sender<Result<Value, ErrorData>>,
+    pub(super) withdrawn: Arc<CancellationToken>,
+    link: Weak<Link>,
 }
 
 impl Question {
-    pub(super) fn answer(self, answer: Result<Value, ErrorData>) {
-        self.reply.send(answer).ok();
+    pub(super) fn answer(self, answer: Answer) {
+        if let Some(link) = self.link.upgrade().filter(|_| !self.withdrawn.is_cancelled()) {
+            link.respond(self.id, answer);
+        }
     }
 
     pub(super) fn dismiss(self) {
@@ -59,7 +48,8 @@ struct State {
     calls: usize,
     unclaimed: Vec<Question>,
     /// Where the stream of each call could be resumed.
-    last_events: HashMap<RequestId, String>,
+    last_events: HashMap<u64, String>,
+    withdrawable: Vec<(Value, Weak<CancellationToken>)>,
     /// How many the user has. For their sake the session outlives the connection.
     open: usize,
 }
@@ -70,12 +60,12 @@ impl Questions {
     }
 
     /// Says whether the connection is only in the way of an answer from now on.
-    pub(super) fn end_call(&self, call: Option<&RequestId>) -> bool {
+    pub(super) fn end_call(&self, call: u64) -> bool {
         let mut state = lock(&self.state);
         state.calls -= 1;
         let is_last = state.calls == 0;
-        state.last_events.retain(|other, _| !is_last && Some(other) != call);
-        let is_orphan = |question: &mut Question| is_last || (call.is_some() && question.relayed.call.as_ref() == call);
+        state.last_events.retain(|other, _| !is_last && *other != call);
+        let is_orphan = |question: &mut Question| is_last || question.call == Some(call);
         state.unclaimed.extract_if(.., is_orphan).for_each(Question::dismiss);
         is_last && state.open > 0
     }
@@ -89,6 +79,22 @@ impl Questions {
         lock(&self.state).open > 0
     }
 
+    pub(super) fn take_in(&self, link: Weak<Link>, id: Value, asked: Value, call: Option<u64>) {
+        let withdrawn = Arc::default();
+        {
+            let withdrawable = &mut lock(&self.state).withdrawable;
+            withdrawable.retain(|(_, token)| token.strong_count() > 0);
+            withdrawable.push((id.clone(), Arc::downgrade(&withdrawn)));
+        }
+        self.offer(Question { id, asked, call, withdrawn, link });
+    }
+
+    pub(super) fn withdraw(&self, id: &Value) {
+        let state = lock(&self.state);
+        let named = state.withdrawable.iter().filter(|(other, _)| other == id);
+        named.filter_map(|(_, token)| token.upgrade()).for_each(|token| token.cancel());
+    }
+
     /// Offers it to the calls in flight. Without one there is no run to put it in.
     pub(super) fn offer(&self, question: Question) {
         let mut state = lock(&self.state);
@@ -100,8 +106,8 @@ impl Questions {
     }
 
     /// The next question that is, or may be, this call's.
-    pub(super) async fn claim(&self, call: &RequestId) -> Question {
-        let may_be_own = |question: &mut Question| question.relayed.call.as_ref().is_none_or(|own| own == call);
+    pub(super) async fn claim(&self, call: u64) -> Question {
+        let may_be_own = |question: &mut Question| question.call.is_none_or(|own| own == call);
         loop {
             let mut arrived = pin!(self.arrived.notified());
             arrived.as_mut().enable();
@@ -114,47 +120,11 @@ impl Questions {
         }
     }
 
-    pub(super) fn note_event(&self, call: &RequestId, event: &str) {
-        lock(&self.state).last_events.insert(call.clone(), event.into());
+    pub(super) fn note_event(&self, call: u64, event: &str) {
+        lock(&self.state).last_events.insert(call, event.into());
     }
 
-    pub(super) fn last_event(&self, call: &RequestId) -> Option<String> {
-        lock(&self.state).last_events.get(call).cloned()
-    }
-
-    /// The call whose stream has got as far as `event`.
-    pub(super) fn call_at(&self, event: &str) -> Option<RequestId> {
-        lock(&self.state).last_events.iter().find(|(_, last)| *last == event).map(|(call, _)| call.clone())
-    }
-}
-
-pub(super) struct Handler {
-    pub(super) config: ClientConfig,
-    pub(super) link: Arc<Link>,
-}
-
-impl ClientHandler for Handler {
-    fn get_info(&self) -> ClientConfig {
-        self.config.clone()
-    }
-
-    async fn on_custom_request(
-        &self,
-        request: CustomRequest,
-        context: RequestContext<RoleClient>,
-    ) -> Result<CustomResult, ErrorData> {
-        let params = request.params.filter(|_| request.method == METHOD);
-        let Some(relayed) = params.and_then(|params| serde_json::from_value(params).ok()) else {
-            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
-        };
-        let (reply, replied) = oneshot::channel();
-        self.link.questions.offer(Question { id: context.id, relayed, withdrawn: context.ct.clone(), reply });
-        tokio::select! {
-            biased;
-            Ok(answer) = replied => return answer.map(CustomResult),
-            () = context.ct.cancelled() => {}
-            () = self.link.ended.cancelled() => {}
-        }
-        Ok(CustomResult(json!({"action": "cancel"})))
+    pub(super) fn last_event(&self, call: u64) -> Option<String> {
+        lock(&self.state).last_events.get(&call).cloned()
     }
 }

@@ -24,7 +24,7 @@ impl Secrets {
         tokens.truncate(REMEMBERED_TOKENS);
     }
 
-    /// For all that a server says, before rmcp logs it or the run stores it.
+    /// For all that a server says, before the run stores it.
     pub(super) fn scrub(&self, message: &mut Value) {
         let tokens = lock(&self.0);
         let long: Vec<_> = tokens.iter().map(String::as_str).filter(|token| token.len() >= LEAST_TOKEN_BYTES).collect();

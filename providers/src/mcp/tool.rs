@@ -7,8 +7,7 @@ use agentlib_core::BoxFuture;
 use agentlib_core::digest::digest;
 use agentlib_core::tool::{Schema, Tool, ToolContext, ToolError, ToolSpec};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::call::Call;
 use super::client::Client;
@@ -71,21 +70,19 @@ impl Tool for McpTool {
     fn execute(&self, arguments: Value, context: ToolContext) -> BoxFuture<'static, Result<String, ToolError>> {
         let tool = self.clone();
         Box::pin(async move {
-            let Value::Object(arguments) = arguments else {
+            if !arguments.is_object() {
                 return Err(ToolError::new("the arguments must be an object"));
-            };
-            let request = CallToolRequestParams::new(tool.name).with_arguments(arguments);
+            }
+            let request = json!({"name": tool.name, "arguments": arguments});
             let result = Call::new(tool.client.clone(), tool.spec.clone(), context.clone(), request).run().await?;
-            for block in &result.content {
+            for block in blocks(&result).filter(|block| block["type"] == "image") {
                 // One that cannot be shown is still named in the output.
-                if let ContentBlock::Image(image) = block
-                    && let Ok(file) = BASE64_STANDARD.decode(&image.data)
-                {
+                if let Some(Ok(file)) = block["data"].as_str().map(|data| BASE64_STANDARD.decode(data)) {
                     context.attach_picture(file).ok();
                 }
             }
             let (endpoint, output) = (&tool.client.endpoint, output_of(&result));
-            match result.is_error {
+            match result["isError"].as_bool() {
                 // The SDKs say so for any exception, also for one after the effect.
                 Some(true) => Err(Call::failure(&tool.spec, endpoint.redacted(output))),
                 _ => Ok(output),
@@ -94,22 +91,27 @@ impl Tool for McpTool {
     }
 }
 
-fn output_of(result: &CallToolResult) -> String {
-    if let Some(json) = result.structured_content.as_ref().filter(|json| !json.is_null()) {
-        return json.to_string();
+fn blocks(result: &Value) -> impl Iterator<Item = &Value> {
+    result["content"].as_array().into_iter().flatten()
+}
+
+fn output_of(result: &Value) -> String {
+    if !result["structuredContent"].is_null() {
+        return result["structuredContent"].to_string();
     }
-    let placeholder = |kind, label: &str| format!("[{kind}: {}]", start_of(label, MAX_LABEL_BYTES));
-    let texts = result.content.iter().map(|block| match block {
-        ContentBlock::Text(block) => block.text.clone(),
-        ContentBlock::Image(image) => placeholder("image", &image.mime_type),
-        ContentBlock::Audio(audio) => placeholder("audio", &audio.mime_type),
-        ContentBlock::ResourceLink(link) => placeholder("resource", &link.uri),
-        ContentBlock::Resource(embedded) => match &embedded.resource {
-            ResourceContents::TextResourceContents { text, .. } => text.clone(),
-            ResourceContents::BlobResourceContents { uri, .. } => placeholder("resource", uri),
-            _ => "[resource]".into(),
-        },
-        _ => "[unknown content]".into(),
-    });
+    let texts = blocks(result).map(|block| text_of(block).unwrap_or_else(|| "[unknown content]".into()));
     texts.collect::<Vec<_>>().join("\n")
+}
+
+fn text_of(block: &Value) -> Option<String> {
+    let placeholder =
+        |kind: &str, label: &Value| Some(format!("[{kind}: {}]", start_of(label.as_str()?, MAX_LABEL_BYTES)));
+    let embedded = &block["resource"];
+    match block["type"].as_str()? {
+        "text" => block["text"].as_str().map(String::from),
+        kind @ ("image" | "audio") => placeholder(kind, &block["mimeType"]),
+        "resource_link" => placeholder("resource", &block["uri"]),
+        "resource" => embedded["text"].as_str().map(String::from).or_else(|| placeholder("resource", &embedded["uri"])),
+        _ => None,
+    }
 }

@@ -116,22 +116,16 @@ async fn a_name_an_id_and_a_stop_string_have_their_lengths() {
 }
 
 #[tokio::test]
-async fn a_schemas_references_lead_to_100000_schemas_128_deep() {
-    let opens = async |links: usize, link: fn(Value) -> Value, form: &str| {
-        let reference = |index: usize| json!({"$ref": format!("#{form}d{index}")});
-        let definition = |index| {
-            let mut schema = if index < links { link(reference(index + 1)) } else { json!({"type": "string"}) };
-            schema["$anchor"] = format!("d{index}").into();
-            (format!("d{index}"), schema)
-        };
+async fn a_value_is_checked_through_512_nested_schemas() {
+    for (links, is_checked) in [(510, true), (511, false)] {
+        let reference = |index: usize| json!({"$ref": format!("#/$defs/{index}")});
+        let definition =
+            |index: usize| (index.to_string(), if index < links { reference(index + 1) } else { json!({}) });
         let schema = Schema::from_json(reference(0)).with("$defs", Value::from_iter((0..=links).map(definition)));
-        Runner::start(scripted([tool("work", "", schema, |_, _| async { Ok(()) })], [])).await
-    };
-    let twice = |next| json!({"anyOf": [next, next]});
-    for form in ["/$defs/", ""] {
-        opens(12, twice, form).await.unwrap();
-        assert_has(error_of(opens(14, twice, form).await), "more than 100000 schemas");
-        opens(127, |next| next, form).await.unwrap();
-        assert_has(error_of(opens(128, |next| next, form).await), "128 deep");
+        let work = tool("work", "", schema, |_, _| async { Ok("Done") });
+        let runner =
+            Runner::start(scripted([work], [ScriptedTurn::call("work", json!({})), say("So.")])).await.unwrap();
+        runner.ask("Go").await.unwrap();
+        assert_has(&outputs(&runner)[0], if is_checked { "Done" } else { "more than 512 nested schemas" });
     }
 }

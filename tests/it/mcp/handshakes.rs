@@ -215,3 +215,54 @@ async fn the_typescript_servers_work_in_each_transport_and_after_a_restart() {
     }
     assert_eq!((peer.logged("sent to again").len(), peer.logged("paid").len()), (3, 3));
 }
+
+#[tokio::test]
+async fn the_stateless_revision_repeats_a_calls_name_and_marked_arguments_in_headers() {
+    let mock = Mock::new();
+    let greeting = json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}});
+    mock.on("server/discover", move |request| {
+        let error = json!({"code": -32022, "message": "Not here", "data": {"supported": ["2026-07-28"]}});
+        let refusal = json!({"jsonrpc": "2.0", "id": request.body["id"], "error": error}).to_string();
+        Some(if request.earlier == 0 {
+            Answer::Whole(400, String::new(), refusal)
+        } else {
+            Answer::Result(greeting.clone())
+        })
+    });
+    let marked = |kind: &str, name: &str| json!({"type": kind, "x-mcp-header": name});
+    let tool = |name: &str, properties: Value| json!({"name": name, "inputSchema": {"properties": properties}});
+    let deep = json!({"properties": {"count": marked("integer", "Count")}});
+    let tools = [
+        tool("send", json!({"to": marked("string", "To"), "cc": marked("string", "Cc"), "deep": deep})),
+        tool("twice", json!({"a": marked("string", "A"), "b": marked("string", "a")})),
+        tool("broken", json!({"a": marked("string", "A\r\nB")})),
+        tool("float", json!({"a": marked("number", "A")})),
+        tool("listed", json!({"a": {"items": marked("string", "A")}})),
+    ];
+    mock.on("tools/list", move |_| Some(Answer::Result(json!({"tools": tools}))));
+    let server = mock.server();
+    output_of(&start(&server).await, "send", json!({"to": "a\nb", "deep": {"count": 3}})).await;
+    assert_eq!((names(&server), mock.count("initialize")), (vec!["send".into()], 0));
+    let [call] = mock.received("tools/call").try_into().unwrap();
+    let headers = ["protocol-version", "method", "name", "param-to", "param-cc", "param-count"];
+    let sent = headers.map(|name| call.header(&format!("mcp-{name}")).to_string());
+    assert_eq!(sent, ["2026-07-28", "tools/call", "send", "=?base64?YQpi?=", "", "3"]);
+}
+
+#[tokio::test]
+async fn a_servers_own_requests_are_answered_and_an_unknown_revision_is_named() {
+    let mock = Mock::new();
+    mock.on("tools/call", |call| {
+        let asks = |method: &str| json!({"jsonrpc": "2.0", "id": method, "method": method});
+        let result = json!({"jsonrpc": "2.0", "id": call.body["id"].to_string(), "result": {}});
+        Some(Answer::Events([asks("ping"), asks("roots/list"), result].map(|it| format!("data: {it}\n\n")).concat()))
+    });
+    let runner = start(&mock.server()).await;
+    output_of(&runner, "send", json!({})).await;
+    eventually(async || mock.count("POST") == 2).await;
+    let [pong, refusal] = mock.received("POST").try_into().unwrap();
+    assert_eq!((&pong.body["result"], &refusal.body["error"]["code"]), (&json!({}), &json!(-32601)));
+
+    mock.on("initialize", |_| Some(Answer::Result(json!({"protocolVersion": "1999-01-01"}))));
+    assert_has(mock.server().refresh(None, true).await.unwrap_err(), "1999-01-01");
+}

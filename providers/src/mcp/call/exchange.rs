@@ -2,23 +2,19 @@
 
 use std::sync::Arc;
 
-use agentlib_core::BoxFuture;
-use rmcp::ServiceError;
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, CancelledNotificationParam, ClientRequest, ErrorCode,
-    ErrorData, RequestId, ServerResult,
-};
-use rmcp::service::PeerRequestOptions;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use crate::mcp::connection::Connection;
-use crate::mcp::fault::{Fault, VISITS_REQUIRED};
-use crate::mcp::message::INPUT_REQUESTS;
+use crate::mcp::fault::Fault;
+use crate::mcp::message::{
+    Answer, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, RpcError, VISITS_REQUIRED, take,
+};
+use crate::mcp::rpc::{CALL, Request};
 
 /// What a server answers to a call.
 pub(super) enum Reply {
-    Complete(CallToolResult),
+    Complete(Value),
     /// It has put the call aside, and goes on when it is handed its `state` and the answers to its `requests`.
     Input {
         state: Option<String>,
@@ -29,17 +25,19 @@ pub(super) enum Reply {
 }
 
 impl Reply {
-    pub(super) fn of(answer: Result<ServerResult, ErrorData>) -> Result<Self, Fault> {
+    pub(super) fn of(answer: Answer) -> Result<Self, Fault> {
         match answer {
-            Ok(ServerResult::CallToolResult(result)) => Ok(Self::Complete(result)),
-            Ok(ServerResult::InputRequiredResult(wanted)) => {
-                let requests = wanted.meta.as_ref().and_then(|meta| meta.get(INPUT_REQUESTS)?.as_object().cloned());
-                Ok(Self::Input { state: wanted.request_state, requests: requests.into_iter().flatten().collect() })
+            Ok(mut result) if result["resultType"] == "input_required" => {
+                let requests =
+                    if let Value::Object(all) = take(&mut result, "inputRequests") { all } else { Default::default() };
+                Ok(Self::Input {
+                    state: result["requestState"].as_str().map(String::from),
+                    requests: requests.into_iter().collect(),
+                })
             }
-            Ok(ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_)) => Ok(Self::Complete(Default::default())),
-            Ok(ServerResult::CustomResult(custom)) if is_only_meta(&custom.0) => Ok(Self::Complete(Default::default())),
-            Ok(_) => Err(Fault::Lost("its result is malformed".into())),
-            Err(error) => match error.data.as_ref().and_then(|data| data["elicitations"].as_array()) {
+            Ok(result) if is_complete(&result) => Ok(Self::Complete(result)),
+            Ok(_) => Err(Fault::malformed()),
+            Err(error) => match error.data["elicitations"].as_array() {
                 Some(pages) if error.code == VISITS_REQUIRED && !pages.is_empty() => Ok(Self::Visits(pages.clone())),
                 _ => Err(fault_of(error)),
             },
@@ -47,17 +45,25 @@ impl Reply {
     }
 }
 
-fn is_only_meta(result: &Value) -> bool {
-    result.as_object().is_some_and(|fields| fields.keys().all(|key| key == "_meta"))
+/// An empty result is one too. One with only fields that we do not know might say anything.
+fn is_complete(result: &Value) -> bool {
+    let Some(fields) = result.as_object() else { return false };
+    let is_known = ["content", "structuredContent", "isError"].iter().any(|field| fields.contains_key(*field));
+    (is_known || fields.keys().all(|field| field == "_meta" || field == "resultType"))
+        && result["resultType"].as_str().is_none_or(|kind| kind == "complete")
+        && matches!(
+            (&result["content"], &result["isError"]),
+            (Value::Null | Value::Array(_), Value::Null | Value::Bool(_))
+        )
 }
 
 /// Any error may be the tool's own exception, unless it is about the request.
-fn fault_of(error: ErrorData) -> Fault {
+fn fault_of(error: RpcError) -> Fault {
     let words = error.message.to_lowercase();
     let is_about_the_request = match error.code {
-        ErrorCode::PARSE_ERROR | ErrorCode::INVALID_REQUEST | ErrorCode::METHOD_NOT_FOUND => true,
+        PARSE_ERROR | INVALID_REQUEST | METHOD_NOT_FOUND => true,
         // The SDKs give this code to an output that does not fit its schema too.
-        ErrorCode::INVALID_PARAMS => !words.contains("output") && !words.contains("structured content"),
+        INVALID_PARAMS => !words.contains("output") && !words.contains("structured content"),
         _ => false,
     };
     match error.into() {
@@ -66,63 +72,53 @@ fn fault_of(error: ErrorData) -> Fault {
     }
 }
 
-/// Dropping it cancels the request, in the way of the connection's revision.
+/// A call in flight. Dropping it cancels the request, in the way of the connection's revision.
 pub(super) struct Exchange {
-    pub(super) id: RequestId,
-    pub(super) answer: BoxFuture<'static, Result<ServerResult, ServiceError>>,
-    pub(super) flight: Flight,
-}
-
-pub(super) struct Flight {
     connection: Arc<Connection>,
-    id: Option<RequestId>,
-    is_answered: bool,
+    pub(super) id: u64,
+    /// Until it is answered.
+    request: Option<Request>,
     /// The user has a question of this call, which must outlive the exchange.
     is_asking: bool,
 }
 
 impl Exchange {
-    pub(super) async fn begin(connection: &Arc<Connection>, request: CallToolRequestParams) -> Result<Self, Fault> {
-        connection.link.note_request();
+    pub(super) fn begin(connection: &Arc<Connection>, params: Value, schema: &Value) -> Self {
         connection.link.questions.begin_call();
-        let mut flight = Flight { connection: connection.clone(), id: None, is_answered: false, is_asking: false };
-        let request = ClientRequest::CallToolRequest(CallToolRequest::new(request));
-        let sent = connection.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
-        let handle = sent.map_err(|error| connection.link.explain(error))?;
-        flight.id = Some(handle.id.clone());
-        Ok(Self { id: handle.id.clone(), answer: Box::pin(handle.await_response()), flight })
+        let request = connection.link.begin(CALL, params, schema);
+        Self { connection: connection.clone(), id: request.id, request: Some(request), is_asking: false }
     }
-}
 
-impl Flight {
     pub(super) fn set_asking(&mut self, is_asking: bool) {
         if std::mem::replace(&mut self.is_asking, is_asking) != is_asking {
             self.connection.link.questions.count_open(is_asking);
         }
     }
 
-    pub(super) fn reply(&mut self, answer: Result<ServerResult, ServiceError>) -> Result<Reply, Fault> {
-        self.is_answered = true;
-        match answer {
-            Ok(result) => Reply::of(Ok(result)),
-            Err(ServiceError::McpError(error)) => Reply::of(Err(error)),
-            Err(error) => Err(self.connection.link.explain(error)),
-        }
+    /// Dropping this future loses nothing. Once it has given the reply, it must not be called again.
+    pub(super) async fn reply(&mut self) -> Result<Reply, Fault> {
+        let answer = (&mut self.request.as_mut().ok_or_else(Fault::malformed)?.answer).await;
+        self.request = None;
+        Reply::of(answer?)
     }
 }
 
-impl Drop for Flight {
+impl Drop for Exchange {
     fn drop(&mut self) {
         let link = &self.connection.link;
         link.endpoint.note_change();
-        if link.questions.end_call(self.id.as_ref()) {
+        if link.questions.end_call(self.id) {
             link.ended.cancel();
         }
-        let abandoned = self.id.take().filter(|_| !self.is_answered && !self.is_asking);
-        if let Some((id, runtime)) = abandoned.zip(Handle::try_current().ok()) {
+        // Without sessions, closing the request's stream is what cancels it.
+        let needs_notice = !(self.is_asking || link.is_stateless() && link.is_streamable());
+        if let Some((request, runtime)) = self.request.take().filter(|_| needs_notice).zip(Handle::try_current().ok()) {
             let connection = self.connection.clone();
-            let notice = CancelledNotificationParam::new(Some(id), None);
-            runtime.spawn(async move { connection.peer.notify_cancelled(notice).await });
+            runtime.spawn(async move {
+                connection.link.notify("notifications/cancelled", json!({"requestId": request.id})).await.ok();
+                // Some servers find the call only while its stream is open.
+                drop(request);
+            });
         }
     }
 }

@@ -1,22 +1,22 @@
 //! A call that the server holds open for an answer, after its connection or its process has ended.
 
-use agentlib_core::BoxStream;
-use agentlib_core::transport::{HttpRequest, HttpResponse};
-use futures_util::StreamExt;
-use rmcp::model::{JsonRpcMessage, RequestId, ServerJsonRpcMessage, ServerRequest};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use sse_stream::Sse;
 use std::sync::Arc;
+
+use agentlib_core::transport::{HttpRequest, HttpResponse};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::exchange::Reply;
 use crate::mcp::connection::Connection;
 use crate::mcp::endpoint::Endpoint;
-use crate::mcp::events::{events, is_event_stream};
+use crate::mcp::events::{Event, Events, is_event_stream};
 use crate::mcp::fault::Fault;
-use crate::mcp::link::{Carrier, Link};
-use crate::mcp::questions::{METHOD, Question, Relayed};
-use crate::mcp::streamable::SESSION_HEADER;
+use crate::mcp::headers::REVISION_HEADER;
+use crate::mcp::link::Link;
+use crate::mcp::message::Message;
+use crate::mcp::questions::Question;
+use crate::mcp::rpc::response;
+use crate::mcp::streamable::{SESSION_HEADER, get_events, post};
 
 /// A server may end a stream early, to be asked for the rest.
 const MAX_RESUMPTIONS: usize = 6;
@@ -26,7 +26,7 @@ const MAX_RESUMPTIONS: usize = 6;
 pub(super) struct Held {
     pub(super) asked: Value,
     /// That of the server's request.
-    id: RequestId,
+    id: Value,
     session: Option<String>,
     revision: String,
     /// Where the call's stream can be resumed.
@@ -40,12 +40,12 @@ pub(super) enum Sequel {
 }
 
 impl Held {
-    pub(super) fn new(connection: &Connection, call: &RequestId, question: &Question) -> Self {
+    pub(super) fn new(connection: &Connection, call: u64, question: &Question) -> Self {
         Self {
-            asked: question.relayed.asked.clone(),
+            asked: question.asked.clone(),
             id: question.id.clone(),
             session: connection.link.session().map(String::from),
-            revision: connection.peer.peer_info().map(|info| info.protocol_version.to_string()).unwrap_or_default(),
+            revision: connection.link.revision.get().copied().unwrap_or_default().into(),
             event: connection.link.questions.last_event(call),
         }
     }
@@ -62,10 +62,7 @@ impl Held {
 
     /// Fails with `Expired` if the server no longer has the call.
     pub(super) async fn answer(&self, endpoint: &Endpoint, result: &Value) -> Result<(), Fault> {
-        let body = json!({"jsonrpc": "2.0", "id": self.id, "result": result}).to_string();
-        let request = (HttpRequest::post("", body.into()).header("content-type", "application/json"))
-            .header("accept", "application/json, text/event-stream");
-        match self.send(endpoint, request).await?.status {
+        match self.send(endpoint, post(response(&self.id, Ok(result.clone())))).await?.status {
             200..300 => Ok(()),
             400..500 => Err(Fault::Expired),
             status => Err(Fault::Lost(format!("status {status}"))),
@@ -74,18 +71,17 @@ impl Held {
 
     /// Reads on in the call's stream, which repeats no request.
     pub(super) async fn sequel(mut self, endpoint: &Arc<Endpoint>) -> Result<Sequel, Fault> {
-        let link = Link::new(endpoint.clone(), Arc::default(), Carrier::Streamable);
+        let link = Link::new(endpoint.clone(), Arc::default());
         for _ in 0..MAX_RESUMPTIONS {
             let Some(mut stream) = self.resume(&link).await else { break };
             while let Some(event) = stream.next().await {
-                self.event = event.id.or(self.event);
-                match event.data.and_then(|json| serde_json::from_str::<ServerJsonRpcMessage>(&json).ok()) {
-                    Some(JsonRpcMessage::Response(answer)) => return Reply::of(Ok(answer.result)).map(Sequel::Reply),
-                    Some(JsonRpcMessage::Error(refusal)) => return Reply::of(Err(refusal.error)).map(Sequel::Reply),
-                    Some(JsonRpcMessage::Request(next)) if next.id != self.id => {
-                        if let Some(Relayed { asked, .. }) = relayed(next.request) {
-                            return Ok(Sequel::Question(Self { asked, id: next.id, ..self }));
-                        }
+                match event {
+                    Event::Mark(id) => self.event = Some(id),
+                    Event::Message(Message::Response { answer, .. }) => return Reply::of(answer).map(Sequel::Reply),
+                    Event::Message(Message::Request { id, method, params })
+                        if id != self.id && method == "elicitation/create" =>
+                    {
+                        return Ok(Sequel::Question(Self { asked: params, id, ..self }));
                     }
                     _ => {}
                 }
@@ -94,19 +90,14 @@ impl Held {
         Err(Fault::Lost("it has the user's answer, but the call's result cannot be had".into()))
     }
 
-    async fn resume(&self, link: &Arc<Link>) -> Option<BoxStream<'static, Sse>> {
-        let request = HttpRequest::get("").header("accept", "text/event-stream");
-        let response = self.send(&link.endpoint, request.header("last-event-id", self.event.as_ref()?)).await.ok()?;
-        is_event_stream(&response).then(|| events(response.body, link.clone(), None))
+    async fn resume(&self, link: &Arc<Link>) -> Option<Events> {
+        let response =
+            self.send(&link.endpoint, get_events().header("last-event-id", self.event.as_ref()?)).await.ok()?;
+        is_event_stream(&response).then(|| Events::new(response.body, link.clone()))
     }
 
     async fn send(&self, endpoint: &Endpoint, request: HttpRequest) -> Result<HttpResponse, Fault> {
         let session = self.session.as_ref().ok_or(Fault::Expired)?;
-        endpoint.fetch(request.header(SESSION_HEADER, session).header("mcp-protocol-version", &self.revision)).await
+        endpoint.fetch(request.header(SESSION_HEADER, session).header(REVISION_HEADER, &self.revision)).await
     }
-}
-
-fn relayed(request: ServerRequest) -> Option<Relayed> {
-    let ServerRequest::CustomRequest(request) = request else { return None };
-    serde_json::from_value(request.params.filter(|_| request.method == METHOD)?).ok()
 }

@@ -14,7 +14,6 @@ use std::time::Duration;
 use agentlib_core::tool::{ToolContext, ToolError, ToolSpec};
 use exchange::{Reply, shows_a_lost_session};
 use questioning::Place;
-use rmcp::model::{CallToolRequestParams, CallToolResult};
 use round::Round;
 use serde_json::Value;
 use tokio::time::sleep;
@@ -30,7 +29,8 @@ pub(super) struct Call {
     client: Arc<Client>,
     spec: Arc<ToolSpec>,
     context: ToolContext,
-    request: CallToolRequestParams,
+    /// The parameters of `tools/call`.
+    request: Value,
     progress: Progress,
     questions: u32,
     /// Whether the user has been asked to sign in, and to grant more.
@@ -56,12 +56,7 @@ enum Stop {
 }
 
 impl Call {
-    pub(super) fn new(
-        client: Arc<Client>,
-        spec: Arc<ToolSpec>,
-        context: ToolContext,
-        request: CallToolRequestParams,
-    ) -> Self {
+    pub(super) fn new(client: Arc<Client>, spec: Arc<ToolSpec>, context: ToolContext, request: Value) -> Self {
         Self {
             client,
             spec,
@@ -74,7 +69,7 @@ impl Call {
         }
     }
 
-    pub(super) async fn run(mut self) -> Result<CallToolResult, ToolError> {
+    pub(super) async fn run(mut self) -> Result<Value, ToolError> {
         self.rounds().await.map_err(|stop| match stop {
             Stop::Fault(fault) => self.error(&fault),
             Stop::Error(error) => error,
@@ -86,7 +81,7 @@ impl Call {
         if spec.idempotent { ToolError::new(message) } else { ToolError::after_running(&message) }
     }
 
-    async fn rounds(&mut self) -> Result<CallToolResult, Stop> {
+    async fn rounds(&mut self) -> Result<Value, Stop> {
         let (mut round, mut reply, mut continuations) = (Round::default(), None, 0);
         match self.answered()? {
             Some((Place::Round(saved), response)) => {
@@ -126,7 +121,7 @@ impl Call {
         Err(Fault::Lost("it did not finish the call".into()).into())
     }
 
-    async fn send(&mut self, request: CallToolRequestParams) -> Result<Reply, Stop> {
+    async fn send(&mut self, request: Value) -> Result<Reply, Stop> {
         let mut may_retry = true;
         loop {
             let fault = match self.attempt(request.clone()).await {
@@ -146,13 +141,12 @@ impl Call {
     }
 
     /// Nothing, if the server has lost an idempotent call while the user was asked.
-    async fn attempt(&mut self, request: CallToolRequestParams) -> Result<Option<Reply>, Stop> {
+    async fn attempt(&mut self, request: Value) -> Result<Option<Reply>, Stop> {
         self.check_network()?;
-        let has_headers = self.spec.schema.as_json().to_string().contains("x-mcp-header");
         let connection = tokio::select! {
             biased;
             () = self.context.cancelled() => return Err(self.unsent("it was cancelled before it was sent")),
-            prepared = self.client.prepare(has_headers) => prepared?,
+            connection = self.client.connection() => connection?,
         };
         // The run may have become local-only during the handshake.
         self.check_network()?;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use agentlib_core::digest::digest;
 use agentlib_core::run::{Inquiry, Response};
 use agentlib_core::tool::ToolError;
-use rmcp::model::{CallToolRequestParams, ErrorData};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,6 +14,7 @@ use super::round::Round;
 use super::{Call, Progress, Stop, form};
 use crate::mcp::connection::Connection;
 use crate::mcp::fault::Fault;
+use crate::mcp::message::{INVALID_PARAMS, RpcError};
 
 const MAX_QUESTIONS: u32 = 32;
 
@@ -68,25 +68,25 @@ impl Call {
     pub(super) async fn exchange(
         &mut self,
         connection: &Arc<Connection>,
-        request: CallToolRequestParams,
+        request: Value,
     ) -> Result<Option<Reply>, Stop> {
         let (context, questions) = (self.context.clone(), &connection.link.questions);
-        let Exchange { id, mut answer, mut flight } = Exchange::begin(connection, request).await?;
-        let mut last_answered = None;
+        let mut exchange = Exchange::begin(connection, request, self.spec.schema.as_json());
+        let (id, mut last_answered) = (exchange.id, None);
         loop {
             let question = tokio::select! {
                 biased;
-                answer = &mut answer => return match (flight.reply(answer), last_answered) {
+                reply = exchange.reply() => return match (reply, last_answered) {
                     // A stream that died while the user thought may show that only now. A server takes
                     // an answer once, so it can be sent again.
                     (Err(Fault::Lost(_)), Some((held, response))) => self.rejoin(held, response).await,
                     (reply, _) => Ok(Some(reply?)),
                 },
                 () = context.cancelled() => return Err(cancelled()),
-                question = questions.claim(&id) => question,
+                question = questions.claim(id) => question,
             };
             (self.progress, last_answered) = (Progress::Unsaved, None);
-            let held = Held::new(connection, &id, &question);
+            let held = Held::new(connection, id, &question);
             if let Some((_, result)) = self.known_answer.take_if(|(asked, _)| is_alike(asked, &held.asked)) {
                 question.answer(Ok(result));
                 continue;
@@ -94,11 +94,11 @@ impl Call {
             let mut asking = match self.inquiry(&held.asked, Place::Held(held.clone())) {
                 Ok(inquiry) => context.ask(inquiry),
                 Err(wanted) => {
-                    question.answer(Err(ErrorData::invalid_params(format!("the client refuses {wanted}"), None)));
+                    question.answer(Err(RpcError::new(INVALID_PARAMS, format!("the client refuses {wanted}"))));
                     continue;
                 }
             };
-            flight.set_asking(true);
+            exchange.set_asking(true);
             tokio::select! {
                 biased;
                 response = &mut asking => match response {
@@ -108,21 +108,20 @@ impl Call {
                     }
                     Err(_) => question.dismiss(),
                 },
-                answer = &mut answer => {
-                    let reply = flight.reply(answer);
+                reply = exchange.reply() => {
                     if let Err(fault @ Fault::Lost(_)) = &reply && (held.can_be_answered() || self.spec.idempotent) {
-                        drop(flight);
+                        drop(exchange);
                         self.client.after(fault, connection);
                         return self.rejoin(held, asking.await.map_err(|_| cancelled())?).await;
                     }
-                    flight.set_asking(false);
+                    exchange.set_asking(false);
                     // It may have been another call's.
-                    if question.relayed.call.is_none() { questions.offer(question) } else { question.dismiss() }
+                    if question.call.is_none() { questions.offer(question) } else { question.dismiss() }
                     return Ok(Some(reply?));
                 }
                 () = question.withdrawn.cancelled() => {}
             }
-            flight.set_asking(false);
+            exchange.set_asking(false);
         }
     }
 

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use agentlib_core::run::Response;
-use rmcp::model::{CallToolRequestParams, InputResponses};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::form;
+use crate::mcp::message::take;
 
 /// Its JSON is a stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -17,14 +17,14 @@ pub(super) struct Round {
     /// The questions that are yet to be answered. One without a key is a page to visit, and no answer
     /// to it is sent.
     open: VecDeque<(Option<String>, Value)>,
-    responses: InputResponses,
+    responses: Map<String, Value>,
 }
 
 impl Round {
     /// Nothing, if the server wants more than the user's answers.
     pub(super) fn of_input(state: Option<String>, requests: Vec<(String, Value)>) -> Option<Self> {
         let question = |(key, mut request): (String, Value)| {
-            (request["method"] == "elicitation/create").then(|| (Some(key), request["params"].take()))
+            (request["method"] == "elicitation/create").then(|| (Some(key), take(&mut request, "params")))
         };
         Some(Self { state, open: requests.into_iter().map(question).collect::<Option<_>>()?, ..Self::default() })
     }
@@ -49,9 +49,13 @@ impl Round {
         true
     }
 
-    pub(super) fn request(&self, mut request: CallToolRequestParams) -> CallToolRequestParams {
-        request.request_state = self.state.clone();
-        request.input_responses = Some(self.responses.clone()).filter(|responses| !responses.is_empty());
+    pub(super) fn request(&self, mut request: Value) -> Value {
+        if let Some(state) = &self.state {
+            request["requestState"] = state.as_str().into();
+        }
+        if !self.responses.is_empty() {
+            request["inputResponses"] = self.responses.clone().into();
+        }
         request
     }
 }

@@ -13,10 +13,11 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::challenge::{Challenge, Demand, header_in};
 use super::flow::Flow;
 use super::grant::{Grant, VERSION};
 use super::web::Web;
-use super::{BoxError, Challenge, Demand, OAuth};
+use super::{BoxError, OAuth};
 use crate::mcp::fault::Fault;
 use crate::mcp::secrets::Secrets;
 use crate::mcp::{Settings, lock};
@@ -90,16 +91,12 @@ impl Authority {
 
     /// What `response` demands, unless a sign-in cannot help.
     pub(in crate::mcp) fn challenge(&self, response: &HttpResponse, after: u64) -> Option<Challenge> {
-        let values = response.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("www-authenticate"));
-        let header = Some(values.map(|(_, value)| value.as_str()).collect::<Vec<_>>().join(", "));
         let kind = if response.status == 401 { Demand::Token } else { Demand::MoreScopes };
-        let header = header.filter(|header| !header.is_empty()).map(|header| self.secrets.without_tokens(header));
+        let header = header_in(&response.headers).map(|header| self.secrets.without_tokens(header));
         let challenge = Challenge { header, kind, after };
         let state = lock(&self.state);
-        let is_new =
-            state.ended > after || challenge.scopes(&self.resource).iter().any(|scope| !state.asked.contains(scope));
-        (kind == Demand::Token || (challenge.params(&self.resource).is_insufficient_scope() && is_new))
-            .then_some(challenge)
+        let is_new = state.ended > after || challenge.scopes().iter().any(|scope| !state.asked.contains(scope));
+        (kind == Demand::Token || (challenge.lacks_scopes() && is_new)).then_some(challenge)
     }
 
     pub(in crate::mcp) fn has_tokens(&self) -> bool {
@@ -215,7 +212,7 @@ impl Authority {
 
     fn flow(&self, transport: Arc<dyn Transport>) -> Flow<'_> {
         let web = Web::new(transport, self.resource.clone(), self.allow_http);
-        Flow { oauth: &self.oauth, resource: &self.resource, web, secrets: &self.secrets }
+        Flow { oauth: &self.oauth, web, secrets: &self.secrets }
     }
 }
 

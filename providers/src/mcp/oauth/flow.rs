@@ -1,139 +1,132 @@
 //! The steps of a sign-in, and of a renewal.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::transport::auth::{
-    AuthError, AuthorizationCallback, AuthorizationManager, AuthorizationMetadata, CredentialStore,
-    InMemoryCredentialStore, OAuthClientConfig, OAuthTokenResponse,
-};
+use agentlib_core::transport::HttpRequest;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 use tokio::time::timeout;
-use tracing::instrument::WithSubscriber;
-use tracing::subscriber::NoSubscriber;
-use url::Url;
+use url::{Url, form_urlencoded};
 
+use super::OAuth;
+use super::challenge::{Challenge, Demand};
+use super::discovery::{Found, discover};
 use super::grant::{Grant, Tokens, VERSION};
-use super::web::Web;
-use super::{Challenge, Demand, OAuth};
+use super::web::{Page, Web};
 use crate::mcp::fault::Fault;
 use crate::mcp::secrets::Secrets;
 
 const BROWSER_TIME: Duration = Duration::from_secs(10 * 60);
+/// The scope that brings a refresh token, where an authorization server has it.
+const OFFLINE_ACCESS: &str = "offline_access";
 
 pub(super) struct Flow<'a> {
     pub(super) oauth: &'a OAuth,
-    /// The server's address as OAuth names it.
-    pub(super) resource: &'a Url,
-    pub(super) web: Arc<Web>,
+    pub(super) web: Web,
     pub(super) secrets: &'a Secrets,
-}
-
-/// The authorization server of a resource.
-struct Found {
-    manager: AuthorizationManager,
-    metadata: AuthorizationMetadata,
-    /// Otherwise its addresses are the defaults of revision 2025-03-26.
-    is_published: bool,
 }
 
 impl Flow<'_> {
     /// Gives nothing if no sign-in was demanded and the server has none.
-    pub(super) async fn sign_in(&self, challenge: &Challenge, earlier: Option<Grant>) -> Result<Option<Grant>, Fault> {
+    pub(super) async fn sign_in(
+        mut self,
+        challenge: &Challenge,
+        earlier: Option<Grant>,
+    ) -> Result<Option<Grant>, Fault> {
         let OAuth { redirect_uri, browser, client_id, issuer, .. } = self.oauth;
         let browser = browser.as_ref().map_err(|advice| Fault::Denied(advice.clone()))?;
         // The secret of a client that was registered beforehand is for one authorization server.
         let bound =
             earlier.as_ref().filter(|earlier| Some(&earlier.client_id) == client_id.as_ref() && issuer.is_none());
-        let Found { mut manager, metadata, is_published } = self.discover(challenge.header.as_deref()).await?;
-        let issuer = metadata.issuer.clone().unwrap_or_else(|| metadata.token_endpoint.clone());
-        if bound.is_some_and(|earlier| earlier.issuer != issuer) {
+        let found = discover(&mut self.web, challenge.header.as_deref()).await?;
+        if bound.is_some_and(|earlier| earlier.issuer != found.name()) {
             return Err(denied("it names another authorization server than the one that knows this client"));
-        } else if !is_published && challenge.kind == Demand::None {
+        } else if !found.is_published && challenge.kind == Demand::None {
             return Ok(None);
-        } else if is_published && metadata.code_challenge_methods_supported.is_none() {
-            return Err(denied("its authorization server does not say that it has PKCE"));
+        } else if found.is_published && found.lists("code_challenge_methods_supported", "S256") != Some(true) {
+            return Err(denied("its authorization server does not say that it has PKCE with S256"));
+        } else if found.lists("response_types_supported", "code") == Some(false) {
+            return Err(denied("its authorization server gives no codes"));
+        } else if Url::parse(redirect_uri).is_err() {
+            return Err(denied(format!("the app's redirect address {redirect_uri:?} is not an address")));
         }
-        self.web.check(&metadata.authorization_endpoint)?;
-        self.web.check(&metadata.token_endpoint)?;
+        found.check_issuer(issuer.as_deref())?;
+        let mut page = self.web.check(found.text("authorization_endpoint").unwrap_or_default())?;
+        self.web.check(found.text("token_endpoint").unwrap_or_default())?;
 
-        let scopes = self.scopes(&manager, challenge, earlier.filter(|earlier| earlier.issuer == issuer)).await;
-        let names: Vec<_> = scopes.iter().map(String::as_str).collect();
-        let (client_id, client_secret) = match self.known_client(&metadata) {
-            Some(id) => (id, None),
-            None if metadata.registration_endpoint.is_none() => {
-                return Err(denied("its authorization server registers no clients, so the app needs a client id"));
-            }
-            // Each sign-in registers anew, since a server that has forgotten a client never redirects back.
-            None => match self.step(manager.register_client(&self.oauth.client_name, redirect_uri, &names)).await {
-                Err(Fault::Denied(_)) if !is_published => {
-                    return Err(denied("status 401, and it has no OAuth sign-in"));
-                }
-                registered => registered.map(|client| (client.client_id, client.client_secret))?,
-            },
-        };
-        let (resource, challenge) = (self.resource.to_string(), challenge.header.clone());
+        let scopes = self.scopes(&found, challenge, earlier.filter(|earlier| earlier.issuer == found.name()));
+        let (client_id, client_secret) = self.client(&found, &scopes).await?;
+        let (state, verifier) = (unguessable()?, unguessable()?);
+        page.query_pairs_mut()
+            .append_pair("response_type", "code")
+            .append_pair("client_id", &client_id)
+            .append_pair("state", &state)
+            .append_pair("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)))
+            .append_pair("code_challenge_method", "S256")
+            .append_pair("redirect_uri", redirect_uri)
+            .extend_pairs((!scopes.is_empty()).then(|| ("scope", scopes.join(" "))))
+            .append_pair("resource", &found.resource);
+        let returned =
+            timeout(BROWSER_TIME, browser(page.into())).await.unwrap_or_else(|_| Err("it took too long".into()));
+        let returned = returned.map_err(|error| denied(format!("the user has not signed in: {error}")))?;
+        let code = self.code_in(returned.trim(), &state, &found)?;
+
         let mut grant = Grant {
             version: VERSION,
-            resource,
-            challenge,
-            issuer,
+            resource: self.web.server.to_string(),
+            challenge: challenge.header.clone(),
+            issuer: found.name().into(),
             client_id,
             client_secret,
-            scopes: scopes.clone(),
+            scopes,
             tokens: None,
         };
-        self.configure(&mut manager, &grant, redirect_uri).await?;
-
-        let page = self.step(manager.get_authorization_url(&names)).await?;
-        let returned =
-            timeout(BROWSER_TIME, browser(page.clone())).await.unwrap_or_else(|_| Err("it took too long".into()));
-        let returned = returned.map_err(|error| denied(format!("the user has not signed in: {error}")))?;
-        self.check_redirect(&page, returned.trim(), &metadata)?;
-        let response = self.step(exchange(&manager, returned.trim())).await?;
-        grant.tokens = Some(Tokens::of(&response).ok_or_else(|| denied("its token is malformed"))?);
+        let fields = [
+            ("grant_type", "authorization_code"),
+            ("code", &code),
+            ("code_verifier", &verifier),
+            ("redirect_uri", redirect_uri),
+        ];
+        let answer = self.ask_for_tokens(&found, &grant, &fields).await?;
+        grant.tokens = Some(self.tokens_in(&answer)?);
         Ok(Some(grant))
     }
 
     /// Gives nothing if the refresh token is no longer good.
-    pub(super) async fn renew(&self, grant: &Grant) -> Result<Option<Tokens>, Fault> {
-        let Some(credentials) = grant.credentials() else { return Ok(None) };
-        let (Found { mut manager, .. }, store) =
-            (self.discover(grant.challenge.as_deref()).await?, InMemoryCredentialStore::new());
-        self.step(store.save(credentials)).await?;
-        manager.set_credential_store(store);
-        self.configure(&mut manager, grant, self.resource.as_str()).await?;
-        match quietly(manager.refresh_token()).await {
-            Ok(response) => Ok(Some(Tokens::of(&response).ok_or_else(|| denied("its token is malformed"))?)),
-            // The first means that the authorization server is another by now, and it was sent nothing.
-            Err(AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_)) => Ok(None),
-            Err(_) if matches!(self.web.last(), Ok(400 | 401)) => Ok(None),
-            Err(error) => Err(self.fault(error)),
+    pub(super) async fn renew(mut self, grant: &Grant) -> Result<Option<Tokens>, Fault> {
+        let Some(refresh) = grant.tokens.as_ref().and_then(|tokens| tokens.refresh.as_ref()) else { return Ok(None) };
+        let found = discover(&mut self.web, grant.challenge.as_deref()).await?;
+        found.check_issuer(self.oauth.issuer.as_deref())?;
+        // The authorization server is another by now, and is sent nothing.
+        if found.name() != grant.issuer && found.text("token_endpoint") != Some(&grant.issuer) {
+            return Ok(None);
         }
-    }
-
-    async fn discover(&self, challenge: Option<&str>) -> Result<Found, Fault> {
-        let making = AuthorizationManager::new_with_oauth_http_client(self.resource.as_str(), self.web.clone());
-        let mut manager = self.step(making).await?;
-        if let Some(issuer) = &self.oauth.issuer {
-            manager.set_expected_issuer(issuer).map_err(|error| self.fault(error))?;
+        let fields = [("grant_type", "refresh_token"), ("refresh_token", refresh)];
+        let answer = self.ask_for_tokens(&found, grant, &fields).await?;
+        let is_refused = match (answer.status, answer.text("error")) {
+            (200..300, error) => error.is_some() && answer.text("access_token").is_none(),
+            (status, error) => matches!(status, 400 | 401) || error == Some("invalid_grant"),
+        };
+        if is_refused {
+            return Ok(None);
         }
-        let found = self.step(manager.resolve_metadata_from_challenge(challenge)).await?;
-        manager.set_metadata(found.metadata.clone());
-        Ok(Found { manager, metadata: found.metadata, is_published: found.source.is_discovered() })
+        let mut tokens = self.tokens_in(&answer)?;
+        tokens.refresh.get_or_insert_with(|| refresh.clone());
+        Ok(Some(tokens))
     }
 
     /// What was asked for before is asked for again, or more rights for one tool would cost those for another.
-    async fn scopes(
-        &self,
-        manager: &AuthorizationManager,
-        challenge: &Challenge,
-        earlier: Option<Grant>,
-    ) -> Vec<String> {
-        let mut scopes = earlier.map(|earlier| earlier.scopes).unwrap_or_default();
+    fn scopes(&self, found: &Found, challenge: &Challenge, earlier: Option<Grant>) -> Vec<String> {
         let wanted = match self.oauth.scopes.is_empty() {
-            true => manager.select_initial_scopes(&[]).await,
-            false => [self.oauth.scopes.clone(), challenge.scopes(self.resource)].concat(),
+            true => {
+                let has_offline =
+                    !found.scopes.is_empty() && found.lists("scopes_supported", OFFLINE_ACCESS) == Some(true);
+                found.scopes.iter().cloned().chain(has_offline.then(|| OFFLINE_ACCESS.into())).collect()
+            }
+            false => [self.oauth.scopes.clone(), challenge.scopes()].concat(),
         };
+        let mut scopes = earlier.map(|earlier| earlier.scopes).unwrap_or_default();
         for scope in wanted {
             if !scopes.contains(&scope) {
                 scopes.push(scope);
@@ -142,68 +135,98 @@ impl Flow<'_> {
         scopes
     }
 
-    fn known_client(&self, metadata: &AuthorizationMetadata) -> Option<String> {
-        let takes_addresses =
-            metadata.additional_fields.get("client_id_metadata_document_supported") == Some(&true.into());
-        self.oauth.client_id.clone().or(self.oauth.client_metadata_url.clone().filter(|_| takes_addresses))
+    /// Its id, and the secret that a registration has given.
+    async fn client(&mut self, found: &Found, scopes: &[String]) -> Result<(String, Option<String>), Fault> {
+        let OAuth { client_id, client_metadata_url, client_name, redirect_uri, .. } = self.oauth;
+        let address = client_metadata_url.as_ref().filter(|_| found.has("client_id_metadata_document_supported"));
+        if let Some(id) = client_id.as_ref().or(address) {
+            return Ok((id.clone(), None));
+        }
+        let unable = || denied("its authorization server registers no clients, so the app needs a client id");
+        let endpoint = found.text("registration_endpoint").ok_or_else(unable)?;
+        // Each sign-in registers anew, since a server that has forgotten a client never redirects back.
+        let mut client = json!({
+            "client_name": client_name,
+            "application_type": "native",
+            "redirect_uris": [redirect_uri],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": "none",
+        });
+        if !scopes.is_empty() {
+            client["scope"] = scopes.join(" ").into();
+        }
+        let request = HttpRequest::post(endpoint, client.to_string().into()).header("content-type", "application/json");
+        let answer = self.web.fetch(request).await?.settled()?;
+        match answer.text("client_id").filter(|_| (200..300).contains(&answer.status)) {
+            Some(id) => Ok((id.into(), answer.text("client_secret").map(String::from))),
+            None if !found.is_published => Err(denied("status 401, and it has no OAuth sign-in")),
+            None => Err(self.refusal("the app's registration", &answer)),
+        }
     }
 
-    async fn configure(
-        &self,
-        manager: &mut AuthorizationManager,
-        grant: &Grant,
-        redirect_uri: &str,
-    ) -> Result<(), Fault> {
-        let mut client = OAuthClientConfig::new(&grant.client_id, redirect_uri);
-        let own_secret =
-            self.oauth.client_secret.clone().filter(|_| self.oauth.client_id.as_ref() == Some(&grant.client_id));
-        client.client_secret = grant.client_secret.clone().or(own_secret);
-        client.client_secret.iter().for_each(|secret| self.secrets.remember(secret));
-        self.step(async { manager.configure_client(client) }).await
-    }
-
-    /// rmcp checks the `state` and `iss` that come with a code. An error is believed on the same terms.
-    fn check_redirect(&self, page: &str, returned: &str, metadata: &AuthorizationMetadata) -> Result<(), Fault> {
-        let field = |address: &str, name: &str| {
-            Url::parse(address).ok()?.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
-        };
-        field(returned, "code").inspect(|code| self.secrets.remember(code));
-        let names_itself =
-            metadata.additional_fields.get("authorization_response_iss_parameter_supported") == Some(&true.into());
-        let is_its_own = field(returned, "iss").map_or(!names_itself, |issuer| Some(issuer) == metadata.issuer);
-        if field(returned, "state") != field(page, "state") {
+    /// An error is believed on the same terms as a code.
+    fn code_in(&self, returned: &str, state: &str, found: &Found) -> Result<String, Fault> {
+        let url = Url::parse(returned).ok();
+        let field =
+            |name: &str| url.as_ref()?.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+        let code = field("code").inspect(|code| self.secrets.remember(code));
+        let names_itself = found.has("authorization_response_iss_parameter_supported");
+        if field("state").as_deref() != Some(state) {
             return Err(denied("the browser came back from another sign-in"));
-        } else if !is_its_own {
+        } else if !field("iss").map_or(!names_itself, |issuer| Some(&*issuer) == found.text("issuer")) {
             return Err(denied("the browser came back from another authorization server"));
         }
-        let Some(error) = field(returned, "error") else { return Ok(()) };
-        let detail = field(returned, "error_description").map(|detail| format!(" ({detail})"));
+        let Some(error) = field("error") else {
+            return code.ok_or_else(|| denied("the browser came back with no code"));
+        };
+        let detail = field("error_description").map(|detail| format!(" ({detail})"));
         Err(denied(format!("the user has not signed in: {error}{}", detail.unwrap_or_default())))
     }
 
-    async fn step<T>(&self, step: impl Future<Output = Result<T, AuthError>>) -> Result<T, Fault> {
-        quietly(step).await.map_err(|error| self.fault(error))
+    async fn ask_for_tokens(&mut self, found: &Found, grant: &Grant, fields: &[(&str, &str)]) -> Result<Page, Fault> {
+        let is_own_client = self.oauth.client_id.as_ref() == Some(&grant.client_id);
+        let secret = grant.client_secret.as_ref().or(self.oauth.client_secret.as_ref().filter(|_| is_own_client));
+        secret.inspect(|secret| self.secrets.remember(secret));
+        let takes = |method| found.lists("token_endpoint_auth_methods_supported", method) == Some(true);
+        let mut request = HttpRequest::post(found.text("token_endpoint").unwrap_or_default(), Vec::new())
+            .header("content-type", "application/x-www-form-urlencoded");
+        let mut fields = fields.to_vec();
+        match secret {
+            Some(secret) if takes("client_secret_basic") || !takes("client_secret_post") => {
+                let [id, secret] = [&grant.client_id, secret]
+                    .map(|text| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes())));
+                request = request
+                    .header("authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}"))));
+            }
+            Some(secret) => fields.extend([("client_id", grant.client_id.as_str()), ("client_secret", secret)]),
+            None => fields.push(("client_id", &grant.client_id)),
+        }
+        fields.push(("resource", &found.resource));
+        request.body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish().into();
+        self.web.fetch(request).await?.settled()
     }
 
-    fn fault(&self, error: AuthError) -> Fault {
-        match self.web.last() {
-            Err(fault) => fault,
-            Ok(status @ (408 | 429 | 500..)) => Fault::Unreachable(format!("its sign-in answers with status {status}")),
-            Ok(_) => denied(self.secrets.without_tokens(error.to_string())),
+    fn tokens_in(&self, answer: &Page) -> Result<Tokens, Fault> {
+        if !(200..300).contains(&answer.status) || answer.text("access_token").is_none() {
+            return Err(self.refusal("a token", answer));
         }
+        Tokens::of(answer).ok_or_else(|| denied("its token is malformed"))
+    }
+
+    fn refusal(&self, wanted: &str, answer: &Page) -> Fault {
+        let words = ["error", "error_description"].into_iter().filter_map(|field| answer.text(field));
+        let refusal = format!("its authorization server refuses {wanted} with status {}", answer.status);
+        denied(self.secrets.without_tokens(words.fold(refusal, |text, words| format!("{text}: {words}"))))
     }
 }
 
-/// rmcp logs the authorization code, and what servers say of a token.
-async fn quietly<T>(step: impl Future<Output = T>) -> T {
-    step.with_subscriber(NoSubscriber::new()).await
+fn unguessable() -> Result<String, Fault> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| denied(format!("the system has no random numbers: {error}")))?;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
 fn denied(cause: impl Into<String>) -> Fault {
     Fault::Denied(cause.into())
-}
-
-async fn exchange(manager: &AuthorizationManager, returned: &str) -> Result<OAuthTokenResponse, AuthError> {
-    let AuthorizationCallback { code, csrf_token, issuer, .. } = AuthorizationCallback::from_redirect_url(returned)?;
-    manager.exchange_code_for_token_with_issuer(&code, &csrf_token, issuer.as_deref()).await
 }

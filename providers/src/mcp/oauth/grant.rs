@@ -2,9 +2,9 @@
 
 use std::time::UNIX_EPOCH;
 
-use rmcp::transport::auth::{OAuthTokenResponse, StoredCredentials};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+
+use super::web::Page;
 
 pub(super) const VERSION: u32 = 1;
 /// A token is renewed so long before it expires, or at half its life if that is later.
@@ -41,23 +41,15 @@ impl Grant {
         let tokens = self.tokens.iter().flat_map(|tokens| tokens.refresh.iter().chain([&tokens.access]));
         self.client_secret.iter().chain(tokens)
     }
-
-    /// As rmcp wants it for a refresh.
-    pub(super) fn credentials(&self) -> Option<StoredCredentials> {
-        let Tokens { access, refresh, .. } = self.tokens.as_ref()?;
-        let response = json!({"access_token": access, "token_type": "bearer", "refresh_token": refresh});
-        let response = serde_json::from_value(response).ok()?;
-        let credentials = StoredCredentials::new(self.client_id.clone(), Some(response), Vec::new(), None);
-        Some(credentials.with_issuer(Some(self.issuer.clone())))
-    }
 }
 
 impl Tokens {
     /// Nothing, unless the access token is one that a header can hold.
-    pub(super) fn of(response: &OAuthTokenResponse) -> Option<Self> {
-        let response = json!(response);
-        let text = |name: &str| response[name].as_str().filter(|text| !text.is_empty()).map(String::from);
-        let life = response["expires_in"].as_u64().filter(|life| *life > 0);
+    pub(super) fn of(answer: &Page) -> Option<Self> {
+        let text = |name: &str| answer.text(name).map(String::from);
+        // Some servers write it as a string.
+        let life = answer.json["expires_in"].as_f64().or_else(|| answer.text("expires_in")?.parse().ok());
+        let life = life.map(|seconds| seconds as u64).filter(|life| *life > 0);
         Some(Self {
             access: text("access_token").filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()))?,
             refresh: text("refresh_token"),

@@ -1,6 +1,9 @@
-//! OAuth as MCP has it. rmcp does the discovery, the registration and the exchanges, over our transport.
+//! OAuth as MCP has it.
 
+mod addresses;
 mod authority;
+mod challenge;
+mod discovery;
 mod flow;
 mod grant;
 mod web;
@@ -11,8 +14,7 @@ use std::sync::Arc;
 
 use agentlib_core::BoxFuture;
 pub(super) use authority::{Authority, SigningIn};
-use rmcp::transport::auth::WWWAuthenticateParams;
-use url::Url;
+pub(super) use challenge::Challenge;
 
 type BoxError = Box<dyn Error + Send + Sync>;
 type Browser = dyn Fn(String) -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync;
@@ -132,40 +134,3 @@ pub trait TokenStore: Send + Sync {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct SignInError(pub(super) String);
-
-/// A server's demand for a sign-in.
-#[derive(Debug, Clone)]
-pub(super) struct Challenge {
-    /// Its `WWW-Authenticate`.
-    header: Option<String>,
-    kind: Demand,
-    /// How many sign-ins had ended when the request was sent.
-    after: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Demand {
-    Token,
-    MoreScopes,
-    /// The app wants the sign-in, if the server has one.
-    None,
-}
-
-impl Challenge {
-    pub(super) fn wants_more(&self) -> bool {
-        self.kind == Demand::MoreScopes
-    }
-
-    /// Some servers answer so to a session that they do not know.
-    pub(super) fn is_bare(&self) -> bool {
-        self.header.is_none()
-    }
-
-    fn params(&self, server: &Url) -> WWWAuthenticateParams {
-        self.header.as_ref().map(|header| WWWAuthenticateParams::parse(header, server)).unwrap_or_default()
-    }
-
-    fn scopes(&self, server: &Url) -> Vec<String> {
-        self.params(server).scope.unwrap_or_default().split_whitespace().map(String::from).collect()
-    }
-}

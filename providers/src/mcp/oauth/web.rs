@@ -1,20 +1,17 @@
 //! The requests of one sign-in or renewal. A server names their addresses, so each is checked.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use agentlib_core::transport::{HttpRequest, Transport, is_loopback};
+use agentlib_core::BoxFuture;
+use agentlib_core::transport::{HttpRequest, Transport};
 use futures_util::StreamExt;
-use rmcp::transport::OAuthAddressPolicy;
-use rmcp::transport::auth::{OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
 
-use crate::cleartext::is_exposed;
+use super::{addresses, challenge};
 use crate::mcp::fault::Fault;
-use crate::mcp::lock;
 
 const MAX_REQUESTS: usize = 32;
 const MAX_REDIRECTS: usize = 3;
@@ -23,61 +20,68 @@ const REQUEST_TIME: Duration = Duration::from_secs(30);
 
 pub(super) struct Web {
     transport: Arc<dyn Transport>,
-    server: Url,
+    /// Its address as OAuth names it.
+    pub(super) server: Url,
     allow_http: bool,
-    requests: AtomicUsize,
-    /// The status of the last request, or why it has none. rmcp's errors keep neither.
-    last: Mutex<Result<u16, Fault>>,
+    requests: usize,
+}
+
+pub(super) struct Page {
+    pub(super) status: u16,
+    /// Null, if the body is something else.
+    pub(super) json: Value,
+    /// Its `WWW-Authenticate`.
+    pub(super) challenge: Option<String>,
+}
+
+impl Page {
+    /// Fails if asking later may give more.
+    pub(super) fn settled(self) -> Result<Self, Fault> {
+        match self.status {
+            status @ (408 | 429 | 500..) => {
+                Err(Fault::Unreachable(format!("its sign-in answers with status {status}")))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub(super) fn text(&self, field: &str) -> Option<&str> {
+        self.json[field].as_str().filter(|text| !text.is_empty())
+    }
 }
 
 impl Web {
-    pub(super) fn new(transport: Arc<dyn Transport>, server: Url, allow_http: bool) -> Arc<Self> {
-        Arc::new(Self { transport, server, allow_http, requests: AtomicUsize::new(0), last: Mutex::new(Ok(0)) })
+    pub(super) fn new(transport: Arc<dyn Transport>, server: Url, allow_http: bool) -> Self {
+        Self { transport, server, allow_http, requests: 0 }
     }
 
-    /// Keeps a server from pointing us, or the user's browser, at this device, at its network or at
-    /// another app. A name that resolves to such an address would still need its certificate.
     pub(super) fn check(&self, address: &str) -> Result<Url, Fault> {
-        let refused = |why: &str| Fault::Denied(format!("its sign-in is at an address that {why}"));
-        let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.filter(|url| url.username().is_empty() && url.password().is_none());
-        let url = url.ok_or_else(|| refused("is no plain web address"))?;
-        let is_own = |url: &Url| {
-            let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-            is_loopback(host) || host.ends_with(".localhost")
-        };
-        if !OAuthAddressPolicy::new(&self.server).allows_url(&url) || (is_own(&url) && !is_own(&self.server)) {
-            return Err(refused("is on this device or a private network"));
-        }
-        if is_exposed(&url) && (!self.allow_http || self.server.scheme() == "https") {
-            return Err(refused("has no TLS"));
-        }
-        Ok(url)
+        addresses::check(address, &self.server, self.allow_http)
     }
 
-    pub(super) fn last(&self) -> Result<u16, Fault> {
-        lock(&self.last).clone()
+    pub(super) fn fetch(&mut self, request: HttpRequest) -> BoxFuture<'_, Result<Page, Fault>> {
+        Box::pin(async move {
+            let late = |_| Err(Fault::Unreachable(format!("its sign-in gave no answer in {REQUEST_TIME:?}")));
+            let following = self.follow(request.header("accept", "application/json"));
+            timeout(REQUEST_TIME, following).await.unwrap_or_else(late).map_err(Fault::before_the_call)
+        })
     }
 
-    /// Only a 307 or 308 on the same origin is followed here. rmcp follows those of its discovery by the same rule.
-    async fn fetch(&self, request: http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, Fault> {
-        let (parts, body) = request.into_parts();
-        let (mut url, is_post) = (self.check(&parts.uri.to_string())?, parts.method == http::Method::POST);
-        let mut request = if is_post { HttpRequest::post("", body) } else { HttpRequest::get("") };
-        let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
-        request.headers.extend(parts.headers.iter().map(|(name, value)| (name.to_string(), text(value))));
+    /// Redirects are followed on the same origin only, and of a post only if they keep it one.
+    async fn follow(&mut self, mut request: HttpRequest) -> Result<Page, Fault> {
         for _ in 0..=MAX_REDIRECTS {
-            if self.requests.fetch_add(1, Ordering::Relaxed) >= MAX_REQUESTS {
+            let url = self.check(&request.url)?;
+            self.requests += 1;
+            if self.requests > MAX_REQUESTS {
                 return Err(Fault::Denied("its sign-in takes over 32 requests".into()));
             }
             request.url = url.to_string();
             let mut response = self.transport.send(request.clone()).await?;
-            match response.header("location").and_then(|location| url.join(location).ok()) {
-                Some(next) if matches!(response.status, 307 | 308) && next.origin() == url.origin() => {
-                    url = self.check(next.as_str())?;
-                    continue;
-                }
-                _ => {}
+            let is_moved = matches!((request.method, response.status), (_, 307 | 308) | ("GET", 301..=303));
+            let next = response.header("location").and_then(|location| url.join(location).ok());
+            if let Some(next) = next.filter(|next| is_moved && next.origin() == url.origin()) {
+                request.url = next.into();
+                continue;
             }
             // The server's own address may answer with a stream that never ends.
             let is_stream = response.header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"));
@@ -88,45 +92,9 @@ impl Web {
                     return Err(Fault::Denied("an answer of its sign-in is over 1 MiB".into()));
                 }
             }
-            let mut answer = http::Response::builder().status(response.status);
-            for (name, value) in &response.headers {
-                answer = answer.header(name, value);
-            }
-            let answer = answer.body(body).map_err(|error| Fault::Lost(error.to_string()))?;
-            return Ok(if is_post { standardized(answer) } else { answer });
+            let json = serde_json::from_slice(&body).unwrap_or_default();
+            return Ok(Page { status: response.status, json, challenge: challenge::header_in(&response.headers) });
         }
         Err(Fault::Denied("its sign-in redirects too often".into()))
     }
-}
-
-impl OAuthHttpClient for Web {
-    fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
-        Box::pin(async move {
-            let late = || Fault::Unreachable(format!("its sign-in gave no answer in {REQUEST_TIME:?}"));
-            let outcome = timeout(REQUEST_TIME, self.fetch(request.request)).await.unwrap_or_else(|_| Err(late()));
-            let outcome = outcome.map_err(Fault::before_the_call);
-            *lock(&self.last) = outcome.as_ref().map(|response| response.status().as_u16()).map_err(Fault::clone);
-            Ok(outcome?)
-        })
-    }
-}
-
-/// Token endpoints stray from RFC 6749 in ways that rmcp's parser refuses.
-fn standardized(mut response: http::Response<Vec<u8>>) -> http::Response<Vec<u8>> {
-    let Ok(mut fields) = serde_json::from_slice::<Map<String, Value>>(response.body()) else { return response };
-    if fields.contains_key("access_token") {
-        // Neither is used.
-        fields.remove("scope");
-        fields.insert("token_type".into(), "bearer".into());
-        let life = fields.remove("expires_in").unwrap_or_default();
-        let life = life.as_f64().or_else(|| life.as_str()?.parse().ok());
-        fields.extend(life.map(|seconds| ("expires_in".into(), (seconds as u64).into())));
-        if response.status().is_success() {
-            *response.status_mut() = http::StatusCode::OK;
-        }
-    } else if fields.contains_key("error") && response.status().is_success() {
-        *response.status_mut() = http::StatusCode::BAD_REQUEST;
-    }
-    response.headers_mut().insert("content-type", http::HeaderValue::from_static("application/json"));
-    response.map(|_| Value::from(fields).to_string().into())
 }

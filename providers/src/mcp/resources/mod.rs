@@ -10,14 +10,15 @@ use agentlib_core::BoxFuture;
 use agentlib_core::vfs::{Node, RemoteFiles, Stat};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use rmcp::model::{PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ResourceContents};
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::client::Client;
 use super::connection::Connection;
 use super::fault::Fault;
 use super::listing::MAX_LIST_BYTES;
-use super::pages::Pages;
+use super::message::take;
+use super::pages::{Pages, params_at};
 
 const MAX_RESOURCES: usize = 10_000;
 const MAX_CONTINUATIONS: usize = 8;
@@ -95,54 +96,55 @@ impl RemoteFiles for Resources {
 
 async fn fetch_index(connection: Arc<Connection>) -> Result<Index, Fault> {
     let (mut pages, mut sizes, mut bytes) = (Pages::default(), BTreeMap::new(), 0);
-    let mut goes_on = connection.peer.peer_info().is_some_and(|info| info.capabilities.resources.is_some());
+    let mut goes_on = connection.offers("resources");
     while goes_on {
-        connection.link.note_request();
-        let request = PaginatedRequestParams::default().with_cursor(pages.cursor.clone());
-        let page =
-            match connection.peer.list_resources(Some(request)).await.map_err(|error| connection.link.explain(error)) {
-                Err(fault) if pages.ends_with(&fault) => break,
-                page => page?,
-            };
-        for resource in page.resources {
-            bytes += if sizes.contains_key(&resource.uri) { 0 } else { resource.uri.len() };
-            sizes.insert(resource.uri, resource.size);
+        let answer = connection.link.ask("resources/list", params_at(pages.cursor.as_deref())).await;
+        let page = match answer.and_then(|answer| Ok(answer?)) {
+            Err(fault) if pages.ends_with(&fault) => break,
+            page => page?,
+        };
+        for resource in page["resources"].as_array().ok_or_else(Fault::malformed)? {
+            let Some(uri) = resource["uri"].as_str() else { continue };
+            bytes += if sizes.contains_key(uri) { 0 } else { uri.len() };
+            sizes.insert(uri.to_owned(), resource["size"].as_u64());
             if sizes.len() > MAX_RESOURCES || bytes > MAX_LIST_BYTES {
                 return Err(Fault::Excessive("over 10,000 resources, or 4 MiB of their addresses"));
             }
         }
-        goes_on = pages.go_on(page.next_cursor, sizes.len())?;
+        goes_on = pages.go_on(&page, sizes.len())?;
     }
     let placed = paths::place(sizes.keys().map(String::as_str)).into_iter();
     Ok(placed.map(|(path, uri)| (path, Resource { uri: uri.into(), size: sizes[uri] })).collect())
 }
 
 async fn fetch_content(connection: Arc<Connection>, uri: &str) -> Result<Vec<u8>, Fault> {
-    let mut request = ReadResourceRequestParams::new(uri);
+    let mut request = json!({"uri": uri});
     for _ in 0..=MAX_CONTINUATIONS {
-        connection.link.note_request();
-        let response = connection.peer.read_resource_once(request.clone()).await;
-        request.request_state = match response.map_err(|error| connection.link.explain(error))? {
-            ReadResourceResponse::Complete(result) => return joined(result.contents),
-            ReadResourceResponse::InputRequired(paused) if paused.input_requests.is_none() => paused.request_state,
-            _ => break,
-        };
+        let mut result = connection.link.ask("resources/read", request).await??;
+        if result["resultType"] != "input_required" {
+            return joined(result["contents"].as_array().ok_or_else(Fault::malformed)?);
+        }
+        let asks = result["inputRequests"].as_object().is_some_and(|requests| !requests.is_empty());
+        if asks || !result["requestState"].is_string() {
+            break;
+        }
+        request = json!({"uri": uri, "requestState": take(&mut result, "requestState")});
     }
     Err(Fault::Refused("it wants input for this resource, which reading a file cannot give".into()))
 }
 
 /// Several texts are put on lines of their own.
-fn joined(contents: Vec<ResourceContents>) -> Result<Vec<u8>, Fault> {
+fn joined(contents: &[Value]) -> Result<Vec<u8>, Fault> {
     let mut bytes = Vec::new();
     for content in contents {
-        match content {
-            ResourceContents::TextResourceContents { text, .. } => {
+        match (content["text"].as_str(), content["blob"].as_str()) {
+            (Some(text), _) => {
                 if bytes.last().is_some_and(|last| *last != b'\n') {
                     bytes.push(b'\n');
                 }
-                bytes.extend(text.into_bytes());
+                bytes.extend(text.as_bytes());
             }
-            ResourceContents::BlobResourceContents { blob, .. } => {
+            (_, Some(blob)) => {
                 // Some servers wrap its lines, or use the alphabet for addresses.
                 let plain = blob.replace(['\r', '\n', '='], "").replace('-', "+").replace('_', "/");
                 let decoded = STANDARD_NO_PAD.decode_vec(plain, &mut bytes);

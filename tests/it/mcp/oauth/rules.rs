@@ -21,6 +21,7 @@ struct Internet {
     pages: Arc<Mutex<BTreeMap<String, (u16, Value)>>>,
     requests: Arc<Mutex<Vec<HttpRequest>>>,
     visits: Log,
+    demand: Option<&'static str>,
 }
 
 impl Internet {
@@ -51,6 +52,11 @@ impl Internet {
 
     fn set(&self, url: &str, field: &str, value: Value) {
         self.pages.lock().unwrap().get_mut(url).unwrap().1[field] = value;
+    }
+
+    fn shift(&self, from: &str, to: &str) {
+        let (status, page) = self.pages.lock().unwrap().remove(from).unwrap();
+        self.put(to, status, page);
     }
 
     /// The token endpoint gives this one from now on, in a sloppy form, and the server takes no other.
@@ -107,7 +113,8 @@ impl Transport for Internet {
     fn send(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, TransportError>> {
         let (status, page) = self.answer(&request);
         self.requests.lock().unwrap().push(request);
-        let headers = Vec::from_iter(page["moved"].as_str().map(|address| ("location".into(), address.into())));
+        let mut headers = Vec::from_iter(page["moved"].as_str().map(|address| ("location".into(), address.into())));
+        headers.extend(self.demand.filter(|_| status == 401).map(|demand| ("WWW-Authenticate".into(), demand.into())));
         let response = HttpResponse::new(status, headers, stream::iter([Ok(page.to_string().into())]).boxed());
         Box::pin(
             async move { if status == 0 { Err(TransportError::NotSent("no signal".into())) } else { Ok(response) } },
@@ -184,6 +191,15 @@ impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Events {
     fn on_event(&self, event: &tracing::Event<'_>, _: tracing_subscriber::layer::Context<'_, S>) {
         self.0.push(format!("{event:?}"));
     }
+
+    fn on_new_span(
+        &self,
+        span: &tracing::span::Attributes<'_>,
+        _: &tracing::Id,
+        _: tracing_subscriber::layer::Context<'_, S>,
+    ) {
+        self.0.push(format!("{span:?}"));
+    }
 }
 
 #[tokio::test]
@@ -241,6 +257,10 @@ async fn a_server_cannot_point_a_sign_in_at_this_device_its_network_or_cleartext
         "169.254.169.254",
         "[fd00::1]",
         "[::ffff:10.0.0.7]",
+        "[64:ff9b::10.0.0.7]",
+        "[fe80::1]",
+        "100.64.0.1",
+        "0.0.0.0",
         "me@id.example",
     ];
     let others = ["http://id.example/x", "javascript:alert(1)", "file:///etc/x"].map(String::from);
@@ -313,4 +333,68 @@ async fn tokens_of_the_first_stored_format_are_used_and_renewed() {
     output_of(&runner, "send", json!({})).await;
     let [refresh] = internet.sent_to(TOKEN).try_into().unwrap();
     assert_has(refresh, "refresh_token=kept&client_id=old");
+}
+
+#[tokio::test]
+async fn the_authorization_server_is_found_wherever_its_documents_are() {
+    const DEMAND: &str = r#"Basic realm="a \"scope=no\"", Bearer resource_metadata="/about", Scope="write it""#;
+    type Layout = fn(&mut Internet);
+    let layouts: [(Layout, &str); 7] = [
+        (|it| it.shift(RESOURCE, "https://mcp.example/.well-known/oauth-protected-resource"), "scope=read&"),
+        (
+            |it| it.shift(METADATA, "https://id.example/.well-known/oauth-authorization-server/tenant"),
+            "id.example/authorize?",
+        ),
+        (
+            |it| it.set(RESOURCE, "authorization_servers", json!(["https://gone.example", METADATA])),
+            "id.example/authorize?",
+        ),
+        (
+            |it| it.set(RESOURCE, "resource", json!("https://mcp.example/v1")),
+            "resource=https%3A%2F%2Fmcp.example%2Fv1\n",
+        ),
+        (|it| it.set(METADATA, "scopes_supported", json!(["offline_access"])), "scope=read+offline_access&"),
+        (
+            |it| {
+                it.shift(RESOURCE, "https://mcp.example/moved");
+                it.put("https://mcp.example/about", 302, json!({"moved": "/moved"}));
+                it.demand = Some(DEMAND);
+            },
+            "scope=write+it&",
+        ),
+        // Revision 2025-03-26 needs no document.
+        (
+            |it| {
+                it.put(RESOURCE, 404, Value::Null);
+                it.shift(REGISTER, "https://mcp.example/register");
+                it.shift(TOKEN, "https://mcp.example/token");
+            },
+            "mcp.example/authorize?",
+        ),
+    ];
+    for (layout, in_page) in layouts {
+        let mut internet = Internet::new();
+        layout(&mut internet);
+        internet.server(internet.agreeing()).sign_in().await.unwrap();
+        assert_has(format!("{}\n", internet.visits.all()[0]), in_page);
+    }
+}
+
+#[tokio::test]
+async fn a_refresh_token_outlasts_a_document_that_is_down_and_an_answer_without_one() {
+    let internet = Internet::new();
+    internet.set(METADATA, "token_endpoint_auth_methods_supported", json!(["client_secret_post"]));
+    let runner = start(&internet.server(internet.agreeing())).await;
+    for (number, document) in [RESOURCE, METADATA].into_iter().enumerate() {
+        internet.give(&format!("hidden-access-token-1{number}"));
+        internet.set(TOKEN, "refresh_token", Value::Null);
+        internet.shift(document, "aside");
+        internet.put(document, 503, Value::Null);
+        assert_has(failure_of(&runner, "send", json!({})).await, "status 503");
+        internet.shift("aside", document);
+        output_of(&runner, "send", json!({})).await;
+    }
+    let [_, _, last] = internet.sent_to(TOKEN).try_into().unwrap();
+    assert_has(last, "refresh_token=hidden-refresh-token&client_id=registered&client_secret=hidden-secret");
+    assert_eq!(internet.visits.all().len(), 1);
 }
