@@ -7,8 +7,8 @@ fn main() {
     if system == "android" || system == "linux" {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-z,max-page-size=16384");
     }
-    // Android has read this smaller form of relocations since API 23.
+    // Identical functions are kept once. Android has read this smaller form of relocations since API 23.
     if system == "android" {
-        println!("cargo::rustc-link-arg-cdylib=-Wl,--pack-dyn-relocs=android");
+        println!("cargo::rustc-link-arg-cdylib=-Wl,--icf=all,--pack-dyn-relocs=android");
     }
 }

@@ -224,6 +224,13 @@ cargo_generator() (
     cargo "$1" --quiet --locked --manifest-path bindings/generator/Cargo.toml "${@:2}"
 )
 
+# The bridge's features for the arguments of `./x package`. Kotlin's and Swift's entry points are always among them.
+package_features() {
+    local IFS=,
+    if [[ ${1:-} == --only ]]; then set -- uniffi "${@:2}"; else set -- default "$@"; fi
+    echo "$*"
+}
+
 has_targets() {
     local target
     for target; do

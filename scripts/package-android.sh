@@ -2,7 +2,7 @@
 # Builds the native library for arm64 phones and the x86-64 emulator, and its Kotlin bindings. They go
 # to bindings/kotlin/generated, where the Gradle module and the Flutter plugin find them.
 #
-# usage: scripts/package-android.sh [FEATURE]...
+# usage: scripts/package-android.sh [--only] [FEATURE]...
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -13,7 +13,7 @@ source scripts/install.sh
 # The minSdk of the Gradle module and the plugin.
 api=26
 output=bindings/kotlin/generated
-features=$(IFS=, && echo "$*")
+features=$(package_features "$@")
 # Linked in, llama.cpp would be for the oldest Arm core alone, and a missing GPU driver would fail the whole library.
 [[ ! $features =~ llama|vulkan|opencl|bench ]] || features+=,llama-variants
 # The NDK has Vulkan 1.1 from then on.
@@ -59,7 +59,7 @@ for pair in aarch64-linux-android:arm64-v8a x86_64-linux-android:x86_64; do
     name=${target//-/_} clang=$tools/$target$api-clang
     env "CC_$name=$clang" "CXX_$name=$clang++" "AR_$name=$tools/llvm-ar" \
         "CARGO_TARGET_$(tr '[:lower:]' '[:upper:]' <<<"$name")_LINKER=$clang" \
-        scripts/build-library.sh "$target" --features "$features" >"$staging/built"
+        scripts/build-library.sh "$target" "$features" >"$staging/built"
     built=$(head -n 1 "$staging/built")
 
     # The generator reads symbols that stripping removes.

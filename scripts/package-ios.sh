@@ -2,7 +2,7 @@
 # Builds the bridge for iPhones and for the simulator, and puts it into the Swift
 # package and the Flutter plugin as an XCFramework.
 #
-# usage: scripts/package-ios.sh [FEATURE...]
+# usage: scripts/package-ios.sh [--only] [FEATURE]...
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -31,7 +31,7 @@ for target in aarch64-apple-ios aarch64-apple-ios-sim x86_64-apple-ios; do
         fail "Rust's standard library for $target is missing, and rustup cannot add it"
     say "building for $target"
     IPHONEOS_DEPLOYMENT_TARGET=$(oldest_ios) cargo rustc --profile app --locked --package agentlib-bridge --lib \
-        --crate-type staticlib --target "$target" --features "$*"
+        --crate-type staticlib --target "$target" --no-default-features --features "$(package_features "$@")"
     mkdir -p "$work/$target"
     scripts/rename-sqlite.sh "$CARGO_TARGET_DIR/$target/app/libagentlib_bridge.a" "$(library_for "$target")"
 done
