@@ -17,7 +17,9 @@ pub(super) fn calling(work: impl Tool + 'static, calls: usize, others: impl Into
         match last.results().last() {
             Some(result) => ScriptedTurn::text(format!("{:.200}", result.output)),
             None => {
-                (0..calls).fold(ScriptedTurn::default(), |turn, _| turn.and_call(&name, json!({"script": last.text()})))
+                // Calls that are the same would run once.
+                let arguments = |index| json!({"script": format!("{}{:index$}", last.text(), "")});
+                (0..calls).fold(ScriptedTurn::default(), |turn, index| turn.and_call(&name, arguments(index)))
             }
         }
     });

@@ -83,8 +83,23 @@ fn keys<'a>(call: &'a ToolCall, arguments: &'a Value) -> impl Iterator<Item = St
 }
 
 /// The same for arguments that differ only in their order, or in how a number or a missing value is spelled.
-pub(super) fn key(name: &str, arguments: &Value) -> String {
+fn key(name: &str, arguments: &Value) -> String {
     digest(format!("{name} {}", canonical(arguments)))
+}
+
+/// Whether two calls of one tool have the same [`key`]. It stops at the first difference.
+pub(super) fn are_alike(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Object(fields), Value::Object(others)) => {
+            fields.iter().all(|(name, value)| are_alike(value, &other[name]))
+                && others.iter().all(|(name, value)| value.is_null() || fields.contains_key(name))
+        }
+        (Value::Array(items), Value::Array(others)) => {
+            items.len() == others.len() && items.iter().zip(others).all(|(item, other)| are_alike(item, other))
+        }
+        (Value::Number(_), Value::Number(_)) => canonical(one) == canonical(other),
+        _ => one == other,
+    }
 }
 
 fn canonical(value: &Value) -> Value {

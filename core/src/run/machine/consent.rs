@@ -10,7 +10,7 @@ use serde_json::Map;
 use super::calls::Traits;
 use super::{Answer, Machine, Refusal};
 use crate::run::call::{OpenCall, Stage, Terms};
-use crate::run::effects::key;
+use crate::run::effects::are_alike;
 use crate::run::{CallId, Question, Record, Response, ToolCall, message};
 
 const TWIN: &str = "Not run: this turn has the same call already, and it runs once.";
@@ -90,10 +90,9 @@ impl Machine {
     /// Whether the same call is under way, or waits for its answer.
     fn has_twin(&self, open: &OpenCall, terms: &Terms) -> bool {
         let is_twin = |other: &OpenCall| {
-            let name = &open.call.name;
-            other.call.name == *name
+            other.call.name == open.call.name
                 && other.call.id.is_by_model()
-                && other.terms.as_ref().is_some_and(|own| key(name, &own.arguments) == key(name, &terms.arguments))
+                && other.terms.as_ref().is_some_and(|own| are_alike(&own.arguments, &terms.arguments))
         };
         open.terms.is_none() && self.state.open.iter().any(is_twin)
     }
