@@ -129,7 +129,10 @@ impl Conversion {
             () if self.zeros && takes_zeros => (start + prefix.len(), b'0'),
             () => (start, b' '),
         };
-        out.splice(at..at, repeat_n(filler, self.width - (out.len() - start)));
+        let (end, padding) = (out.len(), self.width - (out.len() - start));
+        out.resize(end + padding, filler);
+        out.copy_within(at..end, at + padding);
+        out[at..at + padding].fill(filler);
     }
 }
 
@@ -151,8 +154,28 @@ pub(crate) fn digits(mut value: u64, radix: u64, buffer: &mut [u8; DIGITS]) -> &
 }
 
 fn fixed(value: f64, precision: usize, out: &mut Vec<u8>) -> Option<i32> {
-    print(format_args!("{value:.precision$}"), out);
+    let Some(scaled) = scaled(value, precision) else {
+        print(format_args!("{value:.precision$}"), out);
+        return None;
+    };
+    let mut buffer = [0; DIGITS];
+    let digits = digits(scaled, 10, &mut buffer);
+    let (whole, decimals) = digits.split_at(digits.len().saturating_sub(precision));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    out.extend((precision > 0).then_some(b'.'));
+    out.resize(out.len() + precision - decimals.len(), b'0');
+    out.extend_from_slice(decimals);
     None
+}
+
+/// A positive `value` times 10 to the `precision`, rounded exactly and ties to even, if integers can hold all that.
+fn scaled(value: f64, precision: usize) -> Option<u64> {
+    let bits = value.to_bits();
+    let shift = 1075u64.checked_sub(bits >> 52).filter(|shift| (1..128).contains(shift))?;
+    let product =
+        u128::from(bits & ((1 << 52) - 1) | 1 << 52) * u128::from(10u64.checked_pow(precision.try_into().ok()?)?);
+    let (whole, rest, half) = (product >> shift, product & ((1 << shift) - 1), 1 << (shift - 1));
+    (whole + u128::from(rest > half || rest == half && whole % 2 == 1)).try_into().ok()
 }
 
 /// Writes the digits, and gives the exponent.
@@ -173,4 +196,21 @@ fn print(arguments: fmt::Arguments<'_>, out: &mut Vec<u8>) {
     }
 
     Bytes(out).write_fmt(arguments).ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fixed_numbers_have_the_digits_of_the_standard_library() {
+        let spread =
+            (1..20_000u64).map(|n| f64::from_bits((940 << 52) + n.wrapping_mul(0x9e37_79b9_7f4a_7c15) % (150 << 52)));
+        let ties = (0..2_000).map(|n| f64::from(n) / 64.0);
+        for (value, precision) in spread.chain(ties).flat_map(|value| [0, 1, 2, 5, 19, 20].map(|it| (value, it))) {
+            let mut out = Vec::new();
+            fixed(value, precision, &mut out);
+            assert_eq!(String::from_utf8(out).unwrap(), format!("{value:.precision$}"));
+        }
+    }
 }

@@ -22,7 +22,7 @@ impl Lease {
     pub(crate) fn grow(&mut self, bytes: usize) -> Result<(), Stop> {
         fits(bytes)?;
         self.0 += bytes;
-        with_ledger(|ledger| ledger.used.fetch_add(bytes, Relaxed));
+        with_ledger(|ledger| ledger.add(bytes));
         Ok(())
     }
 
@@ -37,10 +37,11 @@ impl Lease {
         self.0
     }
 
+    #[inline]
     pub(crate) fn shrink(&mut self, bytes: usize) {
         let bytes = bytes.min(self.0);
         self.0 -= bytes;
-        with_ledger(|ledger| ledger.used.fetch_sub(bytes, Relaxed));
+        with_ledger(|ledger| ledger.add(bytes.wrapping_neg()));
     }
 }
 
@@ -100,6 +101,7 @@ impl Texts {
 }
 
 /// Fails unless `bytes` more could be held.
+#[inline]
 pub(crate) fn fits(bytes: usize) -> Result<(), Stop> {
     let used = with_ledger(|ledger| ledger.used.load(Relaxed));
     if used.saturating_add(bytes) <= limit() { Ok(()) } else { Err(exhausted()) }
@@ -115,6 +117,7 @@ pub(crate) fn limit() -> usize {
     with_ledger(|ledger| ledger.limit.load(Relaxed))
 }
 
+#[cold]
 pub(crate) fn exhausted() -> Stop {
     let advice = "filter the data first, or stream it through a pipe";
     Stop::Limit(format!("it needs more than {} KiB of memory, or nests data too deeply; {advice}", limit() >> 10))
@@ -145,6 +148,16 @@ struct Ledger {
 impl Ledger {
     const fn new() -> Self {
         Self { used: AtomicUsize::new(0), limit: AtomicUsize::new(0), overdrawn: AtomicBool::new(false) }
+    }
+
+    /// A thread's own ledger needs no atomic addition, which takes several times as long.
+    #[inline]
+    fn add(&self, bytes: usize) {
+        if cfg!(feature = "std") {
+            self.used.store(self.used.load(Relaxed).wrapping_add(bytes), Relaxed);
+        } else {
+            self.used.fetch_add(bytes, Relaxed);
+        }
     }
 }
 

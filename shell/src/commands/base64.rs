@@ -11,9 +11,13 @@ pub(super) async fn base64(context: &mut Context<'_>, args: Args) -> Result<()> 
     let (mut waiting, mut column) = (Vec::new(), 0);
     loop {
         let bytes = input.read(context.world()).await?;
-        waiting.extend(bytes.iter().flatten().filter(|byte| !decodes || !b"\r\n".contains(byte)));
+        waiting.extend_from_slice(bytes.as_deref().unwrap_or_default());
+        if decodes {
+            waiting.retain(|byte| !matches!(byte, b'\r' | b'\n'));
+        }
         let left_over = if bytes.is_some() { waiting.len() % if decodes { 4 } else { 3 } } else { 0 };
-        let ready: Vec<_> = waiting.drain(..waiting.len() - left_over).collect();
+        let rest = waiting.split_off(waiting.len() - left_over);
+        let ready = core::mem::replace(&mut waiting, rest);
         if decodes {
             // Texts can follow each other, each with its padding.
             for group in ready.chunks(4) {
@@ -22,9 +26,14 @@ pub(super) async fn base64(context: &mut Context<'_>, args: Args) -> Result<()> 
                 decoded.ok().filter(|_| group.len() == 4).ok_or_else(|| Halt::failed("invalid input"))?;
             }
         } else {
-            for digit in BASE64_STANDARD.encode(ready).bytes() {
-                column += 1;
-                context.out.push(digit);
+            let digits = BASE64_STANDARD.encode(ready);
+            let mut rest = digits.as_bytes();
+            while !rest.is_empty() {
+                let piece;
+                (piece, rest) =
+                    rest.split_at(if width == 0 { rest.len() } else { rest.len().min(width - column % width) });
+                column += piece.len();
+                context.out.extend_from_slice(piece);
                 context.out.extend((width > 0 && column % width == 0).then_some(b'\n'));
             }
         }
