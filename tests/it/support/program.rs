@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use agentlib::Value;
 use agentlib::models::{CatalogueEntry, STARTER_MODEL};
@@ -134,6 +136,9 @@ impl Outcome {
 }
 
 /// A process that writes JSON events.
+/// Far above any real wait. It makes a failure of what would be a hang.
+const EVENT_TIME: Duration = Duration::from_secs(300);
+
 pub(crate) struct Running {
     pub(crate) child: Child,
     lines: std::io::Lines<BufReader<ChildStdout>>,
@@ -147,10 +152,19 @@ impl Running {
 
     /// Reads on to the next event of this type, unless the output ends first.
     pub(crate) fn next(&mut self, kind: &str) -> Option<Value> {
-        self.lines
-            .by_ref()
-            .filter_map(|line| serde_json::from_str::<Value>(&line.ok()?).ok())
-            .find(|event| event["type"] == kind)
+        let (waiting, over) = mpsc::channel::<()>();
+        let child = &mut self.child;
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                if over.recv_timeout(EVENT_TIME) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    child.kill().unwrap();
+                    panic!("no {kind} event came in {EVENT_TIME:?}");
+                }
+            });
+            let _waiting = waiting;
+            let mut events = self.lines.by_ref().filter_map(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
+            events.find(|event| event["type"] == kind)
+        })
     }
 
     pub(crate) fn signal(&self, name: &str) {
