@@ -18,15 +18,18 @@ in_root() { (cd "$root" && "$@"); }
 
 # Once all is built, a smaller program would only be a second build.
 is_all_built=$root/target/all-built
+are_tests_built=$root/target/tests-built
 
 build_all() {
     install_build_tools
-    local quiet=(--quiet)
+    local quiet=(--quiet) targets=(--bins)
+    # An example turns on the features that the tests have, so what was built for those serves.
+    [[ ! -e $are_tests_built ]] || targets+=(--example weather)
     if [[ ! -e $is_all_built ]]; then
         say "building agentlib and llama.cpp, which takes some minutes the first time"
         quiet=()
     fi
-    in_root cargo build ${quiet[@]+"${quiet[@]}"} "${everything[@]}" --bins >&2
+    in_root cargo build ${quiet[@]+"${quiet[@]}"} "${everything[@]}" "${targets[@]}" >&2
     touch "$is_all_built"
 }
 
@@ -67,7 +70,7 @@ build_with_tests() {
     install_build_tools
     # After `build_all` this would compile all that uses tokio once more, with more features.
     in_root cargo build "${everything[@]}" --lib --bins --tests --examples
-    touch "$is_all_built"
+    touch "$is_all_built" "$are_tests_built"
     pull_chat_models
 }
 
@@ -205,7 +208,7 @@ usage: ./x run [ARGS]     build and run `agentlib run`; likewise its other comma
        ./x bench [ARGS]   the benchmarks, or `agentlib-bench ARGS`
        ./x bench arm      modelled cycles on three Arm cores, beside llama.cpp's
        ./x bench --adb    the benchmarks on every attached Android phone
-       ./x package android|ios [FEATURE]…  the native libraries of the Dart, Kotlin and Swift packages
+       ./x package android|ios [--only] [FEATURE]…  the native libraries of the Dart, Kotlin and Swift packages
 USAGE
     exit 2
     ;;
