@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use fancy_regex::Regex;
 use serde_json::{Number, Value};
 
 use super::formats::Format;
+use super::pattern::Pattern;
 use super::values::{compare, identity, is_multiple};
 
 pub(super) const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
@@ -20,7 +20,7 @@ pub(super) enum Assertion {
     Bound { limit: Number, refused: Ordering, is_exclusive: bool },
     MultipleOf(Number),
     Count { of: Counted, limit: u64, refused: Ordering },
-    Pattern(Regex, String),
+    Pattern(Pattern, String),
     Format(Format, String),
     UniqueItems,
     Required(String),
@@ -55,7 +55,7 @@ impl Assertion {
             (Self::Count { of, limit, refused }, _) => {
                 of.count(value).is_none_or(|count| (count as u64).cmp(limit) != *refused)
             }
-            (Self::Pattern(pattern, _), Value::String(text)) => matches(pattern, text),
+            (Self::Pattern(pattern, _), Value::String(text)) => pattern.matches(text),
             (Self::Format(format, _), Value::String(text)) => format.fits(text),
             (Self::UniqueItems, Value::Array(items)) => {
                 items.iter().map(identity).collect::<HashSet<_>>().len() == items.len()
@@ -114,11 +114,6 @@ impl Counted {
         };
         if count == 1 { one } else { many }
     }
-}
-
-/// A search that backtracks a million times gives up, and counts as a miss.
-pub(super) fn matches(pattern: &Regex, text: &str) -> bool {
-    pattern.is_match(text).unwrap_or(false)
 }
 
 fn has_type(value: &Value, name: &str) -> bool {

@@ -6,7 +6,7 @@ use std::mem;
 
 use serde_json::Value;
 
-use super::assertion::{Assertion, Counted, matches};
+use super::assertion::{Assertion, Counted};
 use super::{Id, Rule, Validator};
 
 /// A model mends its call better from a few short complaints than from all of them.
@@ -115,7 +115,7 @@ impl<'a> Check<'a> {
         match rule {
             Rule::Properties { named, matching, others } => {
                 ids.extend(named.get(name).copied());
-                ids.extend(matching.iter().filter(|it| matches(&it.0, name)).map(|it| it.1));
+                ids.extend(matching.iter().filter(|it| it.0.matches(name)).map(|it| it.1));
                 ids.extend(others.filter(|_| ids.is_empty()));
             }
             Rule::UnevaluatedProperties(id) if !*is_evaluated => ids.push(*id),

@@ -4,13 +4,16 @@
 use std::cmp::Ordering::{self, Greater, Less};
 use std::collections::HashMap;
 
-use fancy_regex::Regex;
 use serde_json::Value;
 
 use super::assertion::{Assertion, Counted, TYPES};
 use super::formats::Format;
+use super::pattern::Pattern;
 use super::resources::{Draft, Resources, listed};
 use super::{Id, Node, Rule, Validator};
+
+/// A check may have to try each order in which they can be entered.
+const MAX_DYNAMIC_RESOURCES: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
@@ -23,6 +26,9 @@ pub(super) enum Reading {
 
 pub(super) fn compile(root: &Value, reading: Reading) -> Result<Validator, String> {
     let (resources, ids, patterns) = (Resources::of(root), HashMap::new(), HashMap::new());
+    if resources.all.iter().filter(|it| !it.dynamic_anchors.is_empty()).count() > MAX_DYNAMIC_RESOURCES {
+        return Err(format!("more than {MAX_DYNAMIC_RESOURCES} of its parts with an `$id` have dynamic anchors"));
+    }
     let mut compiler =
         Compiler { resources, reading, resource: 0, nodes: Vec::new(), ids, unread: Vec::new(), patterns };
     compiler.id(root).ok_or("it is not an object")?;
@@ -45,7 +51,7 @@ struct Compiler<'a> {
     ids: HashMap<*const Value, Id>,
     unread: Vec<(Id, &'a Value, usize)>,
     /// Generators write the same long pattern many times.
-    patterns: HashMap<&'a str, Option<Regex>>,
+    patterns: HashMap<&'a str, Option<Pattern>>,
 }
 
 impl<'a> Compiler<'a> {
@@ -181,12 +187,9 @@ impl<'a> Compiler<'a> {
         Some(Rule::Reference { target: self.id_in(target, resource)?, overrides })
     }
 
-    fn pattern(&mut self, source: &'a str) -> Option<Regex> {
-        let read = |source: &str| Regex::new(&jsonschema_regex::to_rust_regex(source).ok()?).ok();
-        // Two forms that are common in JavaScript, and that the translation does not take.
-        let mended = || read(&source.replace("[^]", r"[\s\S]").replace(r"\w-", r"\w\-"));
-        let open = || (self.reading == Reading::Foreign).then(|| read("")).flatten();
-        self.patterns.entry(source).or_insert_with(|| read(source).or_else(mended).or_else(open)).clone()
+    fn pattern(&mut self, source: &'a str) -> Option<Pattern> {
+        let open = || (self.reading == Reading::Foreign).then(|| Pattern::new(""))?;
+        self.patterns.entry(source).or_insert_with(|| Pattern::new(source).or_else(open)).clone()
     }
 
     fn draft(&self) -> Draft {

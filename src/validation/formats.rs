@@ -2,25 +2,24 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use fancy_regex::Regex;
 use fluent_uri::{Iri, IriRef, Uri, UriRef};
 
-use super::assertion::matches;
+use super::pattern::Pattern;
 use super::resources::Draft;
 
 const POINTER: &str = "(/([^~/]|~[01])*)*";
-const VARIABLE: &str = r"([A-Za-z0-9_]|%[[:xdigit:]]{2})(\.?([A-Za-z0-9_]|%[[:xdigit:]]{2}))*(:[1-9][0-9]{0,3}|\*)?";
+const VARIABLE: &str = r"([A-Za-z0-9_]|%[0-9A-Fa-f]{2})(\.?([A-Za-z0-9_]|%[0-9A-Fa-f]{2}))*(:[1-9][0-9]{0,3}|\*)?";
 const MINUTES_A_DAY: i32 = 24 * 60;
 
 pub(super) enum Format {
     Test(fn(&str) -> bool),
-    Pattern(Regex),
+    Pattern(Pattern),
 }
 
 impl Format {
     /// Unless it `is_exact`, a time may be as loose as those of libraries such as pydantic.
     pub(super) fn named(name: &str, draft: Draft, is_exact: bool) -> Option<Self> {
-        let whole = |pattern: &str| Regex::new(&format!("^(?:{pattern})$")).ok().map(Self::Pattern);
+        let whole = |pattern: &str| Pattern::new(&format!("^(?:{pattern})$")).map(Self::Pattern);
         Some(Self::Test(match name {
             "date" => is_date,
             "time" if is_exact => |text| utc_minute(text).is_some(),
@@ -42,7 +41,7 @@ impl Format {
             "relative-json-pointer" if draft >= Draft::Seven => return whole(&format!("(0|[1-9][0-9]*)(#|{POINTER})")),
             "uri-template" if draft >= Draft::Six => {
                 let expression = format!(r"\{{[+#./;?&=,!@|]?{VARIABLE}(,{VARIABLE})*\}}");
-                return whole(&format!(r#"([^\x00-\x20\x7f"%<>\\^`{{|}}]|%[[:xdigit:]]{{2}}|{expression})*"#));
+                return whole(&format!(r#"([^\x00-\x20\x7f"%<>\\^`{{|}}]|%[0-9A-Fa-f]{{2}}|{expression})*"#));
             }
             _ => return None,
         }))
@@ -51,7 +50,7 @@ impl Format {
     pub(super) fn fits(&self, text: &str) -> bool {
         match self {
             Self::Test(test) => test(text),
-            Self::Pattern(pattern) => matches(pattern, text),
+            Self::Pattern(pattern) => pattern.matches(text),
         }
     }
 }

@@ -6,6 +6,7 @@ mod assertion;
 mod check;
 mod compile;
 mod formats;
+mod pattern;
 mod resources;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ use std::collections::HashMap;
 use agentlib_core::tool::Schema;
 use assertion::Assertion;
 use compile::Reading;
-use fancy_regex::Regex;
+use pattern::Pattern;
 use serde_json::Value;
 
 /// A compiled schema. The first node is its root.
@@ -37,7 +38,7 @@ struct Node {
 
 enum Rule {
     Assert(Assertion),
-    Properties { named: HashMap<String, Id>, matching: Vec<(Regex, Id)>, others: Option<Id> },
+    Properties { named: HashMap<String, Id>, matching: Vec<(Pattern, Id)>, others: Option<Id> },
     PropertyNames(Id),
     IfPresent(String, Id),
     Items { first: Vec<Id>, rest: Option<Id> },

@@ -207,3 +207,26 @@ fn branches_that_double_with_each_level_are_checked_at_once() {
         "value fits none of the forms that it may have"
     );
 }
+
+#[test]
+fn patterns_are_read_as_javascript_reads_them() {
+    for (pattern, good, bad) in [
+        (r"^\p{L}{1,255}$", "é".repeat(255), "é".repeat(256)),
+        (r".{1,50000}", "a".into(), "\n".into()),
+        (r"^\d$", "7".into(), "٧".into()),
+        (r"^[\w-.]+[^]$", "a-b.\n".into(), "a b".into()),
+        (r"^(?!.*\.\.).+$", "a.b".into(), "a..b".into()),
+    ] {
+        let fits = |text: String| complaints(json!({"pattern": pattern}), text.into()).is_none();
+        assert_eq!((fits(good), fits(bad)), (true, false), "{pattern}");
+    }
+}
+
+#[test]
+fn five_parts_may_have_dynamic_anchors() {
+    for count in [5, 6] {
+        let part = |n: usize| (n.to_string(), json!({"$id": format!("part{n}"), "$dynamicAnchor": "it"}));
+        let schema = Schema::from_json(json!({"$defs": Value::from_iter((0..count).map(part))}));
+        assert_eq!(Validator::of_own(&schema, "it").is_ok(), count == 5);
+    }
+}

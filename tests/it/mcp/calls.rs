@@ -192,3 +192,21 @@ async fn output_is_the_structured_content_or_else_the_text() {
     let text = "a\n[image: image/png]\nb\n[resource: notes://2]\n[unknown content]";
     assert_eq!(output_of(&runner, "send", json!({})).await, text);
 }
+
+#[tokio::test]
+async fn a_call_that_ends_while_its_token_is_fetched_holds_up_no_other() {
+    let (mock, fetches) = (Mock::new(), Log::default());
+    mock.on("tools/call", |call| (call.earlier == 0).then(|| Answer::status(401)));
+    let counted = fetches.clone();
+    let server = mock.server().idempotent(["send"]).credentials(move || {
+        counted.push("fetch");
+        let hangs = counted.all().len() == 2;
+        async move { if hangs { std::future::pending().await } else { Ok(Credential::bearer("token")) } }
+    });
+    let runner = start(&server).await;
+    drop(runner.send(request("send", json!({}))).await.unwrap());
+    eventually(async || fetches.all().len() == 2).await;
+    runner.cancel().await.unwrap();
+    eventually(async || mock.count("notifications/cancelled") == 1).await;
+    assert_eq!(output_of(&runner, "send", json!({})).await, "done");
+}

@@ -112,13 +112,12 @@ impl Drop for Exchange {
         }
         // Without sessions, closing the request's stream is what cancels it.
         let needs_notice = !(self.is_asking || link.is_stateless() && link.is_streamable());
-        if let Some((request, runtime)) = self.request.take().filter(|_| needs_notice).zip(Handle::try_current().ok()) {
+        let abandoned = self.request.take().map(|request| request.id).filter(|_| needs_notice);
+        if let Some((id, runtime)) = abandoned.zip(Handle::try_current().ok()) {
             let connection = self.connection.clone();
-            runtime.spawn(async move {
-                connection.link.notify("notifications/cancelled", json!({"requestId": request.id})).await.ok();
-                // Some servers find the call only while its stream is open.
-                drop(request);
-            });
+            runtime.spawn(
+                async move { connection.link.notify("notifications/cancelled", json!({"requestId": id})).await },
+            );
         }
     }
 }

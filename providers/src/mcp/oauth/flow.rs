@@ -1,5 +1,6 @@
 //! The steps of a sign-in, and of a renewal.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use agentlib_core::transport::HttpRequest;
@@ -126,13 +127,8 @@ impl Flow<'_> {
             }
             false => [self.oauth.scopes.clone(), challenge.scopes()].concat(),
         };
-        let mut scopes = earlier.map(|earlier| earlier.scopes).unwrap_or_default();
-        for scope in wanted {
-            if !scopes.contains(&scope) {
-                scopes.push(scope);
-            }
-        }
-        scopes
+        let (earlier, mut seen) = (earlier.map(|earlier| earlier.scopes).unwrap_or_default(), HashSet::new());
+        earlier.into_iter().chain(wanted).filter(|scope| seen.insert(scope.clone())).collect()
     }
 
     /// Its id, and the secret that a registration has given.
