@@ -42,10 +42,12 @@ built=$CARGO_TARGET_DIR/$target/debug
     python3 scripts/check-ios-imports.py "$llvm/clang" "$SDKROOT" "$IPHONEOS_DEPLOYMENT_TARGET"
 say "the library for iOS links, and iOS $IPHONEOS_DEPLOYMENT_TARGET has all that it imports"
 
-PATH=$own_path scripts/rename-sqlite.sh "$built/libagentlib_bridge.a" "$built/renamed.a"
-echo 'void agentlib_send(void), sqlite3_step(void); int main(void) { agentlib_send(); sqlite3_step(); }' |
+PATH=$own_path scripts/rename-libraries.sh "$built/libagentlib_bridge.a" "$built/renamed.a"
+echo 'void agentlib_send(void), llg_free_matcher(void), sqlite3_step(void);
+    int main(void) { agentlib_send(); llg_free_matcher(); sqlite3_step(); }' |
     "$llvm/clang" --target="arm64-apple-ios$IPHONEOS_DEPLOYMENT_TARGET" -isysroot "$SDKROOT" -fuse-ld=lld \
         -Wl,-undefined,dynamic_lookup -o "$built/app" "$built/renamed.a" -x c -
-imports=$("$llvm/llvm-nm" --undefined-only --just-symbol-name "$built/app" | grep -E 'sqlite3|agentlib' || true)
-[[ $imports == _sqlite3_step ]] || fail "an app must import its own call of SQLite and none of ours, but it imports: $imports"
-say "an app that links the static library keeps its own SQLite"
+imports=$("$llvm/llvm-nm" --undefined-only --just-symbol-name "$built/app" | grep -E 'sqlite3|llg_|agentlib' | xargs || true)
+[[ $imports == '_llg_free_matcher _sqlite3_step' ]] ||
+    fail "an app must import its own calls and none of ours, but it imports: $imports"
+say "an app that links the static library keeps its own SQLite and llguidance"

@@ -33,7 +33,7 @@ for target in aarch64-apple-ios aarch64-apple-ios-sim x86_64-apple-ios; do
     IPHONEOS_DEPLOYMENT_TARGET=$(oldest_ios) cargo rustc --profile app --locked --package agentlib-bridge --lib \
         --crate-type staticlib --target "$target" --no-default-features --features "$(package_features "$@")"
     mkdir -p "$work/$target"
-    scripts/rename-sqlite.sh "$CARGO_TARGET_DIR/$target/app/libagentlib_bridge.a" "$(library_for "$target")"
+    scripts/rename-libraries.sh "$CARGO_TARGET_DIR/$target/app/libagentlib_bridge.a" "$(library_for "$target")"
 done
 library=$(library_for aarch64-apple-ios)
 
