@@ -29,6 +29,8 @@ from_git() {
 
 from_crates() {
     git clone --quiet "$root" clone
+    # Cargo takes a version never to change, and would verify with what it unpacked and built for an earlier commit.
+    rm -rf "${CARGO_HOME:-$HOME/.cargo}"/registry/src/-*/agentlib-* "$CARGO_TARGET_DIR"/debug/.fingerprint/agentlib-*
     # Each crate is built once to verify it, which needs no speed.
     (cd clone && LLAMA_LIB_PROFILE=None CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 cargo package --workspace)
     local id name version patches=()
