@@ -4,12 +4,13 @@
 use std::cmp::Ordering::{self, Greater, Less};
 use std::collections::HashMap;
 
+use agentlib_core::tool::node::listed;
 use serde_json::Value;
 
 use super::assertion::{Assertion, Counted, TYPES};
 use super::formats::Format;
 use super::pattern::Pattern;
-use super::resources::{Draft, Resources, listed};
+use super::resources::{Draft, Resources};
 use super::{Id, Node, Rule, Validator};
 
 /// A check may have to try each order in which they can be entered.
@@ -132,7 +133,7 @@ impl<'a> Compiler<'a> {
         };
         Some(Some(match keyword {
             "type" => {
-                let types = listed(value).iter().map(|name| TYPES.into_iter().find(|known| name == known));
+                let types = listed(Some(value)).iter().map(|name| TYPES.into_iter().find(|known| name == known));
                 Assertion::Types(types.collect::<Option<Vec<_>>>().filter(|types| !types.is_empty())?)
             }
             "enum" => Assertion::choices(value.as_array()?),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ptr;
 
+use agentlib_core::tool::node::listed;
 use fluent_uri::{Uri, UriRef};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -83,7 +84,7 @@ impl<'a> Resources<'a> {
                         unread.extend(named.values().map(|inner| (inner, resource)));
                     }
                     _ if HOLDING.contains(&&**keyword) => {
-                        unread.extend(listed(value).iter().map(|inner| (inner, resource)));
+                        unread.extend(listed(Some(value)).iter().map(|inner| (inner, resource)));
                     }
                     _ => {}
                 }
@@ -137,9 +138,4 @@ impl<'a> Resources<'a> {
         }
         index
     }
-}
-
-/// The items of a list, or else the one value.
-pub(super) fn listed(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
